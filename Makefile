@@ -46,7 +46,7 @@ lint: setup  ## style, types and import rules
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-footprint: setup  ## the flash and heap that a plain board needs
+footprint: setup  ## the size of a board's image
 	$(BIN)/python scripts/footprint.py
 
 format: setup  ## apply ruff's formatting and safe fixes

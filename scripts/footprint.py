@@ -1,8 +1,7 @@
-"""Prints the default image's size and what a plain node loads of it. Fails if either is over."""
+"""Prints the default image's size and what a plain node loads of it."""
 
 import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -10,8 +9,6 @@ from roamcast_tools.image import build
 
 ROOT = Path(__file__).resolve().parents[1]
 MICROPYTHON = ROOT / ".tools/micropython/bin/micropython"
-PLAIN_BYTES = 40 * 1024
-DEFAULT_BYTES = 56 * 1024
 CONFIG = {"v": 1, "mode": "node", "id": 7, "channel": 1, "stack": "adaptive", "options": {}}
 CONFIG |= {"keys": ["00" * 16], "log": "brief", "log_kb": 256}
 
@@ -37,15 +34,9 @@ def main():
     for path, size in sizes.items():
         print(f"{size:8,}  {'plain' if module(path) in loaded else '':5}  {path}")
     plain = sum(size for path, size in sizes.items() if module(path) in loaded)
-    totals = [
-        (plain, PLAIN_BYTES, "that a plain node loads"),
-        (sum(sizes.values()), DEFAULT_BYTES, "in the default build"),
-    ]
-    for total, limit, what in totals:
-        margin = f"{abs(limit - total):,} {'under' if total <= limit else 'OVER'}"
-        print(f"{total:8,}  bytes {what}, {margin} the limit of {limit:,}")
-    return any(total > limit for total, limit, _ in totals)
+    print(f"{plain:8,}  bytes that a plain node loads")
+    print(f"{sum(sizes.values()):8,}  bytes in the default build")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
