@@ -21,7 +21,7 @@ from roamcast.limits import PROFILES
 from roamcast.stack import DEFAULT, Stack
 from roamcast.twins import Twins
 from roamcast.wire import attrs
-from roamcast.wire.event import KEPT, Event, draw_origin, successor, text
+from roamcast.wire.event import KEPT, Event, draw_origin, earlier_slot, successor, text
 from roamcast.wire.frame import MAX_LINKS
 from roamcast.wire.interest import ALL_EVENTS
 
@@ -191,14 +191,17 @@ class Node:
 
     # For the application.
 
-    def publish(self, values: "dict[str, Any]", now: int, keep: int = 0) -> str:
-        """Returns the event's id. With `keep`, holds it that many ms for those who are away."""
+    def publish(self, values: "dict[str, Any]", now: int, keep: int = 0, age: int = 0) -> str:
+        """Returns the event's id. With `keep`, holds it that many ms for those who are away.
+
+        `age` is how many ms ago it happened.
+        """
         self._at(now)
         body = attrs.encode(values, self.limits.event_bytes)
         ready = self.ready()
         if not (ready or (keep and keep > self.keep.longest_wait())):  # then it can go later
             raise Busy("the send queue is full")
-        event = self.new_event(body, self.keep.add(body, keep) if keep else b"")
+        event = self.new_event(body, self.keep.add(body, keep) if keep else b"", earlier_slot(age))
         name = text(event.name)
         self.journal.count("published")
         if self.journal.on:
@@ -270,12 +273,13 @@ class Node:
     def new_origin(self) -> bytes:
         return draw_origin(self.id, self.clock.random)
 
-    def new_event(self, body: bytes, kept: bytes) -> Event:
+    def new_event(self, body: bytes, kept: bytes, earlier: bytes = b"") -> Event:
         if self.sequence > 0xFFFF:
             self.source = successor(self.source)
             self.sequence = 0
         self.sequence += 1
-        return Event(self.source + struct.pack(">H", self.sequence - 1), self.clock.now, body, kept)
+        key = self.source + struct.pack(">H", self.sequence - 1)
+        return Event(key, self.clock.now, body, kept, earlier)
 
     def spend(self, link: "Link") -> None:
         """Uses up a frame counter. After the last, frames go on under the next origin."""

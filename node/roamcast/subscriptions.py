@@ -35,6 +35,8 @@ def asks(filter: "Filter", attrs: "dict[str, Any]") -> bool:
 
 
 class Delivery:
+    age_bound = False  # whether the event may be older than its age says
+
     def __init__(
         self, subscription: int, name: bytes, age_ms: int, attrs: "dict[str, Any]", hops: int = 0
     ) -> None:
@@ -127,7 +129,9 @@ class Subscriptions:
                 wanted = numbers
         if wanted and self.delivered.add(event.name, window, expires, now):
             for number in numbers:
-                delivery = Delivery(number, event.name, age, attrs, event.hops)
+                earlier, bound = event.earlier()
+                delivery = Delivery(number, event.name, age + earlier, attrs, event.hops)
+                delivery.age_bound = bound
                 node.deliveries.append(delivery)
                 node.journal.count("delivered")
                 node.note(

@@ -116,8 +116,10 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         self.close()
 
-    async def publish(self, attrs: Attrs, keep: float = 0, wait: bool = True) -> str:
-        request = protocol.publish_request(attrs, keep, wait)
+    async def publish(
+        self, attrs: Attrs, keep: float = 0, wait: bool = True, age_ms: int = 0
+    ) -> str:
+        request = protocol.publish_request(attrs, keep, wait, age_ms)
         if wait:
             reply = await self._publishing.ask(request, None)
         else:

@@ -180,12 +180,13 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def publish(self, attrs: Attrs, keep: float = 0, wait: bool = True) -> str:
+    def publish(self, attrs: Attrs, keep: float = 0, wait: bool = True, age_ms: int = 0) -> str:
         """The event's id, once the node has accepted it. `keep` is in seconds.
 
-        While the node is busy this waits, or raises Busy if `wait` is false.
+        While the node is busy this waits, or raises Busy if `wait` is false. `age_ms` is how long
+        ago the event happened.
         """
-        request = protocol.publish_request(attrs, keep, wait)
+        request = protocol.publish_request(attrs, keep, wait, age_ms)
         reply = self._connection.ask(request, None if wait else self._timeout)
         return str(reply["id"])
 

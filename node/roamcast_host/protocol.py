@@ -41,6 +41,8 @@ class Event(NamedTuple):
     """How many events just before this one were dropped because the subscriber fell behind."""
     redelivered: bool = False
     """Whether a named subscription may have been handed this event before."""
+    age_bound: bool = False
+    """Whether it may be older than `age_ms`, as a node that held it was off for an unknown time."""
 
 
 def state_folder(given: Folder | None = None) -> str:
@@ -89,12 +91,13 @@ def request(op: str, **fields: object) -> bytes:
     return line + b"\n"
 
 
-def publish_request(attrs: Attrs, keep: float, wait: bool) -> bytes:
+def publish_request(attrs: Attrs, keep: float, wait: bool, age_ms: int = 0) -> bytes:
     if not 0 <= keep <= KEEP_SECONDS:
         raise Refused(f"keep must be from 0 to {KEEP_SECONDS} seconds, not {keep}")
     if isinstance(attrs, dict) and not all(isinstance(name, str) for name in attrs):
         raise Refused("attribute names must be text")  # JSON would quietly make text of them
-    return request("publish", attrs=attrs, keep_ms=round(keep * 1000), wait=wait)
+    age = {"age_ms": age_ms} if age_ms else {}
+    return request("publish", attrs=attrs, keep_ms=round(keep * 1000), wait=wait, **age)
 
 
 def read_reply(line: bytes) -> Message:

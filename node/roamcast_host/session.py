@@ -194,6 +194,9 @@ class Session(asyncio.Protocol):
         attrs = from_json(request.get("attrs"))
         keep = _field(request, "keep_ms", int, 0)
         wait = _field(request, "wait", bool, True)
+        age = _field(request, "age_ms", int, 0)
+        if age < 0:
+            raise Refused('"age_ms" must not be negative')
         if not 0 <= keep <= KEEP_SECONDS * 1000:
             raise Refused(f'"keep_ms" must be from 0 to {KEEP_SECONDS * 1000}')
         store = self._daemon.store
@@ -204,7 +207,7 @@ class Session(asyncio.Protocol):
                 self._not_stored(error.strerror, "the event was not published")
                 return
         try:
-            event = self._daemon.node.publish(attrs, self._daemon.clock(), keep)
+            event = self._daemon.node.publish(attrs, self._daemon.clock(), keep, age)
         except Busy:
             if wait and not self.hung_up():
                 raise

@@ -45,6 +45,7 @@ class Event:
         self.id = delivery.id
         self.source = delivery.source
         self.age_ms = delivery.age_ms + waited
+        self.age_bound = delivery.age_bound
         self.attrs = delivery.attrs
         self.missed = missed
 

@@ -21,15 +21,18 @@ if TYPE_CHECKING:
 LIFETIME = 30_000  # ms for which an event may travel
 MAX_HOPS = 100
 
-# The slots: the router's, the recovery's, the way back to the publisher, and a kept event's.
+# The slots: the router's, the recovery's, the way back to the publisher, a kept event's, and the
+# part of the event's age that doesn't count against its lifetime.
 ROUTE = 0
 RECOVERY = 1
 PATH = 2
 KEPT = 3
+EARLIER = 4
 KEPT_LAYOUT = ">14sII"  # name, age when this copy set out, lifetime
 SPAN = 1024  # kept events under one origin: every subscriber's ledger can tell them all apart
 
 _HEADER = ">14sHBB"
+_EARLIER_LAYOUT = ">IB"  # ms; 1 if there was more, of unknown length
 
 
 def origin_text(origin: bytes) -> str:
@@ -61,18 +64,33 @@ def successor(origin: bytes) -> bytes:
     return origin[:8] + ((int.from_bytes(origin[8:], "big") + 1) & 0xFFFFFFFF).to_bytes(4, "big")
 
 
+def earlier_slot(ms: int, bound: bool = False) -> bytes:
+    """For time that an event spent before it was published, or with a holder that was off."""
+    if ms > 0xFFFFFFFF:
+        ms, bound = 0xFFFFFFFF, True
+    return struct.pack(_EARLIER_LAYOUT, ms, bound) if ms or bound else b""
+
+
 class Event:
-    def __init__(self, key: bytes, born: int, body: bytes, kept: bytes = b"") -> None:
+    def __init__(
+        self, key: bytes, born: int, body: bytes, kept: bytes = b"", earlier: bytes = b""
+    ) -> None:
         self.key = key
         self.short = key[9:]  # enough to tell apart the events that neighbours have in hand
         self.born = born  # on this node's clock; the wire carries the age
         self.body = body
         self.hops = 0
-        self.slots = [b"", b"", b"", kept]
+        self.slots = [b"", b"", b"", kept, earlier]
 
     @property
     def name(self) -> bytes:
         return self.slots[KEPT][:14] or self.key
+
+    def earlier(self) -> tuple[int, bool]:
+        """The ms to add to its age, and whether the sum is only a lower bound."""
+        slot = self.slots[EARLIER]
+        ms, flags = struct.unpack(_EARLIER_LAYOUT, slot) if slot else (0, 0)
+        return ms, bool(flags & 1)
 
     @derived
     def attrs(self) -> "dict[str, Any]":
@@ -100,10 +118,11 @@ class Event:
         for slot in range(count):
             if at < len(data):
                 end = at + 1 + data[at]
-                if slot <= KEPT:  # any further one is of a later release
+                if slot <= EARLIER:  # any further one is of a later release
                     event.slots[slot] = data[at + 1 : end]
                 at = end
         event.body = data[at:]
-        if not event.body or len(event.slots[KEPT]) not in (0, 22):
+        kept, earlier = event.slots[KEPT:]
+        if not event.body or len(kept) not in (0, 22) or len(earlier) not in (0, 5):
             raise Malformed("bad event slots")
         return event
