@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from roamcast.errors import Refused
 from roamcast.limits import PROFILES
 from roamcast_host import position, stack_file
-from roamcast_host.files import read_text, refuse_newer
 from roamcast_host.protocol import state_folder
+from roamcast_host.toml import read_toml
 
 VERSION = 1
 
@@ -71,21 +71,6 @@ def load(path: Path | None, given: dict[str, Any], options: dict[str, Any]) -> C
         settings["key"] = Path(settings["key"])
     settings["state"] = Path(state_folder(settings.get("state")))
     return Config(options=stored_options | options, **settings)
-
-
-def read_toml(path: Path, what: str, version: int) -> dict[str, Any]:
-    """A file's settings, less the key `version`. A file without that key is of version 1."""
-    import tomllib  # only here: most nodes of an emulation start without a file
-
-    try:
-        settings = tomllib.loads(read_text(path, what))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Refused(f"{path}: {error}") from None
-    found = settings.pop("version", 1)
-    refuse_newer(path, found, version)
-    if type(found) is not int or found < 1:
-        raise Refused(f"{path}: version must be {version}, not {found!r}")
-    return settings
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from roamcast.errors import Refused
+from roamcast_host.text import decode
 
 TEXT_BYTES = 1 << 20
 
@@ -55,8 +56,4 @@ def read_text(path: Path, what: str) -> str:
         raise Refused(f"can't read the {what} {path}: {error.strerror}") from None
     if len(data) > TEXT_BYTES:
         raise Refused(f"{path} is too large to be a {what}")
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise Refused(f"the {what} {path} is not UTF-8 text (byte {error.start + 1})") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decode(data)

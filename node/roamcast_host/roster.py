@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from roamcast.errors import Refused
-from roamcast_host.config import read_toml
+from roamcast_host.toml import read_toml
 
 VERSION = 1
 NAME = "roster.toml"

@@ -11,7 +11,7 @@ TEXT = """[nodes]
 NODES = {7: Entry("Bärbel's gate", 45.5, -9, "pi@fe80::1%wlan0"), 8: Entry(leaf=True)}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_roster_reads_however_it_was_saved(tmp_path, encoding):
     (tmp_path / "roster.toml").write_bytes(TEXT.replace("\n", "\r\n").encode(encoding))
     assert roster.find(None, tmp_path) == NODES

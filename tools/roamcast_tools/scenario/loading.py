@@ -1,7 +1,6 @@
 """Finds a scenario file, applies `--set` overrides, and says where its mistakes are."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 from roamcast.errors import Refused
 from roamcast_host import stack_file
+from roamcast_host.toml import parse_toml
 from roamcast_tools.traces.source import Source, quoted, read_sources
 
 from .limits import MAX_FILE_BYTES
@@ -84,16 +84,7 @@ def _find(path: Path) -> Path:
 
 
 def _parse(source: Source) -> dict[str, Any]:
-    try:
-        tables = tomllib.loads(source.text)
-    except (ValueError, RecursionError) as error:
-        found = re.fullmatch(r"(.*) \(at line (\d+), column \d+\)", str(error))
-        if not found:
-            raise source.refuse(None, f"not valid TOML: {error}") from None
-        line = source.text.split("\n")[int(found[2]) - 1].strip()
-        hint = "; decimals take a point" if re.search(r"=\s*\d+,\d", line) else ""
-        cause = f"not valid TOML: {found[1]} in {quoted(line)}{hint}"
-        raise source.refuse(int(found[2]), cause) from None
+    tables = parse_toml(source.text, source.name)
     version = tables.get("version")
     if isinstance(version, int) and version > VERSION:
         raise source.refuse(None, f"it is version {version}, and this Roamcast reads {VERSION}")
@@ -108,8 +99,10 @@ def _override(assignment: str) -> tuple[Place, Any]:
     if text.lower() in ("true", "false"):
         return place, text.lower() == "true"
     try:
-        return place, tomllib.loads(f"value = {text}")["value"]
-    except (ValueError, RecursionError):
+        return place, parse_toml(f"value = {text}", f"--set {_dotted(place)}")["value"]
+    except Refused:
+        if text.startswith(("[", "{")) and not text.isprintable():  # a pasted list or table
+            raise
         return place, text
 
 

@@ -1,6 +1,5 @@
 """A user's file as text, however it was packed and encoded, and complaints that name the place."""
 
-import codecs
 import gzip
 import io
 import re
@@ -12,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from roamcast.errors import Refused
+from roamcast_host.text import decode
 
 from .limits import MAX_LINES, MAX_MAGNITUDE, MAX_NODE_ID, MAX_NODES, MAX_UNPACKED_BYTES
 
@@ -80,7 +80,7 @@ def read_sources(path: Path, limit: int = MAX_UNPACKED_BYTES) -> list[Source]:
         raise Refused(f"cannot read {path}: {cause}") from None
     if not members:
         raise Refused(f"{path}: the archive is empty")
-    sources = [Source(name, _decode(data)) for name, data in members]
+    sources = [Source(name, decode(data)) for name, data in members]
     if sum(source.text.count("\n") for source in sources) > MAX_LINES:
         raise Refused(f"{path} is too long: the limit is {MAX_LINES:,} lines")
     return sources
@@ -129,15 +129,3 @@ def _bounded(name: str, file: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
 
 def _too_large(name: str, limit: int) -> Refused:
     return Refused(f"{name} is too large: the limit is {limit // 2**20} MiB, unpacked")
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
-    # Old Windows editors end a file with Ctrl-Z.
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
