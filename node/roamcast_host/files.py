@@ -1,6 +1,8 @@
 """Files that only their owner and group can read, and that a power cut leaves whole."""
 
 import os
+import shlex
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -36,6 +38,20 @@ def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
 def private(path: str, flags: int) -> int:
     """An `opener` for `open`."""
     return os.open(path, flags, 0o600)
+
+
+def refuse_exposed(path: Path, what: str) -> None:
+    """For a secret. Its group may read it, which is how a service is given one."""
+    try:
+        found = path.stat()
+    except OSError as error:
+        raise Refused(f"can't read the {what} {path}: {error.strerror}") from None
+    if stat.S_ISREG(found.st_mode) and found.st_mode & 0o026:
+        access = "change" if found.st_mode & 0o022 else "read"
+        # Whoever doesn't own the file may need its group's access.
+        mend = "chmod 600" if found.st_uid == os.geteuid() else "sudo chmod g-w,o="
+        place = shlex.quote(str(path.absolute()))
+        raise Refused(f"other users can {access} the {what} {path}: run {mend} {place}")
 
 
 def refuse_newer(path: Path, version: object, known: int) -> None:

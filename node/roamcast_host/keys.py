@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESCCM
 
 from roamcast.errors import Refused
-from roamcast_host.files import read_text, refuse_newer, write_whole
+from roamcast_host.files import read_text, refuse_exposed, refuse_newer, write_whole
 
 __all__ = ["read_keys"]
 
@@ -116,4 +116,5 @@ def read_keys(path: str | Path) -> Keys:
         keys[found[1]] = bytes.fromhex(found[2])
     if "current" not in keys:
         raise Refused(f"{path} has no current key")
+    refuse_exposed(path, "key file")  # last, or a wrong path would be told to change its mode
     return Keys(**keys)

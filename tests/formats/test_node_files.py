@@ -29,8 +29,10 @@ from .stand_ins import OnAPi, converse
 
 
 @every_release
-def test_a_key_file_holds_its_three_keys(release):
-    assert read_keys(release / "linux/network.key") == KEYS
+def test_a_key_file_holds_its_three_keys(release, tmp_path):
+    path = Path(shutil.copy(release / "linux/network.key", tmp_path))
+    path.chmod(0o600)  # as it was written: git doesn't keep that
+    assert read_keys(path) == KEYS
 
 
 @every_release

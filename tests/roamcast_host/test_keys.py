@@ -1,7 +1,9 @@
+import subprocess
+
 import pytest
 
 from roamcast.errors import Refused
-from roamcast_host.keys import Cipher, Keys, read_keys
+from roamcast_host.keys import Cipher, Keys, read_keys, write_key
 
 KEY = bytes(range(0xC0, 0xD0))
 
@@ -29,6 +31,7 @@ def test_nodes_one_step_apart_in_a_change_of_key_understand_each_other():
 def test_a_file_that_went_through_an_editor_reads_the_same(tmp_path, encoding):
     text = f"# field trial\r\nroamcast-keys 1 \r\n\r\n  current\t{KEY.hex().upper()}  # May"
     (tmp_path / "key").write_bytes(text.encode(encoding))
+    (tmp_path / "key").chmod(0o600)
     assert read_keys(tmp_path / "key") == Keys(KEY)
 
 
@@ -47,3 +50,19 @@ def test_a_bad_file_is_refused_without_showing_a_key(tmp_path, text, cause):
     with pytest.raises(Refused, match=cause) as caught:
         read_keys(tmp_path / "key")
     assert KEY.hex()[:8] not in str(caught.value)
+
+
+@pytest.mark.parametrize("mode", [0o644, 0o602, 0o660, 0o666], ids=oct)
+def test_a_file_open_to_others_is_refused_with_a_command_that_mends_it(tmp_path, mode):
+    write_key(path := tmp_path / "farm's key", KEY)
+    path.chmod(mode)
+    with pytest.raises(Refused, match="other users can") as caught:
+        read_keys(path)
+    subprocess.run(str(caught.value).partition(": run ")[2], shell=True, check=True)
+    assert read_keys(path) == Keys(KEY)
+
+
+def test_a_services_group_may_read_the_file(tmp_path):
+    write_key(tmp_path / "key", KEY)
+    (tmp_path / "key").chmod(0o640)
+    assert read_keys(tmp_path / "key") == Keys(KEY)

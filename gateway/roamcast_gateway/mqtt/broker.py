@@ -19,6 +19,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from roamcast.errors import Refused
+from roamcast_host.files import refuse_exposed
 
 ONLINE, OFFLINE = "online", "offline"
 WINDOW = 100
@@ -87,6 +88,8 @@ def _tls(authority: Path | None, certificate: Path | None, key: Path | None) -> 
         wanted = "a PEM certificate and its unencrypted key"
         files = f"{certificate} and {key}" if key else f"{certificate} (is --mqtt-key missing?)"
         raise Refused(f"can't read {wanted} from {files}: {error.strerror}") from None
+    if certificate:
+        refuse_exposed(key or certificate, "private key")
     return context
 
 

@@ -24,7 +24,7 @@ from roamcast_gateway.store import Retention
 from roamcast_gateway.web.guard import check_token, listen
 from roamcast_gateway.web.server import Server
 from roamcast_host import roster
-from roamcast_host.files import read_text
+from roamcast_host.files import read_text, refuse_exposed
 from roamcast_host.protocol import state_folder
 from roamcast_tools.cli._parser import Parser, one_of
 from roamcast_tools.cli._values import number, path
@@ -160,4 +160,5 @@ def _secret(file: Path | None, what: str, variable: str) -> str | None:
     secret = read_text(file, what).strip()
     if not secret or "\n" in secret:
         raise Refused(f"the {what} {file} must hold one line, and nothing else")
+    refuse_exposed(file, what)
     return secret
