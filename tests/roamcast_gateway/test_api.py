@@ -43,6 +43,12 @@ def test_a_posted_event_enters_the_mesh_and_comes_back_as_sub_prints_it(gateway)
     assert event["attrs"] == json.loads(body)
 
 
+def test_a_posted_event_may_be_nested_and_have_gaps(gateway):
+    body = '{"pump": {"on": true, "flow": NaN}, "battery": null}'
+    assert gateway.http.post("/api/events", content=body, headers=JSON).status_code == 200
+    assert wait_for(lambda: gateway.events("pump.on"))[0]["attrs"] == {"pump.on": True}
+
+
 def test_events_come_by_time_and_in_pages(gateway):
     first = gateway.get("/api/events", until="1h", limit=3)
     second = gateway.get("/api/events", until="1h", limit=3, cursor=first["next"])
@@ -110,13 +116,12 @@ def test_a_bad_query_gets_400_and_the_cause(gateway, path, cause):
         (b"\xff", 400, "not UTF-8"),
         (b"[1]", 400, "an event is a JSON object"),
         (b"[" * 60000, 400, "nested too deeply"),
-        (b'{"a": null}', 400, "attribute 'a'"),
-        (b'{"a": NaN}', 400, "attribute 'a'"),
+        (b'{"a": {"b": 9223372036854775808}}', 400, "attribute 'a.b'"),
         (b'{"a": "\\ud800"}', 400, "not valid Unicode"),
-        (b'{"\\ud800": {}}', 400, "attribute"),
+        (b'{"\\ud800": {"a": 1}}', 400, "not valid Unicode"),
         (b'{"roamcast": "trial"}', 400, "reserved"),
         (b'{"a": "%s"}' % (b"x" * 5000), 400, "the limit is 4096"),
-        (b" " * 70000, 413, "at most 65536 bytes"),
+        (b" " * 70000, 413, "an event takes at most 4096 bytes"),
     ],
     ids=lambda value: repr(value)[:24],
 )
@@ -156,6 +161,7 @@ def test_a_form_cannot_publish_but_the_page_and_a_tunnel_can(gateway):
 @pytest.mark.slow
 def test_a_token_guards_all_data_and_publishing_is_rationed(machine, tmp_path):
     (tmp_path / "token").write_bytes(b"\xef\xbb\xbf" + TOKEN.encode() + b"\r\n")
+    (tmp_path / "token").chmod(0o600)
     words = "--token-file", tmp_path / "token", "--publish-rate", 0.001
     gateway = Gateway(machine, machine.lone_node().state, *words, token=TOKEN)
     for given in (b"", b"Bearer " + TOKEN[::-1].encode(), b"Bearer \xe9"):
@@ -218,6 +224,8 @@ def test_answers_fit_the_openapi_description_and_no_online_viewer_is_offered(gat
         (["--token-file", "{state}/roster.toml"], "roster.toml must hold one line"),
         (["--mqtt", "me@127.0.0.1:{port}", "--mqtt-password-file", "{state}/empty"], "one line"),
         (["--mqtt", "127.0.0.1:{port}", "--mqtt-key", "{state}/empty"], "needs --mqtt-cert"),
+        (["--token-file", "{state}/open"], "run chmod 600"),
+        (["--mqtt", "me@127.0.0.1:{port}", "--mqtt-password-file", "{state}/open"], "run chmod"),
         (["--filter", "a) OR (b"], "bad filter at character 2"),
         (
             ["--filter", f"a = '{'x' * 600}'", "--filter", f"b = '{'x' * 600}'"],
@@ -238,6 +246,9 @@ def test_answers_fit_the_openapi_description_and_no_online_viewer_is_offered(gat
 def test_bad_options_end_with_status_2_and_the_cause(gateway, capsys, monkeypatch, words, cause):
     monkeypatch.delenv("ROAMCAST_TOKEN", raising=False)
     (gateway.node.state / "short").write_text("secret")
+    (gateway.node.state / "short").chmod(0o600)
+    (gateway.node.state / "open").write_text(TOKEN)
+    (gateway.node.state / "open").chmod(0o644)
     (gateway.node.state / "empty").write_text("\n")
     words = [word.format(port=gateway.port, state=gateway.node.state) for word in words]
     assert (

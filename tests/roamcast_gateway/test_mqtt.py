@@ -130,7 +130,14 @@ def test_two_gateways_that_take_every_topic_make_no_loop(machine, broker):
     client = broker.client("roamcast/events/#")
     nodes[0].publish(keep=60, kind="temp", value=1)
     wait_for(lambda: len(client.heard) == 2)
-    for payload in ("{", '{"a": {}}', '{"roamcast": "trial"}', '{"valve": true}', "21.5", "end"):
+    for payload in (
+        "{",
+        '{"a": {"$bytes": 1}}',
+        '{"roamcast": "trial"}',
+        '{"valve": true}',
+        "21.5",
+        "end",
+    ):
         client.publish("farm/set", payload, qos=1)
     # The broker keeps order, so an echo of the first event would have come before "end".
     wait_for(lambda: len(gateways[0].events("value = 'end' AND mqtt = 'farm/set'", source=1)))
@@ -295,10 +302,21 @@ def write_certificate(path):
     certificate = builder.add_extension(address, False).sign(key, hashes.SHA256())
     pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
+    for private in (path, path.with_suffix(".key")):
+        private.touch(0o600)
     path.write_bytes(certificate.public_bytes(pem) + secret)
     path.with_suffix(".crt").write_bytes(certificate.public_bytes(pem))
     path.with_suffix(".key").write_bytes(secret)
     return path
+
+
+def test_a_private_key_that_others_can_read_is_refused(tmp_path):
+    both = write_certificate(tmp_path / "gateway.pem")
+    key = both.with_suffix(".key")
+    for files in ([both], [both.with_suffix(".crt"), key]):
+        files[-1].chmod(0o644)
+        with pytest.raises(Refused, match=f"run chmod 600 {files[-1]}"):
+            Broker("mqtts://127.0.0.1", None, None, *files)
 
 
 @pytest.mark.slow
@@ -319,6 +337,7 @@ def test_tls_checks_the_broker_and_the_broker_checks_credentials(machine, tmp_pa
                 pass
         node = machine.lone_node()
         password.write_text("se cret\r\n")
+        password.chmod(0o600)
         words = "--mqtt", url, "--mqtt-password-file", password, "--mqtt-ca", server
         words += "--mqtt-cert", own.with_suffix(".crt"), "--mqtt-key", own.with_suffix(".key")
         gateway = Gateway(machine, node.state, *words)

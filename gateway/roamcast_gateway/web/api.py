@@ -135,7 +135,7 @@ async def _read_event(request: Request) -> jsonform.Attrs:
             async for chunk in request.stream():
                 body += chunk
                 if len(body) > REQUEST_BYTES:
-                    raise HTTPException(413, f"a body has at most {REQUEST_BYTES} bytes")
+                    raise HTTPException(413, jsonform.TOO_LARGE)
     except (TimeoutError, ClientDisconnect):
         raise HTTPException(408, f"the body didn't arrive in {_BODY_SECONDS} s") from None
     # Another site's form can post text, but not JSON.

@@ -74,7 +74,7 @@ def test_values_are_json_or_else_text(machine, node):
         (["pub"], "NAME=VALUE... or --stdin"),
         (["pub", "temp"], "expected NAME=VALUE, not 'temp'"),
         (["pub", "a=1", "a=2"], "'a' is given twice"),
-        (["pub", "a=null"], "attribute 'a'"),
+        (["pub", "a=" + "x" * 70_000], "an event takes at most 4096 bytes"),
         (["pub", "a=" + "x" * 5000], "the limit is 4096"),
         (["pub", "--keep=nan", "a=1"], "--keep must be from 0 to 86400"),
         (["sub", "a = = 1"], "a = = 1\n"),
@@ -95,10 +95,36 @@ def test_stdin_is_published_as_each_line_arrives(machine, node):
 
 def test_stdin_stops_at_the_first_bad_line(machine, node):
     subscriber = machine.subscriber(node, "TRUE")
-    lines = '\ufeff{"n": 1}\r\n\r\n{"n": 2}\r\n{"n": [[]]}\r\n{"n": 3}'
+    lines = '\ufeff{"n": 1}\r\n\r\n{"n": 2}\r\n{"n": 9223372036854775808}\r\n{"n": 3}'
     assert "line 4: " in refusal(roamcast("pub", "--state", node.state, "--stdin", stdin=lines))
     node.publish(n=4)
     assert [subscriber.event()["attrs"]["n"] for _ in range(3)] == [1, 2, 4]
+
+
+def test_what_no_number_can_hold_is_text(machine, node):
+    subscriber = machine.subscriber(node, "TRUE")
+    texts = ["4e1234", "-1e999", "1e-400", "NaN", "Infinity", "[1e999]", "89014103211118510720"]
+    texts += ["12345678901234567e8", "1e" + "9" * 30, "007"]
+    numbers = {"12e3": 12e3, "0.10000000000000001": 0.1, "0e5": 0.0, str(-(2**63)): -(2**63)}
+    words = [f"{text}={text}" for text in (*texts, *numbers)]
+    assert roamcast("pub", "--state", node.state, "--", *words).returncode == 0
+    assert subscriber.event()["attrs"] == {text: text for text in texts} | numbers
+
+
+def test_pub_and_match_read_a_devices_json_alike(machine, node):
+    subscriber = machine.subscriber(node, wanted := "air.t = 2 AND battery IS NULL")
+    line = '{"air": {"t": 2, "rh": NaN}, "battery": null}\n'
+    assert roamcast("match", wanted, stdin=line).stdout == line
+    roamcast("pub", "--state", node.state, "--stdin", stdin=line)
+    roamcast("pub", "--state", node.state, 'air={"t": 2}', "battery=null")
+    assert [subscriber.event()["attrs"] for _ in "12"] == [{"air.t": 2}] * 2
+
+
+@pytest.mark.parametrize("size", [5000, 65_520, 70_000, 200_000])
+def test_an_oversize_line_is_told_the_limit_of_an_event(node, size):
+    line = json.dumps({"a": "x" * size}) + "\n"
+    message = refusal(roamcast("pub", "--state", node.state, "--stdin", stdin=line))
+    assert ("4096" in message, "65536" in message) == (True, False), message
 
 
 def test_a_closed_stdin_is_refused_and_not_waited_for(node):
@@ -135,7 +161,7 @@ def test_match_copies_matching_lines_as_they_are():
 
 
 @pytest.mark.parametrize(
-    "line", ["nonsense", "[1]", '{"v": null}', '{"v": NaN}', "x" * 200_000], ids=range(5)
+    "line", ["nonsense", "[1]", '{"v": 9223372036854775808}', "x" * 200_000], ids=range(4)
 )
 def test_match_names_a_bad_line(line):
     done = roamcast("match", "TRUE", stdin="{}\n" + line)

@@ -7,7 +7,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 
 from roamcast.errors import Refused
-from roamcast_host.jsonform import parse
+from roamcast_host.jsonform import TOO_LARGE, typed
 from roamcast_host.protocol import REQUEST_BYTES
 
 
@@ -20,10 +20,7 @@ def assignments(words: list[str]) -> dict[str, object]:
             raise Refused(f"expected NAME=VALUE, not {word!r}")
         if name in values:
             raise Refused(f"{name!r} is given twice")
-        try:
-            values[name] = parse(text)
-        except Refused:
-            values[name] = text
+        values[name] = typed(text)
     return values
 
 
@@ -50,7 +47,7 @@ def arriving_lines() -> Iterator[list[tuple[int, bytes]]]:
         yield [(number, line) for number, line in enumerate(lines, count + 1) if _filled(line)]
         count += len(lines)
         if len(rest) > REQUEST_BYTES:
-            raise bad_line(count + 1, f"longer than {REQUEST_BYTES} bytes")
+            raise bad_line(count + 1, TOO_LARGE)
         chunk = chunk and os.read(0, REQUEST_BYTES)
 
 

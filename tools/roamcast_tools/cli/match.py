@@ -14,7 +14,6 @@ from roamcast.errors import Refused
 from roamcast.filters import matches, parse
 from roamcast.wire import attrs
 from roamcast_host.jsonform import loads
-from roamcast_host.protocol import REQUEST_BYTES
 from roamcast_tools.cli._input import arriving_lines, bad_line
 from roamcast_tools.cli._parser import Parser
 
@@ -29,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
         for number, line in lines:
             try:
                 event = loads(line)
-                attrs.encode(event, REQUEST_BYTES)  # refuses values that no event can hold
+                attrs.encode(event, sys.maxsize)  # refuses values that no event can hold
             except Refused as error:
                 raise bad_line(number, error) from None
             if matches(wanted, event):

@@ -1,7 +1,8 @@
 """Publish one event, or one per JSON line of standard input.
 
-A value is read as JSON, else as text. While the node is busy, this waits. It stops at the first
-bad line: the lines before it are published, and none after it.
+A value is read as JSON, else as text. What no number can hold, such as 4e1234, is text. Nested
+names are joined with dots, and null is left out. While the node is busy, this waits. It stops at
+the first bad line: the lines before it are published, and none after it.
 
 Examples:
     roamcast pub kind=temp value=31.5 'tags=[1,2]'
@@ -12,7 +13,7 @@ import argparse
 
 from roamcast.errors import Refused
 from roamcast_host.client import Client
-from roamcast_host.jsonform import from_json, loads
+from roamcast_host.jsonform import flatten, loads
 from roamcast_host.protocol import KEEP_SECONDS
 from roamcast_tools.cli._input import arriving_lines, assignments, bad_line
 from roamcast_tools.cli._parser import Parser
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         if args.stdin:
             _publish_lines(client, args.keep)
         else:
-            client.publish(from_json(assignments(args.attrs)), args.keep)
+            client.publish(flatten(assignments(args.attrs)), args.keep)
     return 0
 
 
