@@ -1,4 +1,4 @@
-"""Who may ask: where the gateway listens, its token, and what a browser lets other sites do."""
+"""Who may ask: where the gateway listens, its users or token, and what other sites may do."""
 
 import hmac
 import ipaddress
@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from roamcast.errors import Refused
 from roamcast_gateway.rate import Rate
+from roamcast_gateway.web.peers import Admission, user_at
 
 REQUESTS_PER_SECOND = 200
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]{16,200}")
@@ -58,9 +59,13 @@ def _is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """Stands before every route. The page's own files hold no data, and need no token."""
+    """Stands before every route. The page's own files hold no data, and are open to all.
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+    Where there is a token, even the owner must give it: a proxy may run as the owner.
+    """
+
+    def __init__(self, app: ASGIApp, token: str | None, admission: Admission) -> None:
+        self._admission = admission
         self._app = app
         self._token = token
         self._rate = Rate(REQUESTS_PER_SECOND, 5 * REQUESTS_PER_SECOND)
@@ -71,10 +76,11 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        answer = self._refusal(scope["path"], Headers(scope=scope)) or self._app
+        answer = self._refusal(scope) or self._app
         await answer(scope, receive, send_with_headers)
 
-    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
+    def _refusal(self, scope: Scope) -> JSONResponse | None:
+        path, headers = scope["path"], Headers(scope=scope)
         host = headers.get("host", "")
         # A site can point its own name at 127.0.0.1 and so pass for this origin (DNS rebinding).
         # It can't make the browser send another name, and it doesn't have the token.
@@ -86,11 +92,22 @@ class Guard:
         own_origin = headers.get("origin") in (None, f"http://{host}", f"https://{host}")
         if not own_origin or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
             return error(403, "a page from another origin may not use the gateway")
-        if self._token is not None and not self._has_token(headers):
+        if self._token is None:
+            if problem := self._stranger(scope):
+                return error(403, f"{problem} start the gateway with --token-file")
+        elif not self._has_token(headers):
             problem = "give the token, as the header `Authorization: Bearer TOKEN`"
             return error(401, problem, {"WWW-Authenticate": "Bearer"})
         if not self._rate.take():
             return busy(429, f"the gateway takes {REQUESTS_PER_SECOND} requests a second")
+        return None
+
+    def _stranger(self, scope: Scope) -> str | None:
+        ends = scope["client"], scope["server"]
+        if not all(ends) or (user := user_at(*ends)) is None:
+            return "this system doesn't say which user is asking:"
+        if not self._admission.admits(user):
+            return f"the node doesn't admit user {user}: join the node's --group, or"
         return None
 
     def _has_token(self, headers: Headers) -> bool:

@@ -12,6 +12,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from roamcast_gateway.gateway import Gateway
 from roamcast_gateway.web.api import make_app
 from roamcast_gateway.web.guard import Guard
+from roamcast_gateway.web.peers import Admission
 
 CONNECTIONS = 256
 _HEAD_BYTES = 1 << 16  # room for the longest filter, percent-encoded
@@ -38,7 +39,7 @@ class Server(uvicorn.Server):
         self._listener = listener
         self._stop = gateway.stop
         config = uvicorn.Config(
-            Guard(make_app(gateway), token),
+            Guard(make_app(gateway), token, Admission(gateway.store.path.parent)),
             http=_Connection,
             ws="none",
             lifespan="off",

@@ -1,7 +1,8 @@
 """Store a network's events, and serve them as a live page, an HTTP API and to MQTT.
 
 It attaches to the node at --state, keeps its database there, and runs until SIGTERM or Ctrl-C.
-While it is down, the node holds its events.
+While it is down, the node holds its events. Without a token, it admits only the local users whom
+the node admits.
 
 Examples:
     roamcast gateway --roster roster.toml
