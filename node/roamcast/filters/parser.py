@@ -8,7 +8,7 @@
                 | operand [NOT] LIKE text [ESCAPE text]
                 | operand [NOT] CONTAINS value
                 | operand IS [NOT] NULL
-    operand     = name | value
+    operand     = name | value | "(" operand ")"
 
 Each function takes `negated`, 1 under an odd number of NOTs, and builds the negation directly.
 """
@@ -66,15 +66,24 @@ def _condition(tokens: Scanner) -> "Filter":
     alternatives: "list[Filter]" = []
     terms: "list[Filter]" = []
     group_negated = 0
+    opened = 0  # parentheses in a row, which may turn out to hold only an operand
     while True:
         negated = group_negated
         while tokens.take("not"):
             negated ^= NOT
+            opened = 0
         if tokens.take("("):
             enclosing.append((alternatives, terms, group_negated))
             alternatives, terms, group_negated = [], [], negated
+            opened += 1
             continue
-        terms.append(_predicate(tokens, negated))
+        start = tokens.start
+        subject = _operand(tokens)
+        while opened and tokens.take(")"):
+            alternatives, terms, group_negated = enclosing.pop()
+            opened -= 1
+        opened = 0
+        terms.append(_predicate(tokens, subject, start, negated))
         while not tokens.take("and"):
             alternatives.append(join(ALL ^ group_negated, terms))
             terms = []
@@ -89,9 +98,8 @@ def _condition(tokens: Scanner) -> "Filter":
             terms.append(group)
 
 
-def _predicate(tokens: Scanner, negated: int) -> "Filter":
-    start = tokens.start
-    subject = _operand(tokens)
+def _predicate(tokens: Scanner, subject: "Any", start: int, negated: int) -> "Filter":
+    """What follows the `subject`, which began at `start`."""
 
     def test(operator: int, values: "list[Any]") -> "Filter":
         built = _test(operator ^ negated, subject, values)
@@ -143,11 +151,18 @@ def _test(operator: int, subject: "Any", values: "list[Any]") -> "Filter | None"
 
 def _operand(tokens: Scanner) -> "Any":
     """A value, or [name]."""
+    opened = 0
+    while tokens.take("("):
+        opened += 1
     if tokens.kind == "null":
         tokens.fail("write IS NULL or IS NOT NULL")
     if tokens.kind == "value":
-        return _value(tokens)
-    return [tokens.expect("name", "a name or a value")]
+        operand = _value(tokens)
+    else:
+        operand = [tokens.expect("name", "a name or a value")]
+    for _ in range(opened):
+        tokens.expect(")", ")")
+    return operand
 
 
 def _value(tokens: Scanner) -> "Any":

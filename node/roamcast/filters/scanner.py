@@ -61,6 +61,8 @@ class Scanner:
             self.kind = "end"
         elif first in b"'\"`":
             self._quoted(first)
+        elif first in b"+-*/%^" and self.kind in ("name", "value", ")"):
+            self.fail("there is no arithmetic; put text in quotes, or a name in backquotes")
         elif first in b"+-.0123456789":
             self._number()
         elif _in_word(first):
@@ -69,6 +71,8 @@ class Scanner:
             if source[at : at + 2] in (b"<=", b">=", b"<>", b"==", b"!="):
                 self._end += 1
             self.kind = source[at : self._end].decode()
+        elif source.startswith(b"\xc2\xa0", at):
+            self.fail("unexpected character: a no-break space")
         else:
             self.fail("unexpected character")
 
@@ -89,6 +93,8 @@ class Scanner:
             self._end += 1
             word = self._rest()
         self.kind = "value"
+        if word[-1] in "lL" and word[:-1].lstrip("+-").isdigit():  # Java's long, as JMS allows
+            word = word[:-1]
         try:
             self.value = int(word) if word.lstrip("+-").isdigit() else float(word)
         except ValueError:
@@ -96,7 +102,9 @@ class Scanner:
         # Python reads more than SQL does: 1_000, -inf, and on a board a lone point.
         spelled = word.strip("+-.") and not word.lower().strip("+-.e0123456789") and "_" not in word
         if not (spelled and is_scalar(self.value)):
-            self.fail("expected a float or a 64-bit integer")
+            negates = word[0] in "+-" and not word[1:].lstrip(".")[:1].isdigit()
+            hint = "; there is no arithmetic" if negates else ""
+            self.fail("expected a float or a 64-bit integer" + hint)
 
     def _word(self) -> None:
         self.value = self._rest()

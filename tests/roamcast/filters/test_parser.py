@@ -16,7 +16,16 @@ MISTAKES = [
     ("é = ", "'temp", "never closed"),
     ("a = 1 ", "&& b", "unexpected character"),
     ("a = ", "\u2018temp\u2019", "unexpected character"),
-    ("a", "\u00a0= 1", "unexpected character"),
+    ("a", "\u00a0= 1", "unexpected character: a no-break space"),
+    ("a ", "+ 2 = 5", "there is no arithmetic"),
+    ("a", "-2 = 5", "there is no arithmetic"),
+    ("(a) ", "* 2 = 6", "there is no arithmetic"),
+    ("a = 6", "/2", "there is no arithmetic"),
+    ("a ", "% 2 = 0", "there is no arithmetic"),
+    ("a > ", "-b", "there is no arithmetic"),
+    ("wind", "-speed > 3", "a name in backquotes"),
+    ("(NOT a) ", "= 1", "expected AND, OR or the end"),
+    ("a = (1", "", "expected )"),
     ("a = ", "NULL", "IS NULL"),
     ("a IS ", "3", "expected NULL"),
     ("a NOT ", "= 3", "expected BETWEEN, IN, LIKE or CONTAINS"),
@@ -113,3 +122,14 @@ def test_each_limit_is_exact_and_named():
     ):
         with raises(Refused, limit):
             parse(text)
+
+
+def test_an_operand_may_stand_in_parentheses_and_an_integer_end_in_l():
+    for text, plain in (
+        ("(a) = 1", "a = 1"),
+        ("((a)) = ((-1))", "a = -1"),
+        ("b OR NOT (a) IN (1, 2) AND c", "b OR NOT a IN (1, 2) AND c"),
+        ("NOT ((a) < 1 OR (b)) AND c", "a >= 1 AND NOT b AND c"),
+        ("a BETWEEN -1L AND 123l", "a BETWEEN -1 AND 123"),
+    ):
+        assert parse(text) == parse(plain), text
