@@ -16,6 +16,10 @@ from roamcast.errors import Refused
 from roamcast_host.files import read_text
 from roamcast_host.jsonform import parse
 
+GPS_ERA_SECONDS = 1024 * 7 * 86_400
+"""GPS counts weeks in ten bits, and an old receiver's dates fall back by this much."""
+
+_EARLIEST = datetime(2020, 1, 1, tzinfo=UTC).timestamp()
 _LINE_BYTES = 16384  # more than gpsd's longest report
 _SILENCE_SECONDS = 30
 _RETRY_SECONDS = 1
@@ -92,16 +96,34 @@ def from_nmea(line: bytes) -> Fix | None:
         with suppress(ValueError, TypeError, AttributeError):
             rmc = pynmea2.parse(found[0].decode())
             sided = rmc.lat_dir in ("N", "S") and rmc.lon_dir in ("E", "W")
-            if rmc.status == "A" and rmc.lat and rmc.lon and sided:
+            if has_fix(rmc) and rmc.lat and rmc.lon and sided:
                 return _fix(rmc.latitude, rmc.longitude, rmc.datetime if rmc.datestamp else None)
     return None
 
 
-def _fix(lat: Any, lon: Any, when: datetime | None = None) -> Fix:
+def has_fix(sentence: Any) -> bool:
+    """Whether an RMC, GLL or GGA sentence says that its position is valid."""
+    if sentence.sentence_type == "GGA":
+        return bool(sentence.gps_qual)
+    # Not `is_valid`, which for RMC also wants a navigational status that receivers leave at V.
+    mode = sentence.mode_indicator if sentence.sentence_type == "RMC" else sentence.faa_mode
+    return bool(sentence.status == "A" and mode != "N")
+
+
+def _fix(lat: Any, lon: Any, when: datetime | None = None) -> Fix | None:
     if not (abs(lat) <= 90 and abs(lon) <= 180):
         raise ValueError("not on Earth")
-    wall = round(when.replace(tzinfo=when.tzinfo or UTC).timestamp() * 1000) if when else None
+    if lat == lon == 0:  # what receivers give until they have a fix
+        return None
+    wall = None
+    if when:
+        wall = round(recent(when.replace(tzinfo=when.tzinfo or UTC).timestamp()) * 1000)
     return Fix(round(float(lat), 7), round(float(lon), 7), wall)
+
+
+def recent(seconds: float) -> float:
+    """The Unix time meant by a receiver at work today, whose week number may have wrapped."""
+    return seconds if seconds >= _EARLIEST else _EARLIEST + (seconds - _EARLIEST) % GPS_ERA_SECONDS
 
 
 def _gpsd(address: tuple[str, int]) -> Iterator[Fix]:
@@ -131,5 +153,7 @@ def _file(path: Path) -> Iterator[Fix]:
                 fix = _fix(lat, lon)
             except ValueError:
                 raise Refused(f"{path} must hold degrees, like 45.4781 9.2273") from None
+            if fix is None:
+                raise Refused(f"{path} holds 0 0, which is what a receiver gives without a fix")
             yield fix
         time.sleep(1)

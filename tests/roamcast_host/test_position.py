@@ -8,9 +8,10 @@ from operator import xor
 import pytest
 
 from nodes import PATIENCE, wait_for
+from roamcast.errors import Refused
 from roamcast_host import sensors
 from roamcast_host.client import Client
-from roamcast_host.position import Fix, from_gpsd, from_nmea
+from roamcast_host.position import Fix, from_gpsd, from_nmea, source
 from roamcast_tools.cli import main
 
 NOON = 1_767_268_800_000  # of 1 January 2026
@@ -29,6 +30,18 @@ def test_a_fix_is_read_with_its_time():
     assert from_gpsd(json.dumps(TPV).encode()) == fix
 
 
+def test_a_date_from_before_the_week_number_wrapped_is_put_right():
+    assert from_nmea(sentence(RMC.replace("010126", "180506"))).wall == NOON + 500
+
+
+def test_a_file_that_holds_no_fix_gives_no_position(tmp_path):
+    (tmp_path / "place").write_text("0.0 0.0")
+    with pytest.raises(Refused, match="without a fix"):
+        next(source(f"file:{tmp_path / 'place'}")())
+    (tmp_path / "place").write_text("0.0 9.5")
+    assert next(source(f"file:{tmp_path / 'place'}")()) == Fix(0, 9.5)
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -38,6 +51,8 @@ def test_a_fix_is_read_with_its_time():
         sentence(RMC.replace("120000.50", "")),
         sentence(RMC.replace("010126", "459926")),
         sentence("GPRMC,"),
+        sentence(RMC.replace("4530.000", "0000.000").replace("00915.000", "00000.000")),
+        sentence(RMC.replace(",,,A", ",,,N")),
         sentence(RMC).replace(b"4530", b"4531"),
         sentence(RMC)[:40],
         sentence(RMC).replace(b"N,0", b"\xff,0"),
@@ -48,7 +63,15 @@ def test_a_void_or_garbled_sentence_gives_nothing(line):
 
 
 @pytest.mark.parametrize(
-    "change", [{"mode": 1}, {"class": "SKY"}, {"lat": None}, {"lon": 1e999}, {"time": "soon"}]
+    "change",
+    [
+        {"mode": 1},
+        {"class": "SKY"},
+        {"lat": None},
+        {"lon": 1e999},
+        {"time": "soon"},
+        {"lat": 0, "lon": 0.0},
+    ],
 )
 def test_other_reports_of_gpsd_give_nothing(change):
     assert from_gpsd(json.dumps(TPV | change).encode()) is None
