@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import category
 
 from roamcast.errors import Refused
 from roamcast_host.toml import read_toml
@@ -13,6 +14,8 @@ MAX_NODES = 4096
 _NAME_LENGTH = 64
 # Never a leading dash, which ssh would take for an option.
 _SSH = re.compile(r"(ssh://)?\w[\w.@:%\[\]-]*", re.ASCII)
+# With the line separators, and the marks that reverse the direction of what follows.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class Entry(NamedTuple):
@@ -50,30 +53,47 @@ def read(path: Path) -> Roster:
             node, entry = _node_id(key), _entry(fields)
             if node in roster:
                 raise Refused("this id is listed twice")
-            if entry.name and entry.name in names:
+            if entry.name and _as_typed(entry.name) in names:
                 raise Refused(f"another node is called {entry.name!r} too")
         except Refused as error:
             raise Refused(f"{path}: node {key[:20]!r}: {error}") from None
         roster[node] = entry
-        names.add(entry.name)
+        names.add(_as_typed(entry.name or ""))
     return roster
 
 
 def identify(word: str, roster: Roster) -> int:
     """The id of the node that a user means by a name or a number."""
-    for node, entry in roster.items():
-        if entry.name == word:
-            return node
+    if (node := named(word, roster)) is not None:
+        return node
     try:
         return _node_id(word)
     except Refused:
         raise Refused(f"{word!r} is neither a node's id nor a name in the roster") from None
 
 
+def named(word: str, roster: Roster) -> int | None:
+    """The node of this name. A plain space stands for a no-break one, which few can type."""
+    alike = (
+        n for n, entry in roster.items() if entry.name and _as_typed(entry.name) == _as_typed(word)
+    )
+    return next(alike, None)
+
+
 def check_ssh(address: str) -> str:
     if not _SSH.fullmatch(address):
         raise Refused(f"{address[:60]!r} is not like USER@HOST or ssh://USER@HOST:PORT")
     return address
+
+
+def _as_typed(name: str) -> str:
+    return re.sub(r"\s", " ", name)
+
+
+def _is_plain(text: str) -> bool:
+    """Whether there is something to see, and nothing that a terminal or a page would obey."""
+    seen = any(category(each) not in ("Zs", "Cf") for each in text)
+    return seen and not _CONTROL.search(text)
 
 
 def _node_id(text: str) -> int:
@@ -94,7 +114,7 @@ def _entry(fields: Any) -> Entry:
         elif key == "leaf":
             if type(value) is not bool:
                 raise Refused("leaf must be true or false")
-        elif not isinstance(value, str) or not value.strip() or not value.isprintable():
+        elif not isinstance(value, str) or not _is_plain(value):
             raise Refused(f"{key} must be text, without control characters")
     entry = Entry(**fields)
     if (entry.lat is None) != (entry.lon is None):

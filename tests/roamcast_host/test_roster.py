@@ -38,6 +38,9 @@ def test_only_a_roster_that_was_named_must_exist(tmp_path):
         ("[nodes]\n7 = {name = 'a'}\n8 = {name = 'a'}", "node '8': another node"),
         ("[nodes]\n7 = {name = '8'}", "not a number"),
         ('[nodes]\n7 = {name = "\\u001b[2J"}', "control characters"),
+        ('[nodes]\n7 = {name = "a\\u202eb"}', "control characters"),
+        ('[nodes]\n7 = {name = "\\u200d "}', "must be text"),
+        ('[nodes]\n7 = {name = "a b"}\n8 = {name = "a\\u00a0b"}', "another node"),
         ("[nodes]\n7 = {leaf = 'yes'}", "true or false"),
         ("[nodes]\n7 = {lat = 1}", "both lat and lon"),
         ("[nodes]\n7 = {lat = 91, lon = 0}", "from -90 to 90"),
@@ -55,3 +58,13 @@ def test_a_node_goes_by_its_name_or_its_id():
     assert [roster.identify(word, NODES) for word in ("Bärbel's gate", "99")] == [7, 99]
     with pytest.raises(Refused, match="'shed' is neither"):
         roster.identify("shed", NODES)
+
+
+@pytest.mark.parametrize(
+    "name", ["west\xa0field", "\U0001f9d1\u200d\U0001f33e farm", "\u0646\u200c\u0647", "\U0001fae9"]
+)
+def test_a_name_may_hold_what_people_paste(tmp_path, name):
+    (tmp_path / "roster.toml").write_text(f'[nodes]\n7 = {{name = "{name}"}}')
+    nodes = roster.find(None, tmp_path)
+    assert nodes[7].name == name
+    assert roster.identify(name, nodes) == roster.identify(name.replace("\xa0", " "), nodes) == 7

@@ -10,10 +10,11 @@ from nodes import refusal, roamcast
 @pytest.mark.slow
 def test_a_named_node_acknowledges_or_refuses_and_an_absent_one_stays_pending(machine):
     near, _ = machine.pair(["--open"], ["--open", "--log", "brief"])
-    (near.state / "roster.toml").write_text('[nodes]\n2 = {name = "barn"}')
+    (near.state / "roster.toml").write_text('[nodes]\n2 = {name = "barn"}\n3 = {leaf = true}')
     state = ["--state", near.state]
     done = roamcast("set", "barn,1", "log=full", *state)
     assert done.returncode == 0 and "node barn: acknowledged" in done.stdout
+    assert done.stderr == "sent; waiting for answers\n"
 
     done = roamcast("set", 2, "stack=flood", "--json", *state)
     assert done.returncode == 2
@@ -21,6 +22,7 @@ def test_a_named_node_acknowledges_or_refuses_and_an_absent_one_stays_pending(ma
 
     done = roamcast("set", 3, "log=full", "--wait", 0.1, *state)
     assert done.returncode == 1 and "stays pending" in done.stdout
+    assert "a leaf answers at its next wake" in done.stderr
     assert roamcast("set", 3, "log=full", "--cancel", *state).returncode == 0
     assert "no such order" in refusal(roamcast("set", 3, "log=full", "--cancel", *state))
 

@@ -46,7 +46,8 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     names = roster.find(args.roster, Path(state_folder(args.state)))
-    words = [args.nodes] if _is_name(args.nodes, names) else args.nodes.split(",")
+    # A name may have a comma in it.
+    words = args.nodes.split(",") if roster.named(args.nodes, names) is None else [args.nodes]
     nodes = {roster.identify(word.strip(), names): word.strip() for word in words}
     order = Order(nodes, from_json(assignments(args.settings)))
     outcomes = []
@@ -56,7 +57,8 @@ def run(args: argparse.Namespace) -> int:
             return 0
         answers = order.give(client, args.wait)
         if args.wait:
-            say("sent; a leaf answers at its next wake")
+            asleep = any(names[node].leaf for node in nodes if node in names)
+            say("sent; a leaf answers at its next wake" if asleep else "sent; waiting for answers")
         for outcome in answers:
             outcomes.append(outcome)
             _tell(nodes[outcome["node"]], outcome, args.json)
@@ -64,11 +66,6 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(sorted(outcomes, key=lambda outcome: list(nodes).index(outcome["node"]))))
     states = {outcome["state"] for outcome in outcomes}
     return BAD_INPUT if "refused" in states else FAILED if "pending" in states and args.wait else 0
-
-
-def _is_name(word: str, names: roster.Roster) -> bool:
-    """A name may have a comma in it."""
-    return any(entry.name == word for entry in names.values())
 
 
 def _tell(name: str, outcome: dict[str, Any], quiet: bool) -> None:
