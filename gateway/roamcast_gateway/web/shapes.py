@@ -60,7 +60,7 @@ class Node(BaseModel):
     id: int
     name: str = Field(description="From the roster, or else the id")
     leaf: bool = Field(description="Whether the roster says so")
-    state: Literal["alive", "silent", "unheard"]
+    state: Literal["alive", "silent", "unknown", "unheard"]
     time: str | None = Field(description="When its newest event was published")
     age_ms: int | None
     interval: float | None = Field(description="Seconds between its reports")
