@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any
 
 from roamcast_gateway import database, readings
@@ -31,27 +32,44 @@ class _Node:
     pulse: Pulse
     report: dict[str, Any] = field(default_factory=dict)
     reported_ms: int = 0
-    values: dict[tuple[str, str], Reading] = field(default_factory=dict)
+    values: dict[tuple[str, str, str], Reading] = field(default_factory=dict)
+    report_id: str = ""
 
 
 class Network:
     """The collector's thread changes it, and any may read it."""
 
     def __init__(self, store: Store, roster: Roster) -> None:
-        self.current = False
-        """Whether all that the gateway's node held is stored, so that silence means something."""
         self.untracked = 0
         """How often a node or a value found its table full."""
         self._store = store
         self._roster = roster
         self._lock = threading.Lock()
         self._nodes: dict[int, _Node] = {}
+        self._current: bool | None = None  # None until the collector has said
+        self._current_since_ms = 0
+        self._excused: set[int] = set()  # those not yet silent when the gateway stopped hearing
         self._values = 0
         self._seq = 0
         self._pace = 0.0
         self._warned_of_version = False
         self._save_at = time.monotonic() + _SAVE_SECONDS
         self._restore()
+
+    @property
+    def current(self) -> bool:
+        """Whether all that the gateway's node held is stored, so that silence means something."""
+        return bool(self._current)
+
+    @current.setter
+    def current(self, current: bool) -> None:
+        now = now_ms()
+        with self._lock:
+            if current and not self._current:
+                self._current_since_ms = now
+            elif not current and self._current is not False:
+                self._excused = {n for n in self._nodes if self._state(n, now) != "silent"}
+            self._current = current
 
     def observe(self, events: Iterable[Stored]) -> None:
         with self._lock:
@@ -79,8 +97,8 @@ class Network:
     def save(self) -> None:
         self._save_at = time.monotonic() + _SAVE_SECONDS
         nodes = [
-            [number, vars(node.pulse), node.report, node.reported_ms, list(node.values.values())]
-            for number, node in self._nodes.items()
+            [number, vars(n.pulse), n.report, n.reported_ms, list(n.values.values()), n.report_id]
+            for number, n in self._nodes.items()
         ]
         with suppress(Unavailable):  # the next start then reads more events
             self._store.save_note(_NOTE, [self._seq, nodes])
@@ -88,9 +106,9 @@ class Network:
     def _restore(self) -> None:
         try:
             self._seq, nodes = self._store.note(_NOTE, [0, []])
-            for number, pulse, report, reported_ms, rows in nodes:
-                values = {(row[0], row[1]): Reading(*row) for row in rows}
-                self._nodes[number] = _Node(Pulse(**pulse), report, reported_ms, values)
+            for number, pulse, report, reported_ms, rows, *rest in nodes:
+                values = {each.key: each for each in starmap(Reading, rows)}
+                self._nodes[number] = _Node(Pulse(**pulse), report, reported_ms, values, *rest)
                 self._values += len(values)
         except (TypeError, IndexError):
             raise Damaged(self._store.path, "its record of the nodes can't be read") from None
@@ -105,18 +123,23 @@ class Network:
                 self.untracked += 1
                 return
             node = self._nodes[event.source] = _Node(Pulse(event.time_ms, event.time_ms))
+        ordinary = readings.is_ordinary(event.attrs)
         if _supersedes(event, node.pulse.heard_ms):
             node.pulse.beat(event.time_ms)
-            if OWN not in event.attrs and readings.FROM_MQTT not in event.attrs:
+            if ordinary:
                 node.pulse.stated = readings.stated_interval(event.attrs) or node.pulse.stated
-        if OWN in event.attrs and _supersedes(event, node.reported_ms):
+        if ordinary:
+            self._take_readings(node, event)
+        elif OWN in event.attrs and _supersedes(event, node.reported_ms, node.report_id):
             self._take_report(node, event)
+
+    def _take_readings(self, node: _Node, event: Stored) -> None:
         for reading in readings.readings(event):
-            old = node.values.get(reading[:2])
+            old = node.values.get(reading.key)
             if not old and (len(node.values) >= VALUES_PER_NODE or self._values >= VALUES):
                 self.untracked += 1
-            elif not old or _supersedes(event, old.time_ms):
-                node.values[reading[:2]] = reading
+            elif not old or _supersedes(event, old.time_ms, old.event):
+                node.values[reading.key] = reading
                 self._values += not old
 
     def _take_report(self, node: _Node, event: Stored) -> None:
@@ -127,10 +150,10 @@ class Network:
                 self._warned_of_version = True
                 logging.warning("node %d reports in a newer format: upgrade Roamcast", event.source)
             return
-        node.report, node.reported_ms = report, event.time_ms
+        node.report, node.reported_ms, node.report_id = report, event.time_ms, event.id
         pace = readings.stated_interval(report)
         node.pulse.telemetry = pace or node.pulse.telemetry  # an answer to a roll call has none
-        if pace and not node.pulse.stated:
+        if pace and node.pulse.interval()[1] != "stated":
             if pace > self._pace:
                 self._slow_down(pace, event.time_ms)
             self._pace = pace
@@ -140,6 +163,17 @@ class Network:
         for node in self._nodes.values():
             if node.pulse.telemetry and not node.pulse.silent(time_ms):
                 node.pulse.telemetry = max(node.pulse.telemetry, pace)
+
+    def _state(self, number: int, now: int) -> str:
+        if (node := self._nodes.get(number)) is None:
+            return "unheard"
+        if self._current is False:
+            return "unknown"
+        if not node.pulse.silent(now):
+            return "alive"
+        heard_out = now - self._current_since_ms > node.pulse.patience() * 1000
+        judged = self._current and (heard_out or number not in self._excused)
+        return "silent" if judged else "unknown"
 
     def _describe(self, number: int, now: int) -> dict[str, Any]:
         entry = self._roster.get(number, Entry())
@@ -151,7 +185,7 @@ class Network:
             "id": number,
             "name": self.name(number),
             "leaf": entry.leaf,
-            "state": "unheard" if not node else "silent" if node.pulse.silent(now) else "alive",
+            "state": self._state(number, now),
             "time": node and spell_time(node.pulse.heard_ms),
             "age_ms": node and max(0, now - node.pulse.heard_ms),
             "interval": interval,
@@ -165,10 +199,16 @@ class Network:
 
 def _describe_value(reading: Reading, now: int) -> dict[str, Any]:
     fields = reading._asdict()
+    del fields["event"]
     fields["age_ms"] = max(0, now - fields.pop("time_ms"))
     return fields
 
 
-def _supersedes(event: Stored, known_ms: int) -> bool:
-    """A late event is old news, unless what is known lies in the future of a clock set back."""
+def _supersedes(event: Stored, known_ms: int, known_id: str = "") -> bool:
+    """Times are estimates, so they decide only between events that no one counter numbered."""
+    origin, _, number = event.id.rpartition("-")
+    known_origin, _, known_number = known_id.rpartition("-")
+    if known_origin and origin == known_origin:
+        return int(number) > int(known_number)
+    # A late event is old news, unless what is known lies in the future of a clock set back.
     return not event.time_ms < known_ms <= event.time_ms + event.delay_ms

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 _GAPS = 8
+_OUTAGES = 2  # so many long gaps say nothing about a node's habits
 _REPORT_MS = 2000  # events this close together are one report
 _MISSED_REPORTS = 3
 _SLACK_SECONDS = 5
@@ -18,23 +19,29 @@ class Pulse:
     gaps: list[float] = field(default_factory=list)
     stated: float | None = None
     telemetry: float | None = None
+    woke_ms: int = 0
+    """When it last came back after about as long as it had stated."""
 
     def beat(self, time_ms: int) -> None:
         if time_ms - self.report_ms >= _REPORT_MS:
-            self.gaps = [*self.gaps, (time_ms - self.report_ms) / 1000][-_GAPS:]
+            gap = (time_ms - self.report_ms) / 1000
+            self.gaps = [*self.gaps, gap][-_GAPS:]
             self.report_ms = time_ms
+            if self.stated and self._off_pace(gap) and 0.5 <= gap / self.stated <= 1.5:
+                self.woke_ms = time_ms
         self.report_ms = min(self.report_ms, time_ms)  # the gateway's clock was set back
         self.heard_ms = time_ms
 
     def interval(self) -> tuple[float | None, str | None]:
         """In seconds, and how it is known."""
+        if self.telemetry and not self._sleeps():
+            return self.telemetry, "telemetry"
         if self.stated:
             return self.stated, "stated"
-        # One outage says nothing about the node's habits, so the longest gap doesn't count.
-        observed = sorted(self.gaps)[-2 if len(self.gaps) > 2 else -1] if self.gaps else 0
-        if self.telemetry and observed < 2 * self.telemetry:
-            return self.telemetry, "telemetry"
-        return (observed, "observed") if observed else (None, None)
+        if self.gaps:
+            outages = min(_OUTAGES, (len(self.gaps) - 1) // 2)
+            return sorted(self.gaps, reverse=True)[outages], "observed"
+        return None, None
 
     def patience(self) -> float:
         """The seconds of silence that still count as alive."""
@@ -43,3 +50,13 @@ class Pulse:
 
     def silent(self, now_ms: int) -> bool:
         return now_ms - self.heard_ms > self.patience() * 1000
+
+    def _sleeps(self) -> bool:
+        """Whether it seems to send telemetry only in short wakes."""
+        if self.stated and (not self.gaps or self.heard_ms - self.woke_ms < self.stated * 1000):
+            return True
+        long = sum(map(self._off_pace, self.gaps))
+        return long >= _GAPS // 2 or 0 < long == len(self.gaps)
+
+    def _off_pace(self, gap: float) -> bool:
+        return gap >= 2 * (self.telemetry or 0)

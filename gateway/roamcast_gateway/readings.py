@@ -13,6 +13,7 @@ FROM_MQTT = "mqtt"
 REPORT_VERSION = 1
 COUNTERS = ("tx", "rx", "published", "delivered", "drops")
 _NUMBERS = ("interval", "uptime", "free", "battery", "volts", "trial", "phase", *COUNTERS)
+_WORKLOAD = {"trial": int, "phase": int, "patterns": list, "payload": bytes}
 _LABEL_CHARACTERS = 64
 _PEERS = 64
 _LONGEST_INTERVAL = 7 * 86400
@@ -24,6 +25,12 @@ class Reading(NamedTuple):
     value: float
     unit: str
     time_ms: int
+    event: str = ""
+    """The id of the event that gave it."""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.kind, self.attribute, self.unit
 
 
 def is_number(value: object) -> bool:
@@ -35,16 +42,22 @@ def stated_interval(attrs: Attrs) -> float | None:
     return interval if is_number(interval) and 0 < interval <= _LONGEST_INTERVAL else None
 
 
+def is_ordinary(attrs: Attrs) -> bool:
+    """Not Roamcast's own, a trial's workload, or a broker's message that only passed through."""
+    workload = all(type(attrs.get(name)) is kind for name, kind in _WORKLOAD.items())
+    return not (OWN in attrs or workload or type(attrs.get(FROM_MQTT)) is str)
+
+
 def readings(event: Stored) -> Iterator[Reading]:
-    """Its numbers and booleans, unless it is a trial's workload or only passed through the node."""
+    """An ordinary event's numbers and booleans."""
     attrs = event.attrs
-    if OWN in attrs or FROM_MQTT in attrs or ("trial" in attrs and "phase" in attrs):
-        return
     kind = _label(attrs.get("kind"))
     for name, value in attrs.items():
-        if (is_number(value) or type(value) is bool) and name != "interval" and _label(name):
+        if name == "interval" and stated_interval(attrs):
+            continue
+        if (is_number(value) or type(value) is bool) and _label(name):
             unit = attrs.get("unit" if name == "value" else f"{name}_unit")
-            yield Reading(kind, _label(name), value, _label(unit), event.time_ms)
+            yield Reading(kind, _label(name), value, _label(unit), event.time_ms, event.id)
 
 
 def report(attrs: Attrs) -> dict[str, Any] | None:

@@ -1,8 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from gateways import arrival, report
 from roamcast_gateway import network
-from roamcast_gateway.database import now_ms
+from roamcast_gateway.database import Stored, now_ms
 from roamcast_gateway.network import Network
 from roamcast_host.roster import Entry
 
@@ -13,9 +15,28 @@ def after(store):
 
     def nodes(*arrivals, roster=None):
         store.add(arrivals)
-        return {node["id"]: node for node in Network(store, roster or {}).nodes()}
+        view = Network(store, roster or {})
+        view.current = True
+        return {node["id"]: node for node in view.nodes()}
 
     return nodes
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The network's, which stands still until a test moves it."""
+    clock = SimpleNamespace(ms=now_ms())
+    monkeypatch.setattr(network, "now_ms", lambda: clock.ms)
+    return clock
+
+
+def values(node):
+    return [(each["attribute"], each["value"], each["unit"]) for each in node["values"]]
+
+
+def reports(source, *ages):
+    now = now_ms()
+    return [report(source, ago, now) for ago in ages]
 
 
 def health(node):
@@ -52,6 +73,49 @@ def test_a_sleeper_is_not_held_to_the_pace_of_telemetry(after):
     assert health(nodes[2]) == ("silent", 5, "telemetry")
 
 
+@pytest.mark.parametrize("stated_ago", [50, 21])
+def test_a_stated_interval_does_not_excuse_a_node_that_sends_telemetry(after, stated_ago):
+    arrivals = [*reports(1, 36, 31, 26, 21), *readings(1, stated_ago, interval=300)]
+    arrivals.sort(key=lambda each: -each[0].age_ms)
+    assert health(after(*arrivals)[1]) == ("silent", 5, "telemetry")
+
+
+@pytest.mark.parametrize("ages", [(136, 131, 76, 21), (206, 201, 146, 141, 86, 81, 26, 21)])
+def test_outages_do_not_excuse_a_node_that_sends_telemetry(after, ages):
+    assert health(after(*reports(1, *ages))[1]) == ("silent", 5, "telemetry")
+
+
+def test_two_outages_do_not_lengthen_an_observed_interval(after):
+    assert health(after(*readings(1, 146, 141, 136, 81, 76, 21))[1]) == ("silent", 5, "observed")
+
+
+def test_a_node_that_has_slept_as_it_stated_is_believed_until_it_stays_awake(after):
+    wakes = [*readings(1, 1000, interval=300), *reports(1, 995, 990, 700, 695, 690)]
+    assert health(after(*wakes)[1]) == ("alive", 300, "stated")
+    assert health(after(*reports(1, *range(685, 300, -5)))[1]) == ("silent", 5, "telemetry")
+
+
+def test_nobody_is_called_silent_for_a_time_in_which_the_gateway_could_not_hear(store, clock):
+    def states():
+        return [node["state"] for node in view.nodes()]
+
+    store.add([report(1), report(2), report(3, ago=100)])
+    view = Network(store, {4: Entry("never")})
+    assert states() == ["alive", "alive", "unknown", "unheard"]  # its node may hold newer events
+    view.current = True
+    assert states() == ["alive", "alive", "silent", "unheard"]
+    view.current = False
+    assert states() == ["unknown", "unknown", "unknown", "unheard"]
+    clock.ms += 600_000
+    view.current = False
+    view.current = True
+    view.observe(store.add([report(1, at=clock.ms + 2000)]))
+    clock.ms += 19_000
+    assert states() == ["alive", "unknown", "silent", "unheard"]
+    clock.ms += 2000
+    assert states() == ["alive", "silent", "silent", "unheard"]
+
+
 def test_telemetry_that_slows_down_silences_nobody_and_revives_nobody(after):
     nodes = after(report(1, 200), report(2, 100), report(3, 95, interval=120))
     assert [node["state"] for node in nodes.values()] == ["silent", "alive", "alive"]
@@ -65,6 +129,35 @@ def test_a_node_that_fails_after_a_roll_call_is_still_held_to_its_pace(after):
 def test_a_late_event_replaces_nothing_newer(after):
     node = after(arrival({"value": 2}), arrival({"value": 1}, ago=5000))[1]
     assert (node["state"], node["values"][0]["value"]) == ("alive", 2)
+
+
+def test_one_boots_values_and_reports_follow_their_numbers_whatever_their_times(store):
+    def stored(number, time_ms, attrs):
+        return Stored(number, f"1-0123456789abcdef-{number}", 1, time_ms, 10, attrs)
+
+    now, own = now_ms(), {"roamcast": "telemetry", "v": 1}
+    view = Network(store, {})
+    view.observe([stored(9, now, {"value": 9}), stored(10, now - 3, {"value": 10})])
+    view.observe([stored(11, now, own | {"tx": 11}), stored(12, now - 3, own | {"tx": 12})])
+    view.save()
+    view = Network(store, {})
+    view.observe([stored(8, now + 1, {"value": 8}), stored(7, now + 1, own | {"tx": 7})])
+    [node] = view.nodes()
+    assert (values(node), node["telemetry"]) == ([("value", 10, "")], {"tx": 12})
+
+
+def test_each_unit_has_a_latest_value_of_its_own(after):
+    sent = [(22, "°C"), (72.7, "°F"), (22.5, "°C")]
+    node = after(*(arrival({"value": value, "unit": unit}) for value, unit in sent))[1]
+    assert values(node) == [("value", 22.5, "°C"), ("value", 72.7, "°F")]
+
+
+def test_only_a_trials_workload_and_a_brokers_messages_give_no_values(after):
+    own = {"trial": 3, "phase": 2, "v": 230, "mqtt": True, "interval": -1}
+    workload = {"trial": 3, "phase": 2, "patterns": [1], "payload": b""}
+    nodes = after(arrival(own, 1), arrival(workload, 2), arrival({"mqtt": "a/b", "value": 1}, 3))
+    assert values(nodes[1]) == [(name, value, "") for name, value in own.items()]
+    assert values(nodes[2]) == values(nodes[3]) == []
 
 
 def test_values_go_on_changing_after_the_clock_is_set_back(after):
@@ -102,11 +195,9 @@ def test_values_are_capped_and_forgotten_ones_make_room(store):
     assert [(node["id"], len(node["values"])) for node in view.nodes()] == [(99, 1)]
 
 
-def test_a_restart_resumes_from_the_saved_view_and_the_events_since(store, monkeypatch):
+def test_a_restart_resumes_from_the_saved_view_and_the_events_since(store, clock):
     view = Network(store, {})
     view.observe(store.add([*readings(1, 600, 300), report(2, peers=[1], quality=[50])]))
     view.save()
     view.observe(store.add(readings(1, 0, kind="temp", unit="°C")))
-    now = now_ms()
-    monkeypatch.setattr(network, "now_ms", lambda: now)
     assert Network(store, {}).nodes() == view.nodes()

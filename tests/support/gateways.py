@@ -18,9 +18,13 @@ from roamcast_host.protocol import Event
 _numbers = itertools.count()
 
 
-def arrival(attrs, source=1, ago=0, at=None):
-    """For `Store.add`: an event published `ago` seconds before it arrived, now or at `at` ms."""
-    event = Event(f"{source}-test-{next(_numbers)}", source, round(ago * 1000), attrs)
+def arrival(attrs, source=1, ago=0, at=None, number=None):
+    """For `Store.add`: an event published `ago` seconds before it arrived, now or at `at` ms.
+
+    Those with a `number` are of one boot, and each of the others of its own.
+    """
+    name = f"test{next(_numbers)}-0" if number is None else f"0123456789abcdef-{number}"
+    event = Event(f"{source}-{name}", source, round(ago * 1000), attrs)
     return event, now_ms() if at is None else at
 
 

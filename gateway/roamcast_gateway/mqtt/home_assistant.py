@@ -19,6 +19,7 @@ from roamcast_gateway.store import Store
 from roamcast_host.jsonform import dumps
 
 _NOTE = "mqtt retained"
+_UNITS_NOTE = "mqtt units"
 _LOOK_SECONDS = 1.0
 # Home Assistant allows only certain units in each class, so a class follows from the unit.
 _CLASS_OF_UNIT = {
@@ -55,6 +56,7 @@ class Announcer:
         self._network = network
         # Saved, so that what is forgotten while the broker or the gateway is away is still removed.
         self._topics = set(store.note(_NOTE, []))
+        self._first_units: dict[str, str] = store.note(_UNITS_NOTE, {})
         self._sent: dict[str, str] = {}
         self._due: list[tuple[str, str]] = []
         self._look_at = 0.0
@@ -93,8 +95,10 @@ class Announcer:
         return [each for each in (*removed, *wanted.items()) if self._sent.get(each[0]) != each[1]]
 
     def _messages(self) -> Iterator[tuple[str, str]]:
-        for node in self._network.nodes():
-            entities = dict(_entities(node))
+        nodes = self._network.nodes()
+        self._note_first_units(nodes)
+        for node in nodes:
+            entities = dict(_entities(node, self._first_units))
             for entity, value in entities.items():
                 yield _discovery(self._prefix, self._status_topic, node["id"], node["name"], entity)
                 state = ("ON" if value else "OFF") if entity.binary else dumps(value)
@@ -102,11 +106,30 @@ class Announcer:
             if entities:
                 yield _status_topic(node["id"]), ONLINE if node["state"] == "alive" else OFFLINE
 
+    def _note_first_units(self, nodes: list[dict[str, Any]]) -> None:
+        """A value's plain name stays with its first unit, or an entity's history would mix two."""
+        units: dict[str, str] = {}
+        for node in nodes:
+            for each in node["values"]:
+                measure = _measure_of(node, each)
+                units.setdefault(measure, self._first_units.get(measure, each["unit"]))
+        if units != self._first_units:
+            self._first_units = units
+            with suppress(Unavailable):
+                self._store.save_note(_UNITS_NOTE, units)
 
-def _entities(node: dict[str, Any]) -> Iterator[tuple[_Entity, object]]:
+
+def _measure_of(node: dict[str, Any], value: dict[str, Any]) -> str:
+    return f"{node['id']}\n{value['kind']}\n{value['attribute']}"
+
+
+def _entities(
+    node: dict[str, Any], first_units: dict[str, str]
+) -> Iterator[tuple[_Entity, object]]:
     for each in node["values"]:
         binary = type(each["value"]) is bool
-        yield _entity(each["kind"], each["attribute"], each["unit"], binary), each["value"]
+        first = each["unit"] == first_units[_measure_of(node, each)]
+        yield _entity(each["kind"], each["attribute"], each["unit"], binary, first), each["value"]
     # A reading's key has a "-" only if it ends in a hash, so it is never one of these.
     if report := node["telemetry"]:
         yield _Entity("node-neighbours", "Neighbours", diagnostic=True), len(node["neighbours"])
@@ -116,10 +139,12 @@ def _entities(node: dict[str, Any]) -> Iterator[tuple[_Entity, object]]:
 
 
 @lru_cache(maxsize=VALUES)
-def _entity(kind: str, attribute: str, unit: str, binary: bool) -> _Entity:
+def _entity(kind: str, attribute: str, unit: str, binary: bool, first_unit: bool) -> _Entity:
     words = [kind] if kind and attribute == "value" else [kind, attribute]
     name = " ".join(words).replace("_", " ").strip() or attribute
     key = identifier(kind, attribute) if kind else identifier(attribute)
+    if not first_unit:
+        key, name = identifier(kind, attribute, unit), f"{name} ({unit or 'no unit'})"
     return _Entity(key, name[0].upper() + name[1:], unit, binary)
 
 
@@ -141,14 +166,14 @@ def _discovery(
         },
     }
     if not entity.binary:
-        config |= {"state_class": "measurement"} | _measure(entity)
+        config |= {"state_class": "measurement"} | _unit_and_class(entity)
     if entity.diagnostic:
         config["entity_category"] = "diagnostic"
     component = "binary_sensor" if entity.binary else "sensor"
     return f"{prefix}/{component}/{unique}/config", dumps(config)
 
 
-def _measure(entity: _Entity) -> dict[str, str]:
+def _unit_and_class(entity: _Entity) -> dict[str, str]:
     kind = _CLASS_OF_UNIT.get(entity.unit, "")
     if entity.unit == "%" and (named := _CLASS_OF_PERCENTAGE.search(entity.name.lower())):
         kind = named[0]

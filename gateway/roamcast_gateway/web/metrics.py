@@ -71,7 +71,8 @@ def _health(nodes: Nodes) -> Iterator[Metric]:
     age = GaugeMetricFamily("roamcast_node_age_seconds", "Of its newest event", labels=_NODE)
     interval = GaugeMetricFamily("roamcast_node_interval_seconds", "Between reports", labels=_NODE)
     for node in nodes:
-        up.add_metric(_labels(node), node["state"] == "alive")
+        if node["state"] != "unknown":
+            up.add_metric(_labels(node), node["state"] == "alive")
         if node["age_ms"] is not None:
             age.add_metric(_labels(node), node["age_ms"] / 1000)
         if node["interval"]:
@@ -101,12 +102,12 @@ def _telemetry(nodes: Nodes) -> Iterator[Metric]:
 
 
 def _values(nodes: Nodes) -> Iterator[Metric]:
-    names = [*_NODE, "kind", "attribute"]
+    names = [*_NODE, "kind", "attribute", "unit"]
     value = GaugeMetricFamily("roamcast_value", "A node's latest value", labels=names)
     age = GaugeMetricFamily("roamcast_value_age_seconds", "Since it was published", labels=names)
     for node in nodes:
         for each in node["values"]:
-            labels = [*_labels(node), each["kind"], each["attribute"]]
+            labels = [*_labels(node), each["kind"], each["attribute"], each["unit"]]
             value.add_metric(labels, each["value"])
             age.add_metric(labels, each["age_ms"] / 1000)
     yield from (value, age)
