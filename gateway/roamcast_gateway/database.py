@@ -31,10 +31,21 @@ CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 PRAGMA application_id = {APPLICATION};
 PRAGMA user_version = {VERSION};
 """
-COLUMNS = "seq, id, source, time_ms, delay_ms, attrs"
+# The first release wrote none of these. A writer adds them, and a reader is shown their defaults.
+ADDITIONS = """
+ALTER TABLE events ADD COLUMN time_bound INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE events ADD COLUMN series INTEGER;
+ALTER TABLE events ADD COLUMN number INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX events_by_number ON events (source, series, number) WHERE series IS NOT NULL;
+"""
+_DEFAULTS = "CREATE TEMP VIEW events AS SELECT *, 0 AS time_bound, 0 AS number FROM main.events"
+COLUMNS = "seq, id, source, time_ms, delay_ms, attrs, time_bound, number"
+Row = tuple[int, str, int, int, int, str, int, int]
 
 OWN = "roamcast"
 """The attribute that marks Roamcast's own events: telemetry and trial control."""
+FROM_MQTT = "mqtt"
+"""The attribute that holds the topic of an event that came from a broker."""
 
 EPOCH = datetime.fromtimestamp(0, UTC)
 _PASSING = {
@@ -65,16 +76,20 @@ class Stored(NamedTuple):
     time_ms: int
     delay_ms: int
     attrs: Attrs
+    time_bound: bool = False
+    """Whether it may have been published before `time_ms`."""
+    number: int = 0
+    """Orders one publisher's events of equal time."""
 
     @classmethod
-    def from_row(cls, row: tuple[int, str, int, int, int, str]) -> "Stored":
+    def from_row(cls, row: Row) -> "Stored":
         try:
             attrs = json.loads(row[5])
             if "$bytes" in row[5] or type(attrs) is not dict:
                 attrs = from_json(attrs)
         except (TypeError, ValueError):
             raise sqlite3.DatabaseError(f"event {row[0]} can't be read") from None
-        return cls(*row[:5], attrs)
+        return cls(*row[:5], attrs, bool(row[6]), row[7])
 
     def fields(self) -> dict[str, Any]:
         """The event as `sub` would print it now, and its time of publication."""
@@ -83,6 +98,7 @@ class Stored(NamedTuple):
             "source": self.source,
             "age_ms": max(0, now_ms() - self.time_ms),
             "time": spell_time(self.time_ms),
+            "time_bound": self.time_bound,
             "attrs": self.attrs,
         }
 
@@ -117,6 +133,8 @@ def reading(path: Path, blank_ok: bool = False) -> Iterator[sqlite3.Connection]:
         db.execute("BEGIN")
         if not (blank_ok and is_blank(db)):
             _check_version(db, path)
+            if not has_additions(db):
+                db.execute(_DEFAULTS)
         yield db
 
 
@@ -128,6 +146,10 @@ def check(db: sqlite3.Connection, path: Path) -> None:
 
 def is_blank(db: sqlite3.Connection) -> bool:
     return not db.execute("SELECT 1 FROM sqlite_master").fetchone()
+
+
+def has_additions(db: sqlite3.Connection) -> bool:
+    return bool(scalar(db, "SELECT 1 FROM sqlite_master WHERE name = 'events_by_number'"))
 
 
 def _check_version(db: sqlite3.Connection, path: Path) -> None:
@@ -144,6 +166,11 @@ def scalar(db: sqlite3.Connection, sql: str, *values: object) -> Any:
     return row and row[0]
 
 
+def first_seq(db: sqlite3.Connection) -> int:
+    """That of the oldest event that is still there, or else of the next."""
+    return int(scalar(db, "SELECT min(seq) FROM events") or last_seq(db) + 1)
+
+
 def last_seq(db: sqlite3.Connection) -> int:
     """How many events have ever been stored. They are numbered from 1, with no gaps."""
     return int(scalar(db, "SELECT seq FROM sqlite_sequence WHERE name = 'events'") or 0)
@@ -157,5 +184,6 @@ def arrived_after(db: sqlite3.Connection, seq: int, most: int = -1) -> Iterator[
 def in_time_order(
     db: sqlite3.Connection, since_ms: int = -(2**63), until_ms: int = 2**63 - 1
 ) -> Iterator[Stored]:
-    sql = f"SELECT {COLUMNS} FROM events WHERE time_ms >= ? AND time_ms < ? ORDER BY time_ms, seq"
+    sql = f"SELECT {COLUMNS} FROM events WHERE time_ms >= ? AND time_ms < ?"
+    sql += " ORDER BY time_ms, number, seq"
     return map(Stored.from_row, db.execute(sql, (since_ms, until_ms)))

@@ -13,7 +13,8 @@ from roamcast_gateway.collector import Collector
 from roamcast_gateway.mqtt import Bridge, BridgeSettings
 from roamcast_gateway.network import Network
 from roamcast_gateway.publisher import Publisher
-from roamcast_gateway.store import Retention, Store
+from roamcast_gateway.retention import Retention
+from roamcast_gateway.store import Store
 from roamcast_host.client import Client, NoNode
 from roamcast_host.roster import Roster
 
@@ -37,6 +38,7 @@ class Gateway:
     def __init__(self, settings: Settings) -> None:
         self.stop = threading.Event()
         self._state = settings.state
+        self._retention = settings.retention
         path = Path(settings.state, database.FILE)
         if not path.exists():  # with one, there is something to show even without a node
             _await_node(settings.state)
@@ -47,7 +49,7 @@ class Gateway:
             settings.bridge, self.store, self.network, self.publisher
         )
         self.collector = Collector(
-            settings.state, settings.filter, self.store, settings.retention, self.network
+            settings.state, settings.filter, self.store, self._trim, self.network
         )
 
     def __enter__(self) -> Self:
@@ -91,22 +93,22 @@ class Gateway:
         return trial | {"following": following}
 
     def status(self) -> dict[str, Any]:
-        mqtt = self.bridge and {
-            "connected": self.bridge.problem is None,
-            "backlog": self.bridge.outbound.backlog(),
-            **self.bridge.counts,
-        }
-        problems = self.collector.problem, self.bridge and self.bridge.problem
+        problems = [self.collector.problem, *(self.bridge.problems() if self.bridge else ())]
         return {
             "node": self.collector.node,
             "storing": self.collector.problem is None,
             "stored": self.store.last,
-            "missed": self.collector.missed,
+            "missed": self.store.missed,
             "bytes": self.store.used_bytes,
             "untracked": self.network.untracked,
-            "mqtt": mqtt,
+            "mqtt": self.bridge and self.bridge.status(),
             "problems": [problem for problem in problems if problem],
         }
+
+    def _trim(self) -> int:
+        if self.bridge:
+            return self.bridge.outbound.trim(self._retention)
+        return self.store.trim(self._retention, database.now_ms())
 
 
 def _await_node(state: str) -> None:

@@ -57,6 +57,12 @@ def add_block(db: sqlite3.Connection, block: int) -> None:
     db.execute("INSERT INTO blocks VALUES (?, ?, ?)", (block, min(times), max(times)))
 
 
+def note_time(db: sqlite3.Connection, seq: int, time_ms: int) -> None:
+    """An event's time has been moved back."""
+    sql = "UPDATE blocks SET first_ms = min(first_ms, ?) WHERE block = ?"
+    db.execute(sql, (time_ms, block_of(seq)))
+
+
 def drop_blocks_before(db: sqlite3.Connection, block: int) -> None:
     db.execute("DELETE FROM terms WHERE block < ?", (block,))
     db.execute("DELETE FROM blocks WHERE block < ?", (block,))

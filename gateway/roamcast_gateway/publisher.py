@@ -18,7 +18,7 @@ class Publisher:
         self._state = state
         self._rate = Rate(per_second, max(1, per_second * _BURST_SECONDS))
 
-    def publish(self, attrs: Attrs, keep: float = 0) -> str:
+    def publish(self, attrs: Attrs, keep: float = 0, age_ms: int = 0) -> str:
         """Never waits for room: raises Busy instead."""
         if OWN in attrs:  # or a broker's client could run trials
             raise Refused(f"the attribute {OWN!r} is reserved for Roamcast's own events")
@@ -27,4 +27,4 @@ class Publisher:
                 f"the gateway publishes at most {self._rate.per_second:g} events a second"
             )
         with Client(self._state) as client:
-            return client.publish(attrs, keep, wait=False)
+            return client.publish(attrs, keep, wait=False, age_ms=age_ms)

@@ -15,7 +15,7 @@ from roamcast import filters
 from roamcast.errors import Refused
 from roamcast.filters import form
 from roamcast_gateway import index
-from roamcast_gateway.database import COLUMNS, OWN, Stored, last_seq, now_ms
+from roamcast_gateway.database import COLUMNS, OWN, Row, Stored, last_seq, now_ms
 from roamcast_gateway.index import Filter
 
 PAGE_EVENTS = 10_000
@@ -24,8 +24,8 @@ SECONDS = 20
 _FAR = 2**62
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 
-Rank = tuple[int, int]
-"""An event's time and number, negated when the oldest come first: the higher, the earlier shown."""
+Rank = tuple[int, int, int]
+"""An event's time, number and seq, negated when the oldest come first; the highest leads."""
 
 
 @dataclass(frozen=True)
@@ -87,21 +87,22 @@ def search(
     ranks = _Search(db, query, sign, _read_cursor(cursor, sign)).best(limit + 1)
     events: list[Stored] = []
     room = PAGE_BYTES
-    for _, seq in ranks[:limit]:
+    for *_, seq in ranks[:limit]:
         row = db.execute(f"SELECT {COLUMNS} FROM events WHERE seq = ?", (sign * seq,)).fetchone()
         events.append(Stored.from_row(row))
-        if (room := room - len(row[-1])) < 0:
+        if (room := room - len(row[5])) < 0:
             break
-    more = events and len(events) < len(ranks)
-    return Page(events, f"{events[-1].time_ms}.{events[-1].seq}" if more else None)
+    if len(events) == len(ranks):
+        return Page(events, None)
+    return Page(events, ".".join(str(sign * part) for part in ranks[len(events) - 1]))
 
 
 def _read_cursor(cursor: str, sign: int) -> Rank:
     if not cursor:
-        return _FAR, 0
-    if not (parts := re.fullmatch(r"(-?[0-9]{1,18})\.([0-9]{1,18})", cursor)):
+        return _FAR, 0, 0
+    if not (parts := re.fullmatch(r"(-?[0-9]{1,18})\.([0-9]{1,18})\.([0-9]{1,18})", cursor)):
         raise Refused("cursor: give the `next` of an earlier answer")
-    return sign * int(parts[1]), sign * int(parts[2])
+    return sign * int(parts[1]), sign * int(parts[2]), sign * int(parts[3])
 
 
 class _Search:
@@ -128,7 +129,7 @@ class _Search:
             if time.monotonic() > end:
                 raise Refused(f"the search took over {SECONDS} s: narrow it with since and until")
             for row in self._rows(block):
-                rank = self._sign * row[3], self._sign * row[0]
+                rank = self._sign * row[3], self._sign * row[7], self._sign * row[0]
                 if len(found) == count and rank < found[0]:
                     break
                 if rank < self._below and self._query.wants(Stored.from_row(row)):
@@ -141,7 +142,7 @@ class _Search:
         blocks = self._db.execute(sql, (self._first_ms, self._last_ms)).fetchall()
         return sorted([(_FAR, self._open_block), *blocks], reverse=True)
 
-    def _rows(self, block: int) -> Iterator[tuple[int, str, int, int, int, str]]:
+    def _rows(self, block: int) -> Iterator[Row]:
         seqs = index.seqs_of(block)
         where = f"seq BETWEEN {seqs[0]} AND {seqs[-1]}"
         values: list[object] = [self._first_ms, self._last_ms]
@@ -155,6 +156,6 @@ class _Search:
         order = "DESC" if self._sign > 0 else "ASC"
         return self._db.execute(
             f"SELECT {COLUMNS} FROM events NOT INDEXED WHERE time_ms BETWEEN ? AND ? AND {where}"
-            f" ORDER BY time_ms {order}, seq {order}",
+            f" ORDER BY time_ms {order}, number {order}, seq {order}",
             values,
         )

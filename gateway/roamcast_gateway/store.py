@@ -8,22 +8,21 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from roamcast.errors import Refused
-from roamcast_gateway import database, index
-from roamcast_gateway.database import Damaged, Stored, explained, scalar
+from roamcast_gateway import database, index, numbering, retention
+from roamcast_gateway.database import OWN, Damaged, Stored, explained, scalar
+from roamcast_gateway.retention import Retention, Unsent
 from roamcast_host.files import private
 from roamcast_host.jsonform import dumps
 from roamcast_host.protocol import Event
 
+SENT = "mqtt sent"
+"""The note of the seq up to which the MQTT bridge has dealt with every event."""
+
+_MISSED, _EXPIRED = "missed", "mqtt expired"
 _CHECKED_BYTES = 64 << 20  # to read through a larger file would hold up every start
-_TRIMMED_AT_ONCE = 64
-
-
-class Retention(NamedTuple):
-    megabytes: float = 1024
-    days: float | None = None
 
 
 class Store:
@@ -32,6 +31,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.Lock()
+        self._chooser = retention.Chooser()
         with ExitStack() as cleanup, explained(path):
             cleanup.callback(os.close, _claim(path))
             _examine(path)
@@ -44,39 +44,54 @@ class Store:
             )
             if database.is_blank(self._db):
                 self._db.executescript(f"BEGIN; {database.SCHEMA} COMMIT")
-            self.last = database.last_seq(self._db)
-            """The number of the latest event stored."""
-            self.used_bytes = _used_bytes(self._db)
+            if not database.has_additions(self._db):
+                self._db.executescript(f"BEGIN; {database.ADDITIONS} COMMIT")
+            self.first, self.last = database.first_seq(self._db), database.last_seq(self._db)
+            """The seqs of the oldest event that is left, and of the latest stored."""
+            self.missed: int = self.note(_MISSED, 0)
+            """How many events the node has ever had to drop before they could be stored."""
+            self.expired: int = self.note(_EXPIRED, 0)
+            """How many have ever been deleted before an MQTT broker had them."""
+            self.used_bytes = retention.used_bytes(self._db)
             """As of the latest `trim`. The file doesn't shrink, but its free room is reused."""
             self.close = cleanup.pop_all().close
 
     def add(self, arrivals: Iterable[tuple[Event, int]]) -> list[Stored]:
         """Stores events, each with its time of arrival. Returns those that are new."""
         added: list[Stored] = []
-        sql = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)"
+        missed = 0
         with self._transaction() as db:
             for event, arrived_ms in arrivals:
-                if scalar(db, "SELECT 1 FROM events WHERE id = ?", event.id):
-                    continue
-                seq = self.last + len(added) + 1
-                row = seq, event.id, event.source, arrived_ms - event.age_ms, event.age_ms
-                db.execute(sql, (*row, dumps(event.attrs)))
-                added.append(Stored(*row, event.attrs))
-                if seq % index.BLOCK == 0:
-                    index.add_block(db, index.block_of(seq))
+                new = not scalar(db, "SELECT 1 FROM events WHERE id = ?", event.id)
+                if new:
+                    added.append(_insert(db, self.last + len(added) + 1, event, arrived_ms))
+                if new or not event.redelivered:  # else its gap was counted when it was stored
+                    missed += event.missed
+            if missed:
+                _save_note(db, _MISSED, self.missed + missed)
         self.last += len(added)
+        self.missed += missed
         return added
 
-    def trim(self, retention: Retention, now_ms: int) -> int:
-        """Deletes up to a block of events that are past the limits. Call it until it returns 0."""
-        deleted = 0
+    def trim(self, limits: Retention, now_ms: int, spared: Unsent | None = None) -> int:
+        """Deletes events that are past the limits, a block at most. Call it until it returns 0."""
+        handled = expired = 0
+        # A bridge that isn't running holds nothing back, but is told when it runs again.
+        unsent = spared or Unsent(self.note(SENT, self.last), lambda event: OWN not in event.attrs)
         with self._transaction() as db:
-            while deleted < index.BLOCK and (count := _delete_some(db, retention, now_ms)):
-                deleted += count
-                oldest = scalar(db, "SELECT min(seq) FROM events") or self.last + 1
-                index.drop_blocks_before(db, index.block_of(oldest))
-            self.used_bytes = _used_bytes(db)
-        return deleted
+            while handled < index.BLOCK:
+                seqs, passed = self._chooser.choose(db, limits, now_ms, spared)
+                if not (seqs or passed):
+                    break
+                handled += len(seqs) + passed
+                expired += unsent.among(db, seqs)
+                retention.delete(db, seqs)
+            if expired:
+                _save_note(db, _EXPIRED, self.expired + expired)
+            first, self.used_bytes = database.first_seq(db), retention.used_bytes(db)
+        self.first = first
+        self.expired += expired
+        return handled
 
     def note(self, name: str, default: Any = None) -> Any:
         """What a part of the gateway has saved for its next start."""
@@ -89,7 +104,7 @@ class Store:
 
     def save_note(self, name: str, value: object) -> None:
         with self._transaction() as db:
-            db.execute("REPLACE INTO notes VALUES (?, ?)", (name, dumps(value)))
+            _save_note(db, name, value)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -123,19 +138,18 @@ def _examine(path: Path) -> None:
             database.check(db, path)
 
 
-def _delete_some(db: sqlite3.Connection, retention: Retention, now_ms: int) -> int:
-    if retention.days is not None:
-        cutoff = now_ms - round(retention.days * 86_400_000)
-        if expired := _delete(db, f"WHERE time_ms < {cutoff}"):
-            return expired
-    return _delete(db, "ORDER BY seq") if _used_bytes(db) > retention.megabytes * 1e6 else 0
+def _insert(db: sqlite3.Connection, seq: int, event: Event, arrived_ms: int) -> Stored:
+    place = numbering.place_of(event)
+    time_ms = numbering.fit(db, event, place, arrived_ms - event.age_ms)
+    head = seq, event.id, event.source, time_ms, max(0, arrived_ms - time_ms)
+    db.execute(
+        f"INSERT INTO events ({database.COLUMNS}, series) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (*head, dumps(event.attrs), event.age_bound, place.number, place.series),
+    )
+    if seq % index.BLOCK == 0:
+        index.add_block(db, index.block_of(seq))
+    return Stored(*head, event.attrs, event.age_bound, place.number)
 
 
-def _delete(db: sqlite3.Connection, choice: str) -> int:
-    chosen = f"SELECT seq FROM events {choice} LIMIT {_TRIMMED_AT_ONCE}"
-    return db.execute(f"DELETE FROM events WHERE seq IN ({chosen})").rowcount
-
-
-def _used_bytes(db: sqlite3.Connection) -> int:
-    pages = scalar(db, "PRAGMA page_count") - scalar(db, "PRAGMA freelist_count")
-    return int(pages * scalar(db, "PRAGMA page_size"))
+def _save_note(db: sqlite3.Connection, name: str, value: object) -> None:
+    db.execute("REPLACE INTO notes VALUES (?, ?)", (name, dumps(value)))

@@ -12,6 +12,7 @@ from roamcast_gateway.network import Network
 from roamcast_gateway.search import Query, search
 from roamcast_gateway.store import Store
 from roamcast_host.jsonform import dumps
+from roamcast_host.protocol import Event
 from samples import READING, every_release, lacking, unpack
 
 
@@ -45,6 +46,22 @@ def test_a_database_gives_what_the_gateway_knew_of_nodes_and_broker(store):
     assert (far["id"], far["position"]["lat"], values["temp", "value"]) == (2, 45.5, 31.5)
     assert store.note("mqtt filters") == ["valves/#"]
     assert found(store, "kind = 'temp'")[0].seq <= store.note("mqtt sent") <= store.last
+
+
+@every_release
+def test_a_database_reads_the_same_before_and_after_a_gateway_has_added_to_it(release, tmp_path):
+    def events():
+        with database.reading(path) as db:
+            return list(database.in_time_order(db))
+
+    path = unpack(release / "linux/gateway.tar.xz", tmp_path) / "gateway.db"
+    untouched, before = path.read_bytes(), events()
+    assert (len(before) > 2048, path.read_bytes()) == (True, untouched)
+    with closing(Store(path)) as store:
+        late = Event("2-0123456789abcdef-0", 2, 0, {}, age_bound=True)
+        added = store.add([(late, before[-1].time_ms + 1)])
+    assert events() == before + added
+    assert events()[-1].time_bound
 
 
 def exported(store, ending):

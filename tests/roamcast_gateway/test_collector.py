@@ -1,4 +1,6 @@
 import resource
+import signal
+import time
 
 import pytest
 
@@ -57,3 +59,13 @@ def test_while_the_disk_refuses_writes_events_wait_in_the_node(machine):
     assert numbers(gateway) == [0]
     resource.prlimit(process, resource.RLIMIT_FSIZE, (unlimited, unlimited))
     wait_for(lambda: numbers(gateway) == list(range(100)))
+
+
+def test_an_event_that_comes_while_the_gateway_stalls_keeps_its_time(machine):
+    node = machine.lone_node()
+    gateway = Gateway(machine, node.state)
+    gateway.command.process.send_signal(signal.SIGSTOP)
+    node.publish(n=1)
+    time.sleep(1.5)
+    gateway.command.process.send_signal(signal.SIGCONT)
+    assert wait_for(gateway.events)[0]["age_ms"] >= 1400

@@ -93,3 +93,15 @@ def test_bad_input_is_refused_and_leaves_no_file(store, monkeypatch, capsys, wor
     assert main(["export", "--state", ".", *words]) == 2
     assert message in capsys.readouterr().err
     assert set(store.path.parent.iterdir()) == before
+
+
+def test_a_time_that_is_only_a_bound_is_marked_in_every_format(store, export):
+    event, at = arrival({"time_bound": "mine"}, at=1000)
+    store.add([(event._replace(age_bound=True), at), arrival({}, at=2000)])
+    lines = export("a.jsonl").read_text().splitlines()
+    assert [json.loads(line)["time_bound"] for line in lines] == [True, False]
+    with export("a.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = [row[3:] for row in csv.reader(file)]
+    assert rows == [["time_bound", "attrs.time_bound"], ["true", "mine"], ["false", ""]]
+    table = pyarrow.parquet.read_table(export("a.parquet"))
+    assert table["time_bound"].to_pylist() == [True, False]

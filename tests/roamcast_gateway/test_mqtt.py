@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import threading
+import time
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
@@ -18,7 +19,7 @@ from paho.mqtt.client import Client as Paho
 import needs
 from gateways import Gateway, Mosquitto, arrival, report
 from nodes import wait_for
-from roamcast.errors import Refused
+from roamcast.errors import Busy, Refused
 from roamcast_gateway import database
 from roamcast_gateway.database import Stored
 from roamcast_gateway.mqtt import Bridge, BridgeSettings
@@ -26,8 +27,9 @@ from roamcast_gateway.mqtt.broker import WINDOW, Broker, Connection, Lost
 from roamcast_gateway.mqtt.home_assistant import Announcer
 from roamcast_gateway.mqtt.topics import DEFAULT_TEMPLATE, Template, check_filters, identifier
 from roamcast_gateway.network import Network
+from roamcast_gateway.retention import Retention
 from roamcast_gateway.search import Query
-from roamcast_gateway.store import Retention, Store
+from roamcast_gateway.store import Store
 from roamcast_host.client import Client
 
 
@@ -156,15 +158,24 @@ def test_two_gateways_that_take_every_topic_make_no_loop(machine, broker):
     assert (counts["sent"], counts["taken"], counts["refused"]) == (1, 3, 3)
 
 
-@contextmanager
-def bridging(store, broker, *taken, template=DEFAULT_TEMPLATE, version="5"):
+def lone_bridge(store, url, *taken, template=DEFAULT_TEMPLATE, version="5"):
     """A bridge without the rest of a gateway. Its `mesh` lists what it publishes."""
-    mesh, stop = [], threading.Event()
-    settings = BridgeSettings(
-        Broker(broker.url, version=version), Template(template), Query.read(), taken
-    )
-    bridge = Bridge(settings, store, Network(store, {}), SimpleNamespace(publish=mesh.append))
-    bridge.mesh = mesh
+
+    def publish(attrs, age_ms=0):
+        if bridge.busy:
+            raise Busy
+        bridge.ages.append(age_ms)
+        bridge.mesh.append(attrs)
+
+    settings = BridgeSettings(Broker(url, version=version), Template(template), Query.read(), taken)
+    bridge = Bridge(settings, store, Network(store, {}), SimpleNamespace(publish=publish))
+    bridge.mesh, bridge.ages, bridge.busy = [], [], False
+    return bridge
+
+
+@contextmanager
+def bridging(store, broker, *taken, **settings):
+    bridge, stop = lone_bridge(store, broker.url, *taken, **settings), threading.Event()
     (thread := threading.Thread(target=bridge.run, args=(stop,))).start()
     try:
         yield bridge
@@ -237,7 +248,87 @@ def test_what_the_broker_rejects_or_retention_took_is_counted_and_blocks_nothing
         bridging(store, strict, template="{to}/x") as bridge,
     ):
         wait_for(lambda: bridge.counts["sent"])
-    assert [bridge.counts[outcome] for outcome in ("expired", "rejected", "sent")] == [1, 2, 1]
+    assert [bridge.status()[outcome] for outcome in ("expired", "rejected", "sent")] == [1, 2, 1]
+
+
+def test_retention_takes_the_backlog_last_and_tells_at_once(store, broker, caplog):
+    def add_and_trim(arrivals):
+        store.add(arrivals)
+        while bridge.outbound.trim(Retention(megabytes=1, days=1)):
+            pass
+        with database.reading(store.path) as db:
+            return [e.attrs["n"] for e in database.arrived_after(db, 0) if "n" in e.attrs]
+
+    pad = "x" * 900
+    store.add(arrival({"pad": pad}) for _ in range(300))  # from before there was a bridge
+    bridge = lone_bridge(store, broker.url)
+    add_and_trim(arrival({"n": n, "pad": pad}, at=0) for n in range(300))
+    assert add_and_trim(report(1, pad=pad) for _ in range(2000)) == list(range(300))
+    assert (bridge.status()["expired"], caplog.text) == (0, "")
+
+    left = add_and_trim(arrival({"n": n, "pad": pad}) for n in range(300, 2000))
+    assert left == list(range(lost := bridge.status()["expired"], 2000))
+    assert "raise --retain-mb" in caplog.text
+    assert any(f"{lost} so far" in problem for problem in bridge.problems() if problem)
+    with bridging(store, broker) as bridge:
+        wait_for(lambda: not bridge.status()["backlog"])
+    assert (bridge.status()["expired"], bridge.counts["sent"]) == (lost, 2000 - lost)
+
+
+def test_only_a_message_of_the_bridges_own_topics_is_withheld_and_that_is_counted(store, broker):
+    with bridging(store, broker, "farm/+") as bridge:
+        store.add(arrival({"mqtt": value}) for value in (True, "connected", "a/b", "farm/gate"))
+        wait_for(lambda: not bridge.status()["backlog"])
+    assert (bridge.counts["sent"], bridge.counts["withheld"]) == (3, 1)
+
+
+def test_a_devices_messages_enter_the_mesh_with_every_value(store, broker):
+    messages = {
+        '{"AM2301": {"Temperature": 19.5, "Humidity": null}}': {"AM2301.Temperature": 19.5},
+        '{"lux": NaN, "mqtt": "up"}': {"payload.mqtt": "up"},
+        "4e1234": {"value": "4e1234"},
+        "[1, 2]": {"value": [1, 2]},
+        "null": {},
+        b"\xff": {"value": b"\xff"},
+    }
+    with bridging(store, broker, "in") as bridge:
+        await_subscriptions(bridge, store)
+        client = broker.client("unused")
+        for payload in messages:
+            client.publish("in", payload, qos=1)
+        wait_for(lambda: len(bridge.mesh) == len(messages))
+    assert bridge.mesh == [attrs | {"mqtt": "in"} for attrs in messages.values()]
+
+
+def test_a_burst_waits_for_the_mesh_and_ages_and_what_a_stop_drops_stays_counted(store, broker):
+    def pile_up(count):
+        bridge.busy = True
+        for n in range(count):
+            client.publish("in", str(n))
+        wait_for(lambda: len(bridge._inbound._waiting) + bridge.counts["dropped"] == count)
+
+    client = broker.client("unused")
+    with bridging(store, broker, "in") as bridge:
+        await_subscriptions(bridge, store)
+        pile_up(300)
+        time.sleep(0.2)
+        bridge.busy = False
+        wait_for(lambda: len(bridge.mesh) + bridge.counts["dropped"] == 300)
+        assert (len(bridge.mesh), min(bridge.ages) >= 200) == (300, True)
+        pile_up(3)
+    assert lone_bridge(store, broker.url).status()["dropped"] == 3
+
+
+def test_a_burst_of_qos_1_waits_in_the_gateway_where_its_age_is_known(store, broker):
+    client = broker.client("unused")
+    with bridging(store, broker, "in") as bridge:
+        await_subscriptions(bridge, store)
+        bridge.busy = True
+        for n in range(3 * WINDOW):
+            client.publish("in", str(n), qos=1).wait_for_publish()
+        await_subscriptions(bridge, store)
+        wait_for(lambda: not bridge.status()["backlog"])
+        assert len(bridge._inbound._waiting) == 3 * WINDOW
 
 
 def test_a_topic_too_long_for_mqtt_is_rejected(broker):

@@ -5,8 +5,8 @@ import pytest
 from gateways import arrival, report
 from roamcast.errors import Refused
 from roamcast_gateway import database, index, search
+from roamcast_gateway.retention import Retention
 from roamcast_gateway.search import Query
-from roamcast_gateway.store import Retention
 
 VALUES = [0, 1, 2, -1, 1.0, 1.5, 2**63 - 1, 2.0**63, float("inf"), True, False, b"a", b""]
 VALUES += ["", "a", "ab", "b", "1", "a\0b", "é", "\U0010ffff", "a'; DROP TABLE events; --"]

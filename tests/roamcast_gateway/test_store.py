@@ -6,7 +6,8 @@ import pytest
 from gateways import arrival
 from roamcast.errors import Refused
 from roamcast_gateway import database
-from roamcast_gateway.store import Retention, Store
+from roamcast_gateway.retention import Retention
+from roamcast_gateway.store import Store
 
 
 def stored(path):
@@ -86,3 +87,16 @@ def test_a_damaged_newer_or_foreign_file_is_refused_and_left_alone(tmp_path, spo
     with pytest.raises(Refused, match=message):
         Store(path)
     assert path.read_bytes() == before
+
+
+def test_a_gap_is_counted_once_and_outlasts_a_restart(tmp_path):
+    event, at = arrival({})
+    with closing(Store(tmp_path / "gateway.db")) as store:
+        store.add([(event._replace(missed=5), at)])
+    with closing(Store(tmp_path / "gateway.db")) as store:
+        store.add([(event._replace(missed=5, redelivered=True), at)])
+        assert store.missed == 5
+        store.path.unlink()
+        with pytest.raises(Refused):
+            store.add([(arrival({})[0]._replace(missed=1), at)])
+        assert store.missed == 5

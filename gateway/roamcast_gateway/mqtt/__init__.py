@@ -4,8 +4,9 @@ import logging
 import secrets
 import threading
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from roamcast_gateway.database import Unavailable
 from roamcast_gateway.mqtt.broker import Broker, Connection, Lost
@@ -15,11 +16,14 @@ from roamcast_gateway.mqtt.outbound import Outbound
 from roamcast_gateway.mqtt.topics import Template, gateway_status
 from roamcast_gateway.network import Network
 from roamcast_gateway.publisher import Publisher
+from roamcast_gateway.rate import Rate
 from roamcast_gateway.search import Query
 from roamcast_gateway.store import Store
 
 _TURN_SECONDS = 0.1
 _RETRY_SECONDS = (0.5, 1, 2, 5)
+_LOSSES_NOTE = "mqtt losses"
+_LOSSES = ("rejected", "refused", "dropped")  # their counts outlast a restart
 
 
 @dataclass(frozen=True)
@@ -46,23 +50,37 @@ class Bridge:
         self, settings: BridgeSettings, store: Store, network: Network, publisher: Publisher
     ) -> None:
         self.problem: str | None = "not connected yet"
-        self.counts: Counter[str] = Counter(
-            dict.fromkeys(("sent", "rejected", "expired", "taken", "refused", "dropped"), 0)
-        )
+        self._store = store
+        self._losses = store.note(_LOSSES_NOTE, dict.fromkeys(_LOSSES, 0))
+        self._saves = Rate(per_second=1, burst=1)
+        self.counts: Counter[str] = Counter({"sent": 0, "withheld": 0, "taken": 0} | self._losses)
         self._broker = settings.broker
         # The broker knows a session by this name, so it must outlast the process.
         if (name := store.note("mqtt name")) is None:
             store.save_note("mqtt name", name := secrets.token_hex(4))
         self._name: str = name
-        self.outbound = Outbound(settings.template, settings.sent, store, network, self.counts)
         self._inbound = Inbound(
             settings.taken, settings.discovery_prefix, store, publisher, self.counts
+        )
+        self.outbound = Outbound(
+            settings.template, settings.sent, self._inbound.brought, store, network, self.counts
         )
         self._lanes: list[Lane] = [self.outbound, self._inbound]
         self._will = None
         if settings.discovery_prefix:
             self._will = gateway_status(name)
             self._lanes.append(Announcer(settings.discovery_prefix, self._will, store, network))
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "connected": self.problem is None,
+            "backlog": self.outbound.backlog(),
+            "expired": self._store.expired,
+            **self.counts,
+        }
+
+    def problems(self) -> list[str | None]:
+        return [self.problem, self.outbound.problem, self._inbound.problem]
 
     def run(self, stop: threading.Event) -> None:
         failures = 0
@@ -79,6 +97,8 @@ class Bridge:
             finally:
                 self.outbound.save_place()
                 self._inbound.disconnected()
+        self._inbound.abandon()
+        self._save_losses()
 
     def _serve(self, stop: threading.Event) -> None:
         with Connection(
@@ -92,3 +112,11 @@ class Bridge:
                 for lane in self._lanes:
                     lane.work(connection)
                 connection.exchange(_TURN_SECONDS)
+                if self._saves.take():
+                    self._save_losses()
+
+    def _save_losses(self) -> None:
+        if (losses := {outcome: self.counts[outcome] for outcome in _LOSSES}) != self._losses:
+            with suppress(Unavailable):
+                self._store.save_note(_LOSSES_NOTE, losses)
+                self._losses = losses

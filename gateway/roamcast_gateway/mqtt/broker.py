@@ -23,8 +23,10 @@ from roamcast_host.files import refuse_exposed
 
 ONLINE, OFFLINE = "online", "offline"
 WINDOW = 100
-"""How many messages may await their acknowledgement, each way."""
+"""How many messages may await the broker's acknowledgement."""
 
+# Messages had better wait here than at the broker, which doesn't say how long they did.
+_UNACKNOWLEDGED = 1000
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _KEEPALIVE_SECONDS = 20
 _GREETING_SECONDS = 10
@@ -97,7 +99,7 @@ def _session_terms() -> dict[str, Any]:
     """Those of MQTT 5. In 3.1.1 the broker's own settings decide."""
     session: Any = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
     session.SessionExpiryInterval = _SESSION_SECONDS
-    session.ReceiveMaximum = WINDOW
+    session.ReceiveMaximum = _UNACKNOWLEDGED
     session.MaximumPacketSize = _PACKET_BYTES
     return {"clean_start": False, "properties": session}
 
@@ -118,6 +120,7 @@ class Connection:
         self._largest = _PACKET_BYTES
         self._most_waiting = WINDOW
         self._warned = False
+        self._asked: dict[int | None, Callable[[str], None]] = {}
         client = self._client = Client(
             CallbackAPIVersion.VERSION2,
             name,
@@ -174,13 +177,15 @@ class Connection:
         else:
             self._unsent.append((topic, payload, retain, answered))
 
-    def subscribe(self, filter: str) -> None:
+    def subscribe(self, filter: str, refused: Callable[[str], None]) -> None:
+        """`refused` is given the broker's reason."""
         if self._broker.protocol == MQTTv5:  # it needn't send what would be ignored
             unsent = SubscribeOptions.RETAIN_DO_NOT_SEND
             options = SubscribeOptions(1, noLocal=True, retainHandling=unsent)
-            self._client.subscribe(filter, options=options)
+            _, number = self._client.subscribe(filter, options=options)
         else:
-            self._client.subscribe(filter, 1)
+            _, number = self._client.subscribe(filter, 1)
+        self._asked[number] = refused
 
     def unsubscribe(self, filter: str) -> None:
         self._client.unsubscribe(filter)
@@ -233,8 +238,7 @@ class Connection:
             answered(rejection is None)
 
     def _subscribed(
-        self, _: Client, _data: None, _number: int, reasons: list[ReasonCode], __: Any
+        self, _: Client, _data: None, number: int, reasons: list[ReasonCode], __: Any
     ) -> None:
-        for reason in reasons:
-            if reason.is_failure:
-                logging.warning("the MQTT broker refuses a subscription: %s", reason)
+        if (refused := self._asked.pop(number, None)) and reasons[0].is_failure:
+            refused(str(reasons[0]))

@@ -3,21 +3,22 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from roamcast_gateway import database
-from roamcast_gateway.database import OWN, Unavailable
+from roamcast_gateway.database import OWN, Stored, Unavailable
 from roamcast_gateway.mqtt.broker import WINDOW, Connection
 from roamcast_gateway.mqtt.topics import Template
 from roamcast_gateway.network import Network
-from roamcast_gateway.readings import FROM_MQTT
+from roamcast_gateway.rate import Rate
+from roamcast_gateway.retention import Retention, Unsent
 from roamcast_gateway.search import Query
-from roamcast_gateway.store import Store
+from roamcast_gateway.store import SENT, Store
 from roamcast_host.jsonform import dumps
 
 VERSION = 1
-_NOTE = "mqtt sent"
 _SAVE_SECONDS = 1.0
 _READ_AT_ONCE = 5000
 
@@ -27,24 +28,44 @@ class Outbound:
         self,
         template: Template,
         query: Query,
+        echoes: Callable[[Stored], bool],
         store: Store,
         network: Network,
         counts: Counter[str],
     ) -> None:
+        """`echoes` tells the events that came from the broker, which are not sent back."""
+        self.problem: str | None = None
+        self._echoes = echoes
+        self._warnings = Rate(per_second=1 / 60, burst=1)
         self._template = template
         self._query = query
         self._store = store
         self._network = network
         self._counts = counts
-        if (saved := store.note(_NOTE)) is None:  # a new bridge doesn't send the past
-            store.save_note(_NOTE, saved := store.last)
+        if (saved := store.note(SENT)) is None:  # a new bridge doesn't send the past
+            store.save_note(SENT, saved := store.last)
         self._saved: int = saved
         self._save_at = 0.0
         self._read = self._saved
+        self._settled: int = self._saved  # the place, for other threads
         self._unanswered: set[int] = set()
 
     def backlog(self) -> int:
-        return max(0, self._store.last - self._place())
+        return max(0, self._store.last - max(self._settled, self._store.first - 1))
+
+    def trim(self, retention: Retention) -> int:
+        """As `Store.trim`, but it spares the backlog while it can, and says when it can't."""
+        known = self._store.expired
+        unsent = Unsent(self._settled, lambda e: self._query.wants(e) and not self._echoes(e))
+        handled = self._store.trim(retention, database.now_ms(), unsent)
+        if self._store.expired > known:
+            self.problem = (
+                "the database is full, so events that the MQTT broker has yet to get are being"
+                f" deleted ({self._store.expired} so far): raise --retain-mb"
+            )
+            if self._warnings.take():
+                logging.warning("%s", self.problem)
+        return handled
 
     def connected(self, _: Connection) -> None:
         self._read = self._place()
@@ -53,6 +74,8 @@ class Outbound:
     def work(self, connection: Connection) -> None:
         if self._read < self._store.last and connection.room() >= WINDOW // 2:
             self._send_more(connection)
+        if self._place() >= self._store.last:
+            self.problem = None
         if time.monotonic() >= self._save_at:
             self.save_place()
 
@@ -61,35 +84,34 @@ class Outbound:
         self._save_at = time.monotonic() + _SAVE_SECONDS
         if (place := self._place()) != self._saved:
             with suppress(Unavailable):
-                self._store.save_note(_NOTE, place)
+                self._store.save_note(SENT, place)
                 self._saved = place
 
     def _place(self) -> int:
         """The number up to which every event has been dealt with."""
-        return min(self._unanswered.copy(), default=self._read + 1) - 1
+        self._settled = min(self._unanswered, default=self._read + 1) - 1
+        return self._settled
 
     def _send_more(self, connection: Connection) -> None:
         with database.reading(self._store.path) as db:
             last = database.last_seq(db)
             for event in database.arrived_after(db, self._read, _READ_AT_ONCE):
-                self._note_expired(event.seq - 1)
-                if FROM_MQTT not in event.attrs and self._query.wants(event):
-                    self._unanswered.add(event.seq)
-                    topic = self._template.fill(event, self._network.name(event.source))
-                    payload = dumps({OWN: VERSION} | event.fields())
-                    connection.send(topic, payload, answered=partial(self._answered, event.seq))
+                if self._query.wants(event):
+                    self._send(connection, event)
                 self._read = event.seq
                 if connection.room() <= 0:
                     return
             if not any(database.arrived_after(db, self._read, 1)):
-                self._note_expired(last)
+                self._read = last  # the rest have been deleted
 
-    def _note_expired(self, up_to: int) -> None:
-        if up_to > self._read:
-            if not self._counts["expired"]:
-                logging.warning("retention has deleted events that the MQTT broker hadn't had")
-            self._counts["expired"] += up_to - self._read
-            self._read = up_to
+    def _send(self, connection: Connection, event: Stored) -> None:
+        if self._echoes(event):
+            self._counts["withheld"] += 1
+            return
+        self._unanswered.add(event.seq)
+        topic = self._template.fill(event, self._network.name(event.source))
+        payload = dumps({OWN: VERSION} | event.fields())
+        connection.send(topic, payload, answered=partial(self._answered, event.seq))
 
     def _answered(self, seq: int, accepted: bool) -> None:
         self._unanswered.discard(seq)

@@ -25,6 +25,7 @@ class Event(BaseModel):
     source: int
     age_ms: int = Field(description="Time since publication")
     time: str = Field(description="Time of publication, in ISO 8601")
+    time_bound: bool = Field(description="Whether it may have been published before `time`")
     attrs: dict[str, Any] = Field(description='Bytes are {"$bytes": BASE64}')
 
 

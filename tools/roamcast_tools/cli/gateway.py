@@ -20,8 +20,8 @@ from roamcast_gateway.collector import joined_filter
 from roamcast_gateway.gateway import Gateway, Settings
 from roamcast_gateway.mqtt import BridgeSettings, topics
 from roamcast_gateway.mqtt.broker import Broker
+from roamcast_gateway.retention import Retention
 from roamcast_gateway.search import Query
-from roamcast_gateway.store import Retention
 from roamcast_gateway.web.guard import check_token, listen
 from roamcast_gateway.web.server import Server
 from roamcast_host import roster
