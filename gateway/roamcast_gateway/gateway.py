@@ -15,6 +15,7 @@ from roamcast_gateway.network import Network
 from roamcast_gateway.publisher import Publisher
 from roamcast_gateway.retention import Retention
 from roamcast_gateway.store import Store
+from roamcast_gateway.trials import Trials
 from roamcast_host.client import Client, NoNode
 from roamcast_host.roster import Roster
 
@@ -37,13 +38,13 @@ class Settings:
 class Gateway:
     def __init__(self, settings: Settings) -> None:
         self.stop = threading.Event()
-        self._state = settings.state
         self._retention = settings.retention
         path = Path(settings.state, database.FILE)
         if not path.exists():  # with one, there is something to show even without a node
             _await_node(settings.state)
         self.store = Store(path)
         self.network = Network(self.store, settings.roster)
+        self.trials = Trials(settings.state, self.store, self.network)
         self.publisher = Publisher(settings.state, settings.publish_rate)
         self.bridge = settings.bridge and Bridge(
             settings.bridge, self.store, self.network, self.publisher
@@ -72,7 +73,8 @@ class Gateway:
             finally:
                 self.stop.set()
 
-        parts = [self.collector.run, *([self.bridge.run] if self.bridge else []), *others]
+        parts = [self.collector.run, self.trials.run, *others]
+        parts += [self.bridge.run] if self.bridge else []
         threads = [threading.Thread(target=guarded, args=(part,), daemon=True) for part in parts]
         for thread in threads:
             thread.start()
@@ -81,16 +83,6 @@ class Gateway:
         if failures:
             raise failures[0]
         self.network.save()
-
-    def trial(self) -> dict[str, Any] | None:
-        """The trial that the gateway's node follows, and the nodes that report following it."""
-        with Client(self._state) as client:
-            trial: dict[str, Any] = client.status().get("trial") or {}
-        if not trial:
-            return None
-        nodes = self.network.nodes()
-        following = [node["id"] for node in nodes if node["telemetry"].get("trial") == trial["id"]]
-        return trial | {"following": following}
 
     def status(self) -> dict[str, Any]:
         problems = [self.collector.problem, *(self.bridge.problems() if self.bridge else ())]

@@ -4,11 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from roamcast_gateway.database import OWN, Stored
+from roamcast_gateway.database import FROM_MQTT, OWN, Stored
 from roamcast_host.jsonform import Attrs
-
-FROM_MQTT = "mqtt"
-"""The attribute that holds the topic of an event that came from a broker."""
 
 REPORT_VERSION = 1
 COUNTERS = ("tx", "rx", "published", "delivered", "drops")
@@ -27,6 +24,7 @@ class Reading(NamedTuple):
     time_ms: int
     event: str = ""
     """The id of the event that gave it."""
+    time_bound: bool = False
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -57,7 +55,8 @@ def readings(event: Stored) -> Iterator[Reading]:
             continue
         if (is_number(value) or type(value) is bool) and _label(name):
             unit = attrs.get("unit" if name == "value" else f"{name}_unit")
-            yield Reading(kind, _label(name), value, _label(unit), event.time_ms, event.id)
+            when = event.time_ms, event.id, event.time_bound
+            yield Reading(kind, _label(name), value, _label(unit), *when)
 
 
 def report(attrs: Attrs) -> dict[str, Any] | None:

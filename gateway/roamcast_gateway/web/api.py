@@ -106,8 +106,8 @@ def _add_network_routes(app: FastAPI, gateway: Gateway) -> None:
 
     @app.get("/api/trial")
     def trial() -> Response:
-        """The progress of the trial that the gateway's node follows, or null."""
-        return _json({"trial": gateway.trial()})
+        """The progress of the trial that the gateway's node follows, or else how it `ended`."""
+        return _json(gateway.trials.look())
 
     @app.get("/api/status")
     def status() -> Response:

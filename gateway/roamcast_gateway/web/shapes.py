@@ -55,6 +55,7 @@ class Value(BaseModel):
     value: float | bool
     unit: str
     age_ms: int
+    time_bound: bool = Field(description="Whether it may be older than that")
 
 
 class Node(BaseModel):
