@@ -15,7 +15,7 @@ MODULES = {
     "emulator": ("psutil",),
     "boards": ("esptool", "mpremote", "mpy_cross"),
     "gateway": ("fastapi", "paho", "prometheus_client", "pyarrow", "starlette", "uvicorn"),
-    "lab": ("gpxpy", "jinja2", "matplotlib", "networkx", "numpy", "pandas", "py4j", "pyspark"),
+    "lab": ("jinja2", "matplotlib", "networkx", "numpy", "pandas", "py4j", "pyspark"),
 }
 
 

@@ -148,7 +148,7 @@ def test_timed_positions_are_joined_by_straight_lines(read):
         ("5.0 1.0 1.0 4.0 2.0 2.0\n", "line 1: .* times go backwards"),
         ("1.0 CONN 1 2 down\n", "line 1: the link 1-2 goes down but never came up"),
         (K7 + "2018-01-11T16:00:00,0,1,11,-70,90,100\n", "line 3: pdr is a share"),
-        (SAMPLES["gpx"][:-30], "not valid GPX"),
+        (SAMPLES["gpx"].replace("</trk>", "</track>"), "line 3: not valid GPX: mismatched tag"),
         ('<!DOCTYPE gpx [<!ENTITY a "b">]><gpx version="1.1"/>', "XML entities"),
         (nmea("GPRMC,,V,,,,,,,,,,N"), "no point has both a position and a time"),
         (nmea(rmc("120000"), rmc("100000")), "line 2: time runs backwards"),

@@ -1,6 +1,7 @@
 """Describe a movement, contact or link trace.
 
-Reads ns-2, BonnMotion, k7, ONE, SocioPatterns, GPX, NMEA and CSV files: plain, gzipped or zipped.
+Reads ns-2, BonnMotion, SUMO's FCD, k7, ONE, SocioPatterns, GPX, KML, TCX, NMEA and CSV files:
+plain, gzipped or zipped. Several GPS logs are a node each.
 
 Examples:
     roamcast trace info walk.ns_movements --range 250 --until 900
@@ -12,13 +13,15 @@ import json
 
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number, path
-from roamcast_tools.traces import describe
+from roamcast_tools.terminal import printable, say
+from roamcast_tools.traces import describe, read_trace, times
 
 _ACTIONS = {
     "info": """Print a trace's format, nodes, period and link changes.
 
 Examples:
     roamcast trace info walk.ns_movements --range 250 --until 900
+    roamcast trace info anna.gpx ben.csv --zone Europe/Rome
 """,
     "at": """Print where each node is at a time, in metres.
 
@@ -31,7 +34,9 @@ Examples:
 def configure(parser: Parser) -> None:
     info, at = parser.add_actions(_ACTIONS).values()
     for action in (info, at):
-        action.add("file", "the trace", type=path, metavar="FILE")
+        action.add("files", "a trace, or GPS logs", type=path, nargs="+", metavar="FILE")
+        action.add("--zone", "of times that name none: UTC+2, UTC-5 or Europe/Rome", metavar="ZONE")
+        action.add("--align", "line up GPS logs of different times", action="store_true")
         action.add("--json")
     info.add(
         "--range", "count link changes at this radio range", type=number(0.001, 1e9), metavar="M"
@@ -41,19 +46,23 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    zone = None if args.zone is None else times.zone(args.zone)
+    trace, name = read_trace(*args.files, zone=zone, align=args.align), str(args.files[0])
+    for warning in trace.warnings:
+        say(f"Warning: {warning}")
     if args.action == "at":
-        result = describe.places(args.file, args.seconds)
+        result = describe.places(trace, name, args.seconds)
     else:
-        result = describe.facts(args.file, args.range, args.until)
+        result = describe.facts(trace, name, args.range, args.until)
     if args.json:
         print(json.dumps(result))
     else:
-        for name, value in result.items():
-            print(f"{name:<16}{_readable(value)}")
+        for key, value in result.items():
+            print(f"{key:<16}{_readable(value)}")
     return 0
 
 
 def _readable(value: object) -> str:
     if isinstance(value, list):
         return " ".join(map(_readable, value))
-    return f"{round(value, 6):.15g}" if isinstance(value, float) else str(value)
+    return f"{round(value, 6):.15g}" if isinstance(value, float) else printable(str(value))

@@ -43,7 +43,10 @@ def _build(scenario: Scenario) -> Plan:
     with under("workload"):
         subscriptions = settings.workload.subscriptions(settings.seed, roster)
     with under("script"):
-        timeline = Timeline(settings.script, subscriptions, roster, end, _is_retimed(scenario))
+        stays = {node: track.stays for node, track in (layout.tracks or {}).items()}
+        timeline = Timeline(
+            settings.script, subscriptions, roster, stays, end, _is_retimed(scenario)
+        )
     with under("workload"):
         events = settings.workload.publications(
             Stage(settings.seed, roster, period, timeline.is_up, folder)
@@ -51,7 +54,7 @@ def _build(scenario: Scenario) -> Plan:
     losses = {name: medium.loss for name, medium in settings.media().items()}
 
     def network(places: Mapping[int, Point]) -> Network:
-        standing = {node: Track([0], [place]) for node, place in places.items()}
+        standing = {node: Track([0], [place], stays[node]) for node, place in places.items()}
         laid = replace(layout, tracks={**layout.tracks, **standing}) if layout.tracks else layout
         media = {name: _reception(settings, link, nodes, laid, end) for name, link in links.items()}
         return Network(media, timeline.cuts, laid.tracks or {}, losses)

@@ -53,7 +53,14 @@ class Model(Protocol):
 def on_run_clock(tracks: Mapping[int, Track], start: float = 0) -> dict[int, Track]:
     """From seconds on their own clock to milliseconds since `start`."""
     return {
-        node: Track([(time - start) * 1000 for time in track.times], track.points)
+        node: Track(
+            [(time - start) * 1000 for time in track.times],
+            track.points,
+            [
+                (round((comes - start) * 1000, 0), round((goes - start) * 1000, 0))
+                for comes, goes in track.stays
+            ],
+        )
         for node, track in sorted(tracks.items())
     }
 

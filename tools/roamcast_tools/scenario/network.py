@@ -74,7 +74,7 @@ class Network:
         return iter(sorted(changes))
 
     def positions(self, at: float) -> dict[int, Point]:
-        return {node: track.at(at) for node, track in self._tracks.items()}
+        return {node: track.at(at) for node, track in self._tracks.items() if track.exists(at)}
 
     def _uncut(self, contact: Contact, horizon: int) -> Iterator[tuple[int, int]]:
         """The parts of a contact that no partition covers, in whole milliseconds."""

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any
 
-from roamcast_tools.traces import ContactList, MeasuredLinks, Movement, Trace, read_trace
+from roamcast_tools.terminal import say
+from roamcast_tools.traces import ContactList, MeasuredLinks, Movement, Trace, read_trace, times
 from roamcast_tools.traces.limits import MAX_MAGNITUDE
 from roamcast_tools.traces.proximity import Contact
 from roamcast_tools.traces.track import Point, Track
@@ -12,7 +14,7 @@ from roamcast_tools.traces.track import Point, Track
 from .chance import stream
 from .layout import Layout, Setting, lossless, on_run_clock
 from .mobility import anywhere
-from .schema import Mistake, key, listed, number, pair, text, under, whole
+from .schema import Mistake, flag, key, listed, number, pair, text, under, whole
 from .values import located, metres, milliseconds, node_count
 
 
@@ -66,16 +68,22 @@ def _files(value: Any) -> tuple[str, ...]:
 class _FromFile:
     file: tuple[str, ...] = key(_files)
 
-    def _read(self, setting: Setting) -> Trace:
+    def _read(self, setting: Setting, zone: tzinfo | None = None, align: bool = False) -> Trace:
         with under("file"):
-            return read_trace(*(located(name, setting.folder) for name in self.file))
+            paths = (located(name, setting.folder) for name in self.file)
+            trace = read_trace(*paths, zone=zone, align=align)
+        for warning in trace.warnings:
+            say(f"Warning: {warning}")
+        return trace
 
 
 @dataclass(frozen=True, kw_only=True)
 class Positions(_FromFile):
     def layout(self, setting: Setting) -> Layout:
         trace = self._read(setting)
-        if not isinstance(trace, Movement) or trace.start != trace.end:
+        if not isinstance(trace, Movement) or any(
+            t.times[0] != t.times[-1] for t in trace.tracks.values()
+        ):
             raise Mistake('this is no list of fixed positions; use model = "trace"', "file")
         return Layout(trace.nodes, on_run_clock(trace.tracks, trace.start))
 
@@ -84,9 +92,11 @@ class Positions(_FromFile):
 class Replay(_FromFile):
     start: float | None = key(number(-MAX_MAGNITUDE, MAX_MAGNITUDE), None)
     channel: int | None = key(whole(0, 2**16), None)
+    zone: tzinfo | None = key(lambda value: times.zone(text(value)), None)
+    align: bool = key(flag, False)
 
     def layout(self, setting: Setting) -> Layout:
-        trace = self._read(setting)
+        trace = self._read(setting, self.zone, self.align)
         if isinstance(trace, MeasuredLinks):
             return Layout(trace.nodes, graph=trace.channels[self._channel(trace)])
         if self.channel is not None:

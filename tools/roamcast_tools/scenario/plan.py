@@ -147,7 +147,7 @@ class Topology(Protocol):
         """
 
     def positions(self, at: float) -> dict[int, tuple[float, float]]:
-        """Where each node is; empty for graphs, measured links and contact lists."""
+        """Where each node that exists is; empty for graphs, measured links and contact lists."""
 
 
 @dataclass(frozen=True, slots=True)

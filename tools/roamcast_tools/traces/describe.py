@@ -1,37 +1,36 @@
-"""What `roamcast trace` says of a file."""
+"""What `roamcast trace` says of a trace. `name` is what to call it in a refusal."""
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 from roamcast.errors import Refused
 
-from . import read_trace
 from .model import ContactList, Movement, Trace
 from .proximity import Contact, Proximity
 
 
-def facts(file: Path, radio_range: float | None, until: float | None) -> dict[str, object]:
+def facts(
+    trace: Trace, name: str, radio_range: float | None, until: float | None
+) -> dict[str, object]:
     """Links are counted up to `until`: those of a contact list, or else those within range."""
-    trace = read_trace(file)
     found = {"format": trace.format, "nodes": len(trace.nodes)}
     found |= {"start": trace.start, "end": trace.end, **trace.facts}
     until = trace.end if until is None else min(until, trace.end)
     if until < trace.start:
-        raise Refused(f"--until {until:g} is before {file} starts, at {trace.start:g} s")
+        raise Refused(f"--until {until:g} is before {name} starts, at {trace.start:g} s")
     if isinstance(trace, ContactList):
         found |= _link_counts(trace.contacts, trace.start, until)
     elif radio_range is not None:
         # One step further, so that a jump at `until` itself is seen.
         end = math.nextafter(until, math.inf)
-        near = Proximity(_movement(trace, file).tracks, trace.start, end, radio_range)
+        near = Proximity(_movement(trace, name).tracks, trace.start, end, radio_range)
         found |= _link_counts(near.contacts(), trace.start, until)
     return found
 
 
-def places(file: Path, seconds: float) -> dict[str, object]:
-    trace = _movement(read_trace(file), file)
-    return {str(node): list(trace.tracks[node].at(seconds)) for node in trace.nodes}
+def places(trace: Trace, name: str, seconds: float) -> dict[str, object]:
+    tracks = sorted(_movement(trace, name).tracks.items())
+    return {str(node): list(track.at(seconds)) for node, track in tracks if track.exists(seconds)}
 
 
 def _link_counts(contacts: Sequence[Contact], start: float, until: float) -> dict[str, int]:
@@ -42,7 +41,7 @@ def _link_counts(contacts: Sequence[Contact], start: float, until: float) -> dic
     }
 
 
-def _movement(trace: Trace, file: Path) -> Movement:
+def _movement(trace: Trace, name: str) -> Movement:
     if not isinstance(trace, Movement):
-        raise Refused(f"{file} is a {trace.format} trace, which has links but no positions")
+        raise Refused(f"{name} is a {trace.format} trace, which has links but no positions")
     return trace

@@ -1,25 +1,22 @@
-"""GPS logs, in GPX or NMEA 0183. A log is one node, and several share a clock and an origin."""
+"""GPS logs, whatever their format: a log is one node, and several share a clock and an origin."""
 
 import math
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, date
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
-import pynmea2
+from roamcast_host.position import GPS_ERA_SECONDS
 
-from .limits import MAX_GPX_BYTES
 from .model import Movement
 from .source import Source
+from .times import ALIGN_HINT, DAY, check_clocks, nearest, shown
 from .track import Point, Track
 
-_DAY = 86_400
-_CLOCK_STEP_SECONDS = 60
-_GPX = re.compile(r"<gpx[\s>]")
-_POSITION_SENTENCE = re.compile(
-    r"\$[A-Z]{2}(?:RMC|GGA|GLL),[^$*]*(?:\*[0-9A-F]{2})?", re.IGNORECASE
-)
+CLOCK_STEP_SECONDS = 60
+"""How far a receiver's clock may be out as it locks on."""
+
+_LONGEST_GAP_SECONDS = 366 * DAY
 _EQUATOR_RADIUS = 6_378_137.0  # WGS 84
 _ECCENTRICITY_SQUARED = 6.694379990e-3
 
@@ -35,33 +32,74 @@ class GpsLog:
     source: Source
     format: str
     fixes: list[Fix]
+    """At least one, each later than the one before."""
     skipped: int
-    """Points without a time, or damaged sentences."""
-    dated: bool = True
+    node: int | None = None
+    """Its id, if the file gives one."""
+
+    @staticmethod
+    def of(source: Source, format: str, fixes: Sequence[Fix], points: int) -> "GpsLog":
+        """From those of a file's `points` that have a position and a time, in any order."""
+        if not fixes:
+            cause = "no track point has a time and a position: export a recording, not a route"
+            raise source.refuse(None, cause)
+        timed: dict[float, Fix] = {}
+        latest = max(fix.time for fix in fixes)
+        for written in fixes:
+            fix = written._replace(time=unwrap(source, written.time, latest))
+            timed.setdefault(round(fix.time, 3), fix)
+        if len(timed) == 1 and len({fix[1:] for fix in fixes}) > 1:
+            cause = f"all {len(fixes):,} points have one time, so the pace is unknown"
+            raise source.refuse(None, f"{cause}; export the recording with each point's own time")
+        if len(timed) <= len(fixes) / 2 and len({fix[1:] for fix in fixes}) > len(timed):
+            source.warn(f"{len(fixes) - len(timed):,} points repeat a time, and are skipped")
+        kept = sorted(timed.values())
+        for before, after in pairwise(kept):
+            if after.time - before.time > _LONGEST_GAP_SECONDS:
+                leap = " to ".join(shown(fix.time, [source]) for fix in (before, after))
+                raise source.refuse(None, f"the time leaps from {leap}; delete the wrong points")
+        return GpsLog(source, format, kept, points - len(kept))
 
 
-def combine(logs: Sequence[GpsLog]) -> Movement:
-    """Numbers the nodes from 0, and measures from the earliest log's first fix."""
-    for log in logs:
-        if not log.fixes:
-            raise log.source.refuse(None, "no point has both a position and a time")
-        if log.dated != logs[0].dated:
-            undated = logs[0] if log.dated else log
-            raise undated.source.refuse(None, "it has no dates (RMC) to line it up with the others")
+def is_fix(source: Source, line: int | None, place: Point) -> bool:
+    """Receivers give 0,0 until they know better."""
+    if not on_earth(*place):
+        raise source.refuse(line, f"{place} is no latitude and longitude in degrees")
+    return place != (0, 0)
+
+
+def on_earth(latitude: float, longitude: float) -> bool:
+    return abs(latitude) <= 90 and abs(longitude) <= 180
+
+
+def combine(files: Sequence[Sequence[GpsLog]], align: bool) -> Movement:
+    """Measures from the earliest fix. `align` brings together logs of different times."""
+    if align:
+        files = _aligned(files)
+    else:
+        check_clocks(logs[0].source for logs in files)
+        _check_overlap(files)
+    logs = [log for logs in files for log in logs]
     origin = min(log.fixes[0] for log in logs)
-    tracks = {node: Track() for node in range(len(logs))}
-    for track, log in zip(tracks.values(), logs, strict=True):
-        for fix in log.fixes:
-            time = round(fix.time - origin.time, 3)
-            # A receiver's clock can step back as it locks on.
-            if not track.times or time > track.times[-1]:
-                track.add(time, project(fix[1:], origin[1:]))
+    return movement(logs, origin[1:], origin.time)
+
+
+def movement(logs: Sequence[GpsLog], origin: Point, start: float) -> Movement:
+    """Nodes keep their ids if all have one of their own, and are otherwise numbered from 0."""
+    ids = list({log.node: None for log in logs if log.node is not None})
+    tracks = {
+        node: Track(
+            [round(fix.time - start, 3) for fix in log.fixes],
+            [project(fix[1:], origin) for fix in log.fixes],
+        )
+        for node, log in zip(ids if len(ids) == len(logs) else range(len(logs)), logs, strict=True)
+    }
     return Movement.of(
         "+".join(sorted({log.format for log in logs})),
         tracks,
         fixes=sum(len(log.fixes) for log in logs),
         skipped=sum(log.skipped for log in logs),
-        first_fix=[round(origin.latitude, 7), round(origin.longitude, 7)],
+        first_fix=[round(origin[0], 7), round(origin[1], 7)],
     )
 
 
@@ -75,83 +113,55 @@ def project(place: Point, origin: Point) -> Point:
     return east * radius, north * radius
 
 
-def on_earth(latitude: float, longitude: float) -> bool:
-    return abs(latitude) <= 90 and abs(longitude) <= 180
+def unwrap(source: Source, time: float, latest: float) -> float:
+    """The time, put right if a wrapped week number is what parts it from `latest`."""
+    if not _is_wrapped(time, latest):
+        return time
+    source.warn("dates are 1024 weeks apart, as an old receiver writes them, and are put right")
+    return nearest(time, latest, GPS_ERA_SECONDS)
 
 
-def read_gpx(source: Source) -> GpsLog | None:
-    if not _GPX.search(source.text):
-        return None
-    if len(source.text) > MAX_GPX_BYTES:
-        raise source.refuse(None, f"too large: the limit for GPX is {MAX_GPX_BYTES // 2**20} MiB")
-    if "<!ENTITY" in source.text:
-        raise source.refuse(None, "it defines XML entities, which GPX has no use for")
-    import gpxpy.gpx  # of the `lab` extra, which the other formats don't need
-
-    try:
-        points = list(gpxpy.parse(source.text.lstrip()).walk(only_points=True))
-    except (gpxpy.gpx.GPXException, ValueError, RecursionError) as error:
-        raise source.refuse(None, f"not valid GPX: {str(error)[:200]}") from None
-    fixes = []
-    for number, point in enumerate(points, 1):
-        if not on_earth(point.latitude, point.longitude):
-            raise source.refuse(None, f"track point {number} has no valid latitude and longitude")
-        if point.time:
-            time = point.time.replace(tzinfo=point.time.tzinfo or UTC).timestamp()
-            fixes.append(Fix(time, point.latitude, point.longitude))
-    return GpsLog(source, "gpx", sorted(fixes), len(points) - len(fixes))
+def _is_wrapped(time: float, other: float) -> bool:
+    moved = nearest(time, other, GPS_ERA_SECONDS)
+    return moved != time and abs(moved - other) < 31 * DAY
 
 
-def read_nmea(source: Source) -> GpsLog | None:
-    """RMC, GGA and GLL describe the same fixes, so the kind that has the most is read."""
-    if not _POSITION_SENTENCE.search(source.text):
-        return None
-    kinds: dict[str, dict[float, Fix]] = {"RMC": {}, "GGA": {}, "GLL": {}}
-    skipped = 0
-    latest = None  # seconds since the first midnight
-    first_day = None
-    for line, sentence in _position_sentences(source):
-        try:
-            fix, day = _reading(sentence)
-        except (pynmea2.ParseError, ValueError, TypeError, AttributeError):
-            skipped += 1
-            continue
-        if fix is None:
-            continue
-        # Without a date, it is the day that puts this fix nearest the one before.
-        days = 0 if latest is None else round((latest - fix.time) / _DAY)
-        if day is not None:
-            first_day = day - days if first_day is None else first_day
-            days = day - first_day
-        time = fix.time + days * _DAY
-        if latest is not None and time < latest - _CLOCK_STEP_SECONDS:
-            raise source.refuse(line, "time runs backwards here; split the log")
-        kinds[sentence[3:6]].setdefault(time, fix)
-        latest = time
-    midnight = (first_day or 0) * _DAY
-    fullest = max(kinds.values(), key=len)
-    fixes = [fix._replace(time=midnight + time) for time, fix in fullest.items()]
-    return GpsLog(source, "nmea", fixes, skipped, dated=first_day is not None)
+def _aligned(files: Sequence[Sequence[GpsLog]]) -> list[list[GpsLog]]:
+    """Moved by 1,024 weeks if that is what parts them, and otherwise started together."""
+    starts = [_period(logs)[0] for logs in files]
+    latest = max(starts)
+    wrapped = any(_is_wrapped(start, latest) for start in starts)
+    moved = [
+        _shifted(logs, unwrap(logs[0].source, start, latest) - start if wrapped else -start)
+        for logs, start in zip(files, starts, strict=True)
+    ]
+    if wrapped:
+        check_clocks(logs[0].source for logs in moved)
+        _check_overlap(moved)
+    return moved
 
 
-def _position_sentences(source: Source) -> Iterator[tuple[int, str]]:
-    for line, text in source.lines():
-        yield from ((line, sentence.upper()) for sentence in _POSITION_SENTENCE.findall(text))
+def _period(logs: Sequence[GpsLog]) -> tuple[float, float]:
+    return min(log.fixes[0].time for log in logs), max(log.fixes[-1].time for log in logs)
 
 
-def _reading(text: str) -> tuple[Fix | None, int | None]:
-    """The fix, timed from midnight, and its day since 1970 if the sentence has one."""
-    sentence = pynmea2.parse(text)
-    # Not `is_valid`, which for RMC also wants a navigational status that receivers leave at V.
-    if not (sentence.gps_qual if sentence.sentence_type == "GGA" else sentence.status == "A"):
-        return None, None
-    sided = sentence.lat_dir in ("N", "S") and sentence.lon_dir in ("E", "W")
-    if not (sided and sentence.lat and sentence.lon):
-        raise ValueError("a fix without a position")
-    if not on_earth(sentence.latitude, sentence.longitude):
-        raise ValueError("a position that is not on Earth")
-    clock = sentence.timestamp
-    time = clock.hour * 3600 + clock.minute * 60 + clock.second + clock.microsecond / 1e6
-    day = getattr(sentence, "datestamp", None)
-    fix = Fix(time, sentence.latitude, sentence.longitude)
-    return fix, (day - date(1970, 1, 1)).days if day else None
+def _shifted(logs: Sequence[GpsLog], by: float) -> list[GpsLog]:
+    return [replace(log, fixes=[Fix(f.time + by, *f[1:]) for f in log.fixes]) for log in logs]
+
+
+def _check_overlap(files: Sequence[Sequence[GpsLog]]) -> None:
+    """Otherwise a run would hold some nodes still, at a first or last point, without a word."""
+    periods = sorted(((*_period(logs), logs[0].source) for logs in files), key=lambda p: p[:2])
+    first, reached, earlier = periods[0]
+    for start, end, source in periods[1:]:
+        # A single fix marks a place, and can hardly be taken while another log runs.
+        slack = CLOCK_STEP_SECONDS if start == end or first == reached else 0
+        if start > reached + slack:
+            began, ended = (shown(time, [source]) for time in (start, reached))
+            gap = f"this starts at {began}, and {earlier.name} ends at {ended}"
+            way_out = f"each file is a node, so mend the times, or {ALIGN_HINT}"
+            if _is_wrapped(start, reached):
+                way_out = f"the dates are 1024 weeks apart, as with an old receiver: {ALIGN_HINT}"
+            raise source.refuse(None, f"the logs never overlap in time: {gap}; {way_out}")
+        if end > reached:
+            first, reached, earlier = start, end, source

@@ -4,6 +4,6 @@ MAX_NODES = 20_000
 MAX_NODE_ID = 2**32 - 1
 MAX_UNPACKED_BYTES = 128 * 2**20
 MAX_LINES = 4_000_000
-MAX_GPX_BYTES = 32 * 2**20  # XML takes some thirty times its size in memory
+MAX_RECORDING_BYTES = 32 * 2**20  # of GPX, KML or TCX
 MAX_MAGNITUDE = 1e12  # of any number: seconds, metres
 MAX_NEARBY_PAIRS = 5_000_000

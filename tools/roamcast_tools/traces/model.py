@@ -16,6 +16,8 @@ class Trace:
     end: float
     facts: Mapping[str, object] = field(default_factory=dict, kw_only=True)
     """What else `roamcast trace info` says about this format."""
+    warnings: Sequence[str] = field(default=(), kw_only=True)
+    """What was wrong with the files, and didn't stop their reading."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from .track import Track
 _NODE = re.compile(r"\$node_\(\s*\d+\s*\)\s+set", re.IGNORECASE)
 _COMMAND = re.compile(
     r"""(?:\$ns_?\s+at\s+(?P<time>\S+)\s+["{]\s*\\?)?
-    \$node_\(\s*(?P<node>\w+)\s*\)\s++(?P<words>[^"};]++)["}]?\s*(?:;\s*(?:\#.*)?)?""",
+    \$node_\(\s*(?P<node>\w+)\s*\)\s++(?P<words>[^"};]++)["}]?\s*;?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _AXES = ("x_", "y_", "z_")
@@ -31,6 +31,7 @@ def read_ns2(source: Source) -> Movement | None:
         return None
     commands: dict[int, list[_Command]] = defaultdict(list)
     for line, text in source.lines():
+        text = text.partition("#")[0].rstrip()
         if "god_" in text.lower():  # setdest's own hop counts
             continue
         match = _COMMAND.fullmatch(text)

@@ -73,10 +73,19 @@ class Proximity:
     def window(self, index: int) -> Iterator[Contact]:
         """The contacts in one window, cut to fit it, in order of their nodes."""
         start, end = self.windows[index], self._ends[index]
-        parts = {node: track.between(start, end) for node, track in self._tracks.items()}
+        until = math.inf if end == self._ends[-1] else end
+        parts = {
+            node: track.between(start, end)
+            for node, track in self._tracks.items()
+            if any(comes < until and start < goes for comes, goes in track.stays)
+        }
         for a, b in sorted(self._candidates(parts)):
             for first, last in _meetings(parts[a], parts[b], self._radius(a, b) * _ROUNDING):
-                yield Contact(a, b, first, math.inf if last == self._ends[-1] else last)
+                meeting = first, until if last == end else last
+                for one, other in product(parts[a].stays, parts[b].stays):
+                    starts, ends = zip(meeting, one, other, strict=True)
+                    if max(starts) < min(ends):
+                        yield Contact(a, b, max(starts), min(ends))
 
     def _candidates(self, parts: Mapping[int, Track]) -> set[tuple[int, int]]:
         """The pairs whose paths, widened by half the reach, pass through a common cell."""

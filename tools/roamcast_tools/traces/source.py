@@ -5,8 +5,10 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import tzinfo
+from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -21,12 +23,25 @@ _SCIENTIFIC = re.compile(r"\d(\.\d+)?[eE]\+?0?\d", re.ASCII)  # as numpy.savetxt
 _DAMAGED = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, ValueError)
 
 
+class Clock(Enum):
+    UTC = auto()
+    LOCAL = auto()
+    """Dated, in an unknown zone."""
+    UNDATED = auto()
+
+
 @dataclass(frozen=True)
 class Source:
     name: str
     text: str
+    zone: tzinfo | None = None
+    """Of the times that name none."""
     nodes: set[int] = field(default_factory=set)
     """The nodes met so far."""
+    clocks: dict[Clock, int | None] = field(default_factory=dict)
+    """The kinds of time met so far, each with its first line."""
+    facts: dict[str, object] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered and stripped lines, without the blank ones and the `#` comments."""
@@ -38,12 +53,16 @@ class Source:
     def refuse(self, line: int | None, cause: str) -> Refused:
         return Refused(f"{self.name}, line {line}: {cause}" if line else f"{self.name}: {cause}")
 
-    def number(self, line: int, text: str, what: str) -> float:
+    def warn(self, cause: str) -> None:
+        if (warning := f"{self.name}: {cause}") not in self.warnings:
+            self.warnings.append(warning)
+
+    def number(self, line: int, text: str, what: str, limit: float = MAX_MAGNITUDE) -> float:
         if not _NUMBER.fullmatch(text):
             raise self.refuse(line, f"{what} must be a number such as 12.5, not {quoted(text)}")
         value = float(text)
-        if abs(value) > MAX_MAGNITUDE:
-            raise self.refuse(line, f"{what} is {quoted(text)}; the limit is {MAX_MAGNITUDE:g}")
+        if abs(value) > limit:
+            raise self.refuse(line, f"{what} is {quoted(text)}; the limit is {limit:g}")
         return value
 
     def node_id(self, line: int, text: str) -> int:
@@ -54,6 +73,14 @@ class Source:
                 line, f"a node id is a whole number from 0 to {MAX_NODE_ID}, not {quoted(text)}"
             )
         return self.admit(int(match[1]))
+
+    def numbered(self, names: Iterable[str]) -> dict[str, int]:
+        """The node of each name. Unless all are whole numbers, they are numbered as they come."""
+        distinct = list(dict.fromkeys(names))
+        if all(re.fullmatch(r"0|[1-9][0-9]{0,8}", name) for name in distinct):
+            return {name: self.admit(int(name)) for name in distinct}
+        self.facts["names"] = distinct
+        return {name: self.admit(node) for node, name in enumerate(distinct)}
 
     def admit(self, node: int) -> int:
         self.nodes.add(node)
@@ -107,10 +134,14 @@ def _unpack(name: str, data: bytes, limit: int) -> list[tuple[str, bytes]]:
 
 
 def _is_content(member: str) -> bool:
-    """Leaves out folders, what macOS adds, and the notes that travel with a trace."""
+    """Leaves out folders, what macOS adds, and the notes and icons that travel with a trace."""
     path = PurePosixPath(member.lower())
     hidden = any(part.startswith((".", "__macosx")) for part in path.parts)
-    notes = path.suffix == ".params" or path.stem in ("readme", "license", "licence")
+    notes = path.suffix in (".params", ".png", ".jpg", ".jpeg", ".gif") or path.stem in (
+        "readme",
+        "license",
+        "licence",
+    )
     return not (member.endswith("/") or hidden or notes)
 
 

@@ -6,18 +6,35 @@ the numbers themselves tell whether a comma or a point marks decimals.
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from .limits import MAX_MAGNITUDE
 from .source import Source, quoted
 
 _HEADER_WITHIN_LINES = 50
 _DELIMITERS = ",;\t| "
 _UNIT = re.compile(r"(.*?) ?[(\[](.*)[)\]]")
-_UNITS = ("m", "metres", "meters", "s", "sec", "seconds", "deg", "degrees", "°", "dbm")
+_UNITS = (
+    "m",
+    "metres",
+    "meters",
+    "s",
+    "sec",
+    "seconds",
+    "deg",
+    "degrees",
+    "degree",
+    "°",
+    "dbm",
+    "dd",
+    "wgs84",
+)
+_OTHER_UNITS = ("km", "cm", "mm", "ft", "mi", "ms", "min", "h", "rad", "utc")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u202f\u2019])\d{3}(?:\1\d{3})*")
 _NUMERIC = re.compile(r"[-+]?[\d.,' \u00a0\u202f\u2019]+(?:[eE][-+]?\d+)?")
 
@@ -39,24 +56,52 @@ class Table:
     names: Names
     # Long tables repeat a few values, and reading one with care is slow.
     _ids: dict[str, int] = field(default_factory=dict)
-    _numbers: dict[str, float] = field(default_factory=dict)
+    _numbers: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @cached_property
     def columns(self) -> dict[str, int]:
-        columns: dict[str, int] = {}
+        """Of two headings for one column, the one that comes first among its names is taken."""
+        ranked: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         for index, heading in enumerate(self.headings):
-            column, unit = _column(heading, self.names)
-            if column in columns:
-                both = f"{quoted(self.headings[columns[column]])} and {quoted(heading)}"
+            if column := _column(heading, self.names):
+                ranked[column][self.names[column].index(_parts(heading)[0])].append(index)
+        columns = {}
+        for column, ranks in ranked.items():
+            columns[column], *others = ranks[min(ranks)]
+            if others:
+                both = " and ".join(quoted(self.headings[n]) for n in (columns[column], others[0]))
                 raise self.source.refuse(self.header_line, f"{both} both give the {column}")
-            if column and unit and unit not in _UNITS:
-                cause = f"{quoted(heading)} must be in metres, seconds or degrees"
-                raise self.source.refuse(self.header_line, cause)
-            if column:
-                columns[column] = index
         return columns
 
+    def unit(self, column: str) -> str:
+        """From the heading or a row of units, in lower case. Empty if neither gives one."""
+        index = self.columns[column]
+        return _parts(self.headings[index])[1] or self._units.get(index, "")
+
+    def check_unit(self, column: str) -> None:
+        if (unit := self.unit(column)) and unit not in _UNITS:
+            heading = quoted(self.headings[self.columns[column]])
+            cause = f"{heading} must be in metres, seconds or degrees, not {quoted(unit)}"
+            raise self.source.refuse(self.header_line, cause)
+
+    @cached_property
+    def _units(self) -> dict[int, str]:
+        """What a row of units under the header says of each column, if there is such a row."""
+        _, cells = next(self._filled(), (0, []))
+        units = {index: cell.lower().strip("()[]-") for index, cell in enumerate(cells)}
+        known = [units.get(index, "") for index in self.columns.values()]
+        numbers = any(_NUMERIC.fullmatch(unit) for unit in known)
+        return units if not numbers and set(known) & {*_UNITS, *_OTHER_UNITS} else {}
+
+    def column(self, index: int) -> list[str]:
+        """The cells under any heading."""
+        return [cells[index] for _, cells in islice(self._filled(), bool(self._units), None)]
+
     def rows(self) -> Iterator[Row]:
+        for line, cells in islice(self._filled(), bool(self._units), None):
+            yield Row(line, {column: cells[index] for column, index in self.columns.items()})
+
+    def _filled(self) -> Iterator[tuple[int, list[str]]]:
         width = len(self.headings)
         for line, cells in self._records():
             if cells == self.headings or not any(cells):
@@ -64,8 +109,7 @@ class Table:
             if any(cells[width:]):
                 cause = f"{len(cells)} values under {width} headings"
                 raise self.source.refuse(line, f"{cause}; is {self.delimiter!r} part of a value?")
-            cells += [""] * (width - len(cells))
-            yield Row(line, {column: cells[index] for column, index in self.columns.items()})
+            yield line, cells + [""] * (width - len(cells))
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         lines = self.source.text.split("\n")[self.header_line :]
@@ -89,13 +133,22 @@ class Table:
         return self._ids[cell]
 
     def number(self, row: Row, column: str) -> float:
+        """In metres, seconds or degrees."""
+        known = self._numbers.get(column)
+        if known is None:
+            self.check_unit(column)
+            known = self._numbers[column] = {}
         cell = row.cells[column]
-        if cell not in self._numbers:
-            text = cell.replace("\u2212", "-")
-            if _NUMERIC.fullmatch(text):
-                text = self._plain(row.line, text)
-            self._numbers[cell] = self.source.number(row.line, text, column)
-        return self._numbers[cell]
+        if cell not in known:
+            known[cell] = self.value(row, column)
+        return known[cell]
+
+    def value(self, row: Row, column: str, limit: float = MAX_MAGNITUDE) -> float:
+        """In whatever unit the column has."""
+        text = row.cells[column].replace("\u2212", "-")
+        if _NUMERIC.fullmatch(text):
+            text = self._plain(row.line, text)
+        return self.source.number(row.line, text, column, limit)
 
     def _plain(self, line: int, text: str) -> str:
         """The number with a decimal point and no marks between thousands."""
@@ -130,7 +183,7 @@ def find_table(source: Source, names: Names, *needed: set[str]) -> Table | None:
                 [text.removeprefix("#")], delimiter=delimiter, skipinitialspace=True
             )
             headings = [cell.strip() for cell in next(reader, [])]
-            found = [_column(heading, names)[0] for heading in headings]
+            found = [_column(heading, names) for heading in headings]
             prose = delimiter == " " and any(
                 heading and not column for heading, column in zip(headings, found, strict=True)
             )
@@ -139,12 +192,16 @@ def find_table(source: Source, names: Names, *needed: set[str]) -> Table | None:
     return None
 
 
-def _column(heading: str, names: Names) -> tuple[str | None, str | None]:
-    """The column that a heading such as `Node ID` or `X (m)` names, and its unit."""
+def _column(heading: str, names: Names) -> str | None:
+    name = _parts(heading)[0]
+    return next((column for column in names if name in names[column]), None)
+
+
+def _parts(heading: str) -> tuple[str, str]:
+    """The name and the unit in a heading such as `Node ID` or `X (m)`."""
     match = _UNIT.fullmatch(heading.lower()[:80])
-    name, unit = match.groups() if match else (heading.lower(), None)
-    name = re.sub(r"[\s_-]", "", name)
-    return next((column for column in names if name in names[column]), None), unit
+    name, unit = match.groups() if match else (heading.lower(), "")
+    return re.sub(r"[\s_-]", "", name), unit
 
 
 def _decimal_mark(number: str) -> str | None:

@@ -2,10 +2,15 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 Point = tuple[float, float]
+Period = tuple[float, float]
+"""From the first time until just before the second."""
+
+ALWAYS = ((-math.inf, math.inf),)
 
 
 @dataclass
@@ -18,6 +23,11 @@ class Track:
 
     times: list[float] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
+    stays: Sequence[Period] = ALWAYS
+    """When the node exists, in order."""
+
+    def exists(self, time: float) -> bool:
+        return any(start <= time < end for start, end in self.stays)
 
     def add(self, time: float, point: Point) -> None:
         self.times.append(time)
@@ -45,6 +55,7 @@ class Track:
         return Track(
             [start, *self.times[inside], end],
             [self.at(start), *self.points[inside], self.just_before(end)],
+            self.stays,
         )
 
     def stop_at(self, time: float) -> None:
