@@ -34,8 +34,14 @@ class Trials:
         self._save()
 
     def look(self) -> dict[str, Any]:
-        with Client(self._state) as client:
-            status = client.status()
+        """Raises NoNode, unless the last trial's end is there to tell without one."""
+        try:
+            with Client(self._state) as client:
+                status = client.status()
+        except NoNode:
+            if "outcome" not in self._last:
+                raise
+            status = {"uptime_ms": 0}
         with self._lock:
             return self.take(status, now_ms())
 

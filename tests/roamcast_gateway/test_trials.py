@@ -15,7 +15,7 @@ def running(elapsed_ms):
 def start(store):
     network = Network(store, {})
     network.current = True
-    return Trials("", store, network)
+    return Trials(str(store.path.parent), store, network)
 
 
 @pytest.mark.parametrize(
@@ -32,6 +32,7 @@ def test_how_a_trial_ended_is_known_across_restarts(store, seen, gone, outcome):
     answer = start(store).take(OVER, gone)
     assert answer == {"trial": None, "ended": running(seen)["trial"] | {"outcome": outcome}}
     assert start(store).take(OVER, 10**9) == answer
+    assert start(store).look() == answer  # though no node runs
 
 
 def test_a_node_that_restarts_has_not_stopped_the_trial(store):

@@ -10,6 +10,13 @@ export class Refusal extends Error {
 }
 
 export const useToken = (token) => sessionStorage.setItem("token", token.replace(/[^!-~]/g, ""));
+export const hasToken = () => sessionStorage.getItem("token") !== null;
+
+/** An integer that a double would round becomes a BigInt. */
+const parse = (text) =>
+  JSON.parse(text, (_, value, { source } = {}) =>
+    !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
+  );
 
 async function request(path, parameters, signal) {
   const token = sessionStorage.getItem("token");
@@ -24,7 +31,7 @@ async function request(path, parameters, signal) {
 }
 
 export async function get(path, parameters = {}, signal = AbortSignal.timeout(8000)) {
-  return (await request(path, parameters, signal)).json();
+  return parse(await (await request(path, parameters, signal)).text());
 }
 
 /** Yields lists of events until the connection ends or falls silent. */
@@ -40,6 +47,6 @@ export async function* stream(parameters, signal) {
     rest = messages.pop();
     yield messages
       .filter((message) => message.startsWith("id:"))
-      .map((message) => JSON.parse(message.slice(message.indexOf("{"))));
+      .map((message) => parse(message.slice(message.indexOf("{"))));
   }
 }

@@ -1,4 +1,4 @@
-// Making elements and wording values. Text is only ever appended as text, never parsed as HTML.
+// Making and updating elements. Text is only ever appended as text, never parsed as HTML.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -14,6 +14,36 @@ function fill(element, attributes, children) {
   return element;
 }
 
+/**
+ * Makes `parent` hold the like of `children`, changing only what differs, so that selected text, the
+ * focus and a click under way survive. Elements are matched by tag and `data-key`, and then in order.
+ */
+export const patch = (parent, ...children) => match(parent, html("div", {}, ...children));
+
+function match(parent, model) {
+  const identity = (node) => `${node.nodeName} ${node.dataset?.key}`;
+  const spare = new Map([...parent.childNodes].map((node) => [identity(node), []]));
+  for (const node of parent.childNodes) spare.get(identity(node)).push(node);
+  const nodes = [...model.childNodes].map((fresh) => {
+    const old = spare.get(identity(fresh))?.shift();
+    if (old && !old.isEqualNode(fresh)) update(old, fresh);
+    return old ?? fresh;
+  });
+  for (const node of [...spare.values()].flat()) node.remove();
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+function update(old, fresh) {
+  if (old instanceof Text) return void (old.data = fresh.data);
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
+  match(old, fresh);
+}
+
 /** Makes a button a switch, and returns a function that tells whether it is on. */
 export function toggle(button, changed) {
   const on = () => button.getAttribute("aria-pressed") === "true";
@@ -24,38 +54,10 @@ export function toggle(button, changed) {
   return on;
 }
 
-export function duration(seconds) {
-  if (seconds < 100) return `${Math.round(seconds)} s`;
-  if (seconds < 6000) return `${Math.round(seconds / 60)} min`;
-  if (seconds < 172800) return `${Math.round(seconds / 3600)} h`;
-  return `${Math.round(seconds / 86400)} d`;
-}
+const ruler = document.createElement("canvas").getContext("2d");
 
-export function clock(time, withDay = Date.now() - time > 20 * 3600e3) {
-  const date = new Date(time);
-  const hour = date.toTimeString().slice(0, 8);
-  const day = () => date.toLocaleDateString(undefined, { month: "short", day: "numeric" });
-  return withDay ? `${day()} ${hour.slice(0, 5)}` : hour;
-}
-
-export const number = (value) =>
-  String(Number.isInteger(value) ? value : Number(value.toPrecision(7)));
-
-export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
-
-/** What a value is called: {"kind": "temp", "value": 21} is a "temp". */
-export const measure = (kind, attribute) =>
-  kind && attribute === "value" ? kind : `${kind} ${attribute}`.trim();
-
-/** The greatest of 1, 2, 5, 10, 20... that is no more than `limit`. */
-export function roundStep(limit) {
-  const power = 10 ** Math.floor(Math.log10(limit));
-  return power * ([5, 2].find((digit) => digit * power <= limit) ?? 1);
-}
-
-export function extent(values) {
-  return values.reduce(
-    ([low, high], value) => [Math.min(low, value), Math.max(high, value)],
-    [Infinity, -Infinity],
-  );
+/** In pixels, for laying out a drawing. `style` is a CSS font without its family. */
+export function textWidth(text, style) {
+  ruler.font = `${style} system-ui, sans-serif`;
+  return ruler.measureText(text).width;
 }

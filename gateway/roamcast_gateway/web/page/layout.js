@@ -1,6 +1,6 @@
 // Where nodes go on the map, in units of about one link's length.
 
-import { extent } from "./dom.js";
+import { extent } from "./values.js";
 
 const METRES_PER_DEGREE = 111195;
 const REPELS = 3.5; // up to this distance

@@ -1,9 +1,13 @@
 // The map: nodes at their positions, or else laid out as a graph, and the links that they report.
 
-import { byId, extent, roundStep, shorten, svg, toggle } from "./dom.js";
+import { byId, patch, svg, toggle } from "./dom.js";
+import { drawLabels } from "./labels.js";
 import { arrange, project } from "./layout.js";
+import { STATES, extent, roundStep } from "./values.js";
 
 const MARGIN = 38;
+const SCALE_BAR = 20;
+const ROOMY = 50; // pixels to a link; with fewer, the nodes are drawn smaller
 const GOOD_LINK = 0.7;
 
 export class NetworkMap {
@@ -28,7 +32,7 @@ export class NetworkMap {
     const nodes = withNeighbours(this.network.nodes);
     if (!nodes.length) {
       const middle = { x: width / 2, y: height / 2, class: "note" };
-      return this.#element.replaceChildren(svg("text", middle, "No node has reported yet."));
+      return patch(this.#element, svg("text", middle, "No node has reported yet."));
     }
     const links = linksOf(nodes);
     const projection = project(nodes);
@@ -36,11 +40,13 @@ export class NetworkMap {
     const ground = this.asGraph() ? null : projection;
     this.#lay(nodes, links, ground?.places ?? new Map());
     const { scale, points } = this.#fit(width, height);
-    this.#element.replaceChildren(
-      ...links.map((link) => drawLink(link, points, this.network.selected)),
-      ...nodes.map((node) => this.#drawNode(node, points.get(node.id), ground && !node.position)),
-      ...drawLabels(nodes, points, this.network.selected, width),
-      ground ? drawScale(ground.metres / scale, height) : "",
+    const size = Math.min(Math.max(scale / ROOMY, 0.5), 1);
+    patch(
+      this.#element,
+      links.map((link) => drawLink(link, points, this.network.selected)),
+      nodes.map((node) => this.#drawNode(node, points.get(node.id), size, ground && !node.position)),
+      drawLabels(nodes, points, size, this.network, { width, height: height - SCALE_BAR }),
+      ground && drawScale(ground.metres / scale, height),
     );
   }
 
@@ -59,20 +65,20 @@ export class NetworkMap {
     const scale = this.#zoom * Math.min(...fits, 200);
     const point = ({ x, y }) => ({
       x: width / 2 + (x - (left + right) / 2) * scale + this.#pan.x,
-      y: height / 2 + (y - (top + bottom) / 2) * scale + this.#pan.y - 6,
+      y: height / 2 + (y - (top + bottom) / 2) * scale + this.#pan.y - SCALE_BAR / 2 - 4,
     });
     return { scale, points: new Map([...this.#places].map(([id, place]) => [id, point(place)])) };
   }
 
-  #drawNode(node, { x, y }, guessed) {
+  #drawNode(node, { x, y }, size, guessed) {
     const gateway = node.id === this.network.gateway;
     const selected = node.id === this.network.selected;
-    const notes = [node.name, node.state, gateway && "gateway", guessed && "position unknown"];
+    const notes = [node.name, STATES[node.state], gateway && "gateway", guessed && "position unknown"];
     const classes = ["node", node.state, selected && "selected", guessed && "guessed"];
-    const attributes = { class: classes.filter(Boolean).join(" "), "data-id": node.id };
+    const attributes = { class: classes.filter(Boolean).join(" "), "data-key": node.id };
     return svg(
       "g",
-      { ...attributes, transform: `translate(${x} ${y})` },
+      { ...attributes, transform: `translate(${x} ${y}) scale(${size})` },
       svg("title", {}, notes.filter(Boolean).join(", ")),
       svg("circle", { class: "halo", r: 15 }),
       gateway
@@ -91,9 +97,9 @@ export class NetworkMap {
     this.draw();
   }
 
-  // A press is followed on the map itself, since what was pressed may be redrawn meanwhile.
+  // A press is followed on the map itself, since what was pressed may move meanwhile.
   #press(start) {
-    const id = start.target.closest(".node")?.dataset.id;
+    const id = start.target.closest(".node")?.dataset.key;
     const pan = this.#pan;
     this.#element.setPointerCapture(start.pointerId);
     this.#element.onpointermove = (event) => {
@@ -109,21 +115,24 @@ export class NetworkMap {
   }
 }
 
-/** The nodes, and those that are only known as a live node's neighbour. */
+/** What a silent node once said no longer counts. */
+const believed = ({ state }) => state !== "silent";
+
+/** The nodes, and those that are only known as another's neighbour. */
 function withNeighbours(known) {
   const nodes = new Map(known);
   for (const node of known.values()) {
-    for (const { id } of node.state === "alive" ? node.neighbours : []) {
+    for (const { id } of believed(node) ? node.neighbours : []) {
       if (!nodes.has(id)) nodes.set(id, { id, name: String(id), state: "unheard", neighbours: [] });
     }
   }
   return [...nodes.values()];
 }
 
-/** A link is as good as its worse direction. What a silent node once said no longer counts. */
+/** A link is as good as its worse direction. */
 function linksOf(nodes) {
   const links = new Map();
-  for (const node of nodes.filter(({ state }) => state === "alive")) {
+  for (const node of nodes.filter(believed)) {
     for (const { id, quality } of node.neighbours) {
       const [a, b] = [Math.min(node.id, id), Math.max(node.id, id)];
       const key = `${a} ${b}`;
@@ -140,28 +149,6 @@ function drawLink({ a, b, qualities }, points, selected) {
   const shares = qualities.map((quality) => `${Math.round(quality * 100)}%`).join(" and ");
   const ends = { x1: from.x, y1: from.y, x2: to.x, y2: to.y };
   return svg("line", { class: classes, ...ends }, svg("title", {}, shares));
-}
-
-/** Each label goes under or over its node. In a crowd, those that matter most come first. */
-function drawLabels(nodes, points, selected, width) {
-  const urgency = (node) => 2 * (node.id === selected) + (node.state === "silent");
-  const taken = [...points.values()].slice(0, 500).map(({ x, y }) => ({ x, y, half: 8 }));
-  const labels = [];
-  for (const node of [...nodes].sort((a, b) => urgency(b) - urgency(a)).slice(0, 500)) {
-    const text = shorten(node.name, 16);
-    const half = text.length * 3.4;
-    const point = points.get(node.id);
-    if (point.x < 0 || point.x > width) continue;
-    const x = Math.min(Math.max(point.x, half + 2), width - half - 2);
-    const spots = [20, -20].map((offset) => ({ x, y: point.y + offset, half }));
-    const clear = (spot) =>
-      taken.every((box) => Math.abs(box.x - x) > box.half + half || Math.abs(box.y - spot.y) > 13);
-    const spot = spots.find(clear) ?? (urgency(node) ? spots[0] : null);
-    if (!spot) continue;
-    taken.push(spot);
-    labels.push(svg("text", { class: `label ${node.state}`, x, y: spot.y + 4 }, text));
-  }
-  return labels;
 }
 
 function drawScale(metresPerPixel, height) {

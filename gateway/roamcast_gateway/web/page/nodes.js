@@ -1,63 +1,88 @@
 // The table of nodes, with those that need attention first.
 
-import { byId, duration, html, measure, number } from "./dom.js";
+import { byId, html, patch } from "./dom.js";
+import { ago, duration, measure, spell } from "./values.js";
 
-const ORDER = ["silent", "unheard", "alive"];
+const ORDER = ["silent", "unknown", "unheard", "alive"];
 const LOW_BATTERY = 20;
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
-export function drawNodes(network) {
-  const table = byId("nodes");
-  const focused = table.contains(document.activeElement) && document.activeElement.value;
-  const nodes = [...network.nodes.values()].sort(
-    (a, b) => ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || byName(a.name, b.name),
-  );
-  const rows = nodes.flatMap((node) =>
-    node.id === network.selected ? [row(node, network), details(node, network)] : row(node, network),
-  );
-  table.replaceChildren(...rows);
-  if (focused) table.querySelector(`button[value="${focused}"]`)?.focus({ preventScroll: true });
+export class NodeTable {
+  #body = byId("nodes");
+
+  constructor(network) {
+    this.network = network;
+    this.#body.addEventListener("click", ({ target }) => {
+      const id = target.closest("tr")?.querySelector("button")?.value;
+      const selecting = !target.matches("button") && !getSelection().isCollapsed;
+      if (id && !selecting) network.select(Number(id));
+    });
+  }
+
+  draw() {
+    const { network } = this;
+    const focused = this.#body.querySelector(":focus");
+    const nodes = [...network.nodes.values()].sort(
+      (a, b) => ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || byName(a.name, b.name),
+    );
+    const rows = (node) => [row(node, network), node.id === network.selected && details(node, network)];
+    patch(this.#body, nodes.flatMap(rows));
+    focused?.focus({ preventScroll: true }); // a row that moves loses it
+  }
+
+  /** Scrolls the table, but not the page. */
+  revealSelected() {
+    const details = this.#body.querySelector(".details");
+    if (!details) return;
+    const pane = this.#body.closest(".scroll");
+    const top = details.previousElementSibling.offsetTop - this.#body.offsetTop;
+    const bottom = details.offsetTop + details.offsetHeight - pane.clientHeight;
+    pane.scrollTop = Math.min(top, Math.max(pane.scrollTop, bottom));
+  }
 }
 
 function row(node, network) {
   const { battery, volts, free, uptime } = node.telemetry;
   const reports = Object.keys(node.telemetry).length > 0;
-  const charge = battery != null ? `${Math.round(battery)}%` : volts && `${volts.toFixed(2)} V`;
+  const charge = battery != null ? `${fixed(battery, 0)}%` : volts && `${fixed(volts, 2)} V`;
   const role = node.id === network.gateway ? "gateway" : "";
   const open = node.id === network.selected;
+  const tags = [node.leaf && "leaf", node.state === "unknown" && "unknown"].filter(Boolean);
   const name = html("button", { value: node.id, class: role, "aria-expanded": open }, node.name);
-  const element = html(
+  return html(
     "tr",
-    { class: node.state },
-    html("th", { scope: "row" }, name),
+    { class: node.state, "data-key": node.id },
+    html("th", { scope: "row" }, name, tags.map((tag) => html("small", {}, tag))),
     html("td", { class: "heard" }, heard(node)),
     html("td", {}, reports && node.neighbours.length),
     html("td", { class: battery < LOW_BATTERY ? "low" : "" }, charge),
     html("td", { class: "wide" }, free != null && memory(free)),
     html("td", { class: "wide" }, uptime != null && duration(uptime)),
   );
-  element.addEventListener("click", () => network.select(node.id));
-  return element;
 }
+
+const fixed = (value, decimals) => Number(value).toFixed(decimals);
 
 function heard({ state, age_ms }) {
   if (state === "unheard") return "never";
-  return state === "silent" ? `silent ${duration(age_ms / 1000)}` : `${duration(age_ms / 1000)} ago`;
+  return state === "silent" ? `silent ${duration(age_ms / 1000)}` : ago(age_ms);
 }
 
 function memory(kib) {
   if (kib < 1024) return `${kib} KiB`;
-  return kib < 2 ** 20 ? `${Math.round(kib / 1024)} MiB` : `${(kib / 2 ** 20).toFixed(1)} GiB`;
+  const mib = Number(kib) / 1024;
+  return mib < 1024 ? `${fixed(mib, 0)} MiB` : `${fixed(mib / 1024, 1)} GiB`;
 }
 
 function details(node, network) {
   const { stack, tx, rx, published, delivered, drops, free, uptime } = node.telemetry;
   const link = ({ id, quality }) => `${network.name(id)} ${Math.round(quality * 100)}%`;
-  const reading = ({ kind, attribute, value, unit }) => [
+  const reading = ({ kind, attribute, value, unit, age_ms, time_bound }) => [
     measure(kind, attribute),
-    `${typeof value === "number" ? number(value) : value} ${unit}`,
+    [`${spell(value)} ${unit}`, html("small", {}, time_bound && "at least ", ago(age_ms))],
   ];
   const facts = [
+    ...node.values.map(reading),
     ["id", node.id],
     ["reports", node.interval && `every ${duration(node.interval)} (${node.interval_from})`],
     ["stack", stack],
@@ -67,9 +92,12 @@ function details(node, network) {
     ["frames", tx != null && `${tx} sent, ${rx} received`],
     ["events", published != null && `${published} published, ${delivered} delivered`],
     ["drops", drops],
-    ["position", node.position && `${node.position.lat.toFixed(5)}, ${node.position.lon.toFixed(5)}`],
-    ...node.values.map(reading),
+    ["position", node.position && `${spell(node.position.lat)}, ${spell(node.position.lon)}`],
   ].filter(([, value]) => value || value === 0);
-  const list = facts.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]);
-  return html("tr", { class: "details" }, html("td", { colspan: 6 }, html("dl", {}, list)));
+  const list = facts.flatMap(([name, value]) => [
+    html("dt", { "data-key": name }, name),
+    html("dd", { "data-key": name }, value),
+  ]);
+  const cell = html("td", { colspan: 6 }, html("dl", {}, list));
+  return html("tr", { class: "details", "data-key": "details" }, cell);
 }
