@@ -97,6 +97,7 @@ def assert_is_the_walk(trace, text, skipped=0):
             "<Document><Placemark><Point><coordinates>1,2</coordinates></Point></Placemark>",
         ),
         TCX,
+        "time,lat,lon,fix type\n-5,1,2,1\n0,45,9,2\n20,45.001,9,3\n",
         *(
             f"time,lat,lon,fix\n{row}\n{DAY} 08:00:00,45,9,3D\n{DAY} 08:00:20,45.001,9,1\n"
             for row in (
@@ -138,6 +139,7 @@ def test_a_point_that_is_no_fix_is_skipped_and_counted(trace, text):
         table("date", '"Mar 9, 2024 8:00:00 AM"', '"Mar 9, 2024 8:00:20 AM"'),
         table("time,timestamp_ms,x,y", f"{DAY}T08:00:00Z,1,.1,.2", f"{DAY}T08:00:20Z,2,.3,.4"),
         table("device,speed,time", "mine,,0", "mine,1.5,20"),
+        "node,time,lat,lon\n-,-,-,-\n1,0,45,9\n1,20,45.001,9\n",
         "time;lat;lon\nms;deg;°\n0;45,0;9\n20000;45,001;9\n",
     ],
 )
@@ -166,6 +168,16 @@ def test_hemispheres_count(trace, header, place):
 def test_a_table_with_nodes_and_plain_seconds_keeps_its_clock(trace):
     info = trace(table("node,time", "4,1709971200", "6,1709971220"))
     assert (info["start"], info["end"]) == (1709971200, 1709971220)
+    trace(table("node,time", "4,1709971200", "4,1709971220"), at=10)
+    assert "starts later, at 1709971200 s" in trace.said
+
+
+def test_a_row_with_an_empty_cell_is_skipped(trace):
+    assert trace("t,x,y\n0,0,0\n1,7,\n4,8,0\n", at=1) == {"0": [2, 0]}
+
+
+def test_a_first_row_in_the_south_is_no_row_of_units(trace):
+    assert trace("time,lat,ns,lon,ew\n8:00,33°30',S,70°,W\n")["first_fix"] == [-33.5, -70]
 
 
 def test_named_nodes_are_numbered_as_they_come(trace):
@@ -208,6 +220,8 @@ def test_a_row_of_units_is_no_node(trace):
         ("lat,lon\n33W,70S\n", "a latitude of 33 can't be 'W'"),
         ("time,tag_id,lat,lon\n0,a,45,9\n1,b,46,9\n2,a,45,9\n", "if 'tag_id' holds the ids"),
         ("time,who,lat,lon\n0,a,45,9\n0,b,46,9\n", "line 3: node 0 is in two places"),
+        ("time,lat\n0,45\n", "no column is called `longitude`"),
+        ("timestep_time;vehicle_x;vehicle_y\n0;1;2\n", "no column is called `vehicle_id`"),
         ("time,lat,lon\n0,0,0\n", "no row has a fix and a time"),
     ],
 )

@@ -43,6 +43,12 @@ SAMPLES = {
     "sociopatterns": "20 1 2\n40 2 1\n100 1 3\n",
     "gpx": gpx(("10:00:00", 45, 9), ("10:00:10", 45.001, 9)),
     "nmea": nmea(rmc("100000"), gga("100000"), rmc("100001", latitude="4500.010")),
+    "kml": "<kml><Track>\n<when>2024-01-01T10:00:00Z</when>\n<coord>9 45 0</coord></Track></kml>\n",
+    "tcx": "<TrainingCenterDatabase><Trackpoint>\n<Time>2024-01-01T10:00:00Z</Time><Position>"
+    "<LatitudeDegrees>45</LatitudeDegrees><LongitudeDegrees>9</LongitudeDegrees>\n"
+    "</Position></Trackpoint></TrainingCenterDatabase>\n",
+    "sumo-fcd": "timestep_time;vehicle_id;vehicle_x;vehicle_y\n0.00;4;1.5;2\n1.00;4;9.5;2\n",
+    "one-movement": "0 10 0 99 0 99\n0 4 1.5 2\n10 4 50 2\n",
     "csv": "node,x,y\n1,10.5,20\n7,1250.75,-4\n",
 }
 
@@ -77,7 +83,7 @@ def test_a_format_is_told_by_content_however_it_was_saved(read, tmp_path, format
         assert read(saved) == clean
 
 
-@pytest.mark.parametrize("format", sorted(SAMPLES.keys() - {"gpx"}))
+@pytest.mark.parametrize("format", sorted(SAMPLES.keys() - {"gpx", "kml", "tcx"}))
 def test_letter_case_does_not_matter(read, format):
     text = SAMPLES[format]
     assert read(text.swapcase().replace("NODE_COUNT", "node_count")) == read(text)
@@ -206,6 +212,11 @@ def test_degrees_become_metres_east_and_north(read):
     # On WGS 84 at 45 degrees, a degree is 111,132 m of latitude and 78,847 m of longitude.
     track = read(gpx(("10:00:00", 45, 9), ("10:00:10", 45.001, 9.001))).tracks[0]
     assert track.at(10) == pytest.approx((78.847, 111.132), abs=0.002)
+
+
+def test_a_capture_may_start_with_any_bytes(read):
+    for noise in (b"\0\0", b"b\0\xb5", b"\xb5b\x01\x81"):
+        assert read(noise + SAMPLES["nmea"].encode()) == read(SAMPLES["nmea"])
 
 
 def test_a_log_without_dates_runs_on_past_midnight(read):

@@ -16,6 +16,7 @@ from roamcast_tools.cli._values import number, path
 from roamcast_tools.terminal import printable, say
 from roamcast_tools.traces import describe, read_trace, times
 
+_LISTED = 32
 _ACTIONS = {
     "info": """Print a trace's format, nodes, period and link changes.
 
@@ -52,6 +53,8 @@ def run(args: argparse.Namespace) -> int:
         say(f"Warning: {warning}")
     if args.action == "at":
         result = describe.places(trace, name, args.seconds)
+        if args.seconds < trace.start < trace.end:
+            say(f"Warning: {name} starts later, at {trace.start:.15g} s on its own clock")
     else:
         result = describe.facts(trace, name, args.range, args.until)
     if args.json:
@@ -64,5 +67,5 @@ def run(args: argparse.Namespace) -> int:
 
 def _readable(value: object) -> str:
     if isinstance(value, list):
-        return " ".join(map(_readable, value))
+        return " ".join(map(_readable, value[:_LISTED])) + " ..." * (len(value) > _LISTED)
     return f"{round(value, 6):.15g}" if isinstance(value, float) else printable(str(value))

@@ -1,11 +1,11 @@
 """The columns of a table of positions, as phones, loggers and people name and fill them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from .gps import is_fix
+from .gps import check_degrees
 from .source import Clock, quoted
 from .table import Row, Table
 from .times import read_times
@@ -44,7 +44,7 @@ _NOTHING = {"", "-", "nan", "na", "n/a", "#n/a", "null", "none"}
 _NO_FIX = {"v", "no fix", "nofix", "no_fix", "invalid", "void"}
 _FALSE = {"0", "0.0", "false", "no", "n", "none"}
 _SIDES = {"latitude": ("north", "south"), "longitude": ("east", "west")}
-_LETTERED = re.compile(r"([NSEW]?)\s*+(.*?[\d°º'\"\u2032\u2033])\s*+([NSEW]?)")
+_LETTERED = re.compile(r"([NSEW]?)\s*+(.*?[\d°º'\"\u2032\u2033])\s*+([NSEW]?)", re.IGNORECASE)
 _SEXAGESIMAL = re.compile(
     r"""(-?)(\d{1,3})\s*[°º]\s*(\d\d?(?:\.\d+)?)\s*['\u2032]?\s*(?:(\d\d?(?:\.\d+)?)\s*(?:["\u2033]|'')?)?"""
 )
@@ -59,28 +59,28 @@ class Times(NamedTuple):
     """They are written as a number of seconds."""
 
 
-def place(table: Table, row: Row, metric: bool) -> Point | None:
-    """None if the row has no position, or says that the receiver had no fix."""
-    cells = row.cells
-    if metric:
-        return (
-            (table.number(row, "x"), table.number(row, "y")) if cells["x"] or cells["y"] else None
-        )
-    if not _NOTHING.isdisjoint((cells["latitude"].lower(), cells["longitude"].lower())):
-        return None
-    if (
-        cells.get("fix", "").lower() in _NO_FIX | _FALSE
-        or cells.get("status", "").lower() in _NO_FIX
-    ):
-        return None
-    degrees = _degrees(table, row, "latitude"), _degrees(table, row, "longitude")
-    is_fix(table.source, row.line, degrees)
-    return degrees
+def places(table: Table, rows: Sequence[Row], metric: bool) -> Iterator[Point | None]:
+    """None for a row that has no position, or says that the receiver had no fix."""
+    axes = ("x", "y") if metric else ("latitude", "longitude")
+    # 1 is a fix where the column holds GGA's quality, and none where 2 and 3 stand for 2D and 3D.
+    dimensions = any(row.cells.get("fix") == "3" for row in rows)
+    no_fix = _NO_FIX | _FALSE | ({"1"} if dimensions else set())
+    for row in rows:
+        fix, status = (row.cells.get(name, "").lower() for name in ("fix", "status"))
+        if metric:
+            filled = all(row.cells[axis] for axis in axes) or "time" not in row.cells
+            yield (table.number(row, "x"), table.number(row, "y")) if filled else None
+        elif fix in no_fix or status in _NO_FIX or not all(is_filled(row, axis) for axis in axes):
+            yield None
+        else:
+            degrees = _degrees(table, row, "latitude"), _degrees(table, row, "longitude")
+            check_degrees(table.source, row.line, degrees)
+            yield degrees
 
 
 def _degrees(table: Table, row: Row, column: str) -> float:
     text, side = row.cells[column], row.cells.get(f"{column} side", "")
-    if found := _LETTERED.fullmatch(text[:64].upper()):
+    if len(text) < 64 and (found := _LETTERED.fullmatch(text)):
         text, side = found[2], found[1] + found[3] or side
     if parts := _SEXAGESIMAL.fullmatch(text.replace(",", ".")):
         whole, minutes, seconds = map(float, parts.groups("0")[1:])
@@ -102,7 +102,7 @@ def time_column(table: Table, rows: Sequence[Row]) -> str | None:
     return "date" if any(":" in row.cells.get("date", "") for row in rows) else None
 
 
-def has_time(row: Row, column: str) -> bool:
+def is_filled(row: Row, column: str) -> bool:
     return row.cells[column].lower() not in _NOTHING
 
 
@@ -140,7 +140,8 @@ def _with_date(row: Row, column: str) -> str:
         return f"{time[:8]} {time[8:]}"
     if column == "time" and re.match(r"\d\d?:", time) and day:
         return f"{day} {time}"
-    if re.fullmatch(r"\d{5,8}", day) and (packed := re.fullmatch(r"(\d{1,6})(\.\d+)?", time)):
+    packed = re.fullmatch(r"(\d{1,6})(\.\d+)?", time)
+    if packed and re.fullmatch(r"\d{5,8}", day) and "latitude" in row.cells:
         # DDMMYY or the like, and HHMMSS. A spreadsheet drops their leading zeros.
         return f"{day:0>6} {packed[1]:0>6}{packed[2] or ''}"
     return time

@@ -16,6 +16,9 @@ from .track import Point, Track
 CLOCK_STEP_SECONDS = 60
 """How far a receiver's clock may be out as it locks on."""
 
+NO_FIX = (0, 0)
+"""The place that receivers give until they know better."""
+
 _LONGEST_GAP_SECONDS = 366 * DAY
 _EQUATOR_RADIUS = 6_378_137.0  # WGS 84
 _ECCENTRICITY_SQUARED = 6.694379990e-3
@@ -61,11 +64,9 @@ class GpsLog:
         return GpsLog(source, format, kept, points - len(kept))
 
 
-def is_fix(source: Source, line: int | None, place: Point) -> bool:
-    """Receivers give 0,0 until they know better."""
+def check_degrees(source: Source, line: int, place: Point) -> None:
     if not on_earth(*place):
         raise source.refuse(line, f"{place} is no latitude and longitude in degrees")
-    return place != (0, 0)
 
 
 def on_earth(latitude: float, longitude: float) -> bool:

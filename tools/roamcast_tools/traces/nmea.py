@@ -9,7 +9,7 @@ import pynmea2
 
 from roamcast_host.position import has_fix
 
-from .gps import CLOCK_STEP_SECONDS, Fix, GpsLog, on_earth, unwrap
+from .gps import CLOCK_STEP_SECONDS, NO_FIX, Fix, GpsLog, on_earth, unwrap
 from .source import Clock, Source
 from .times import DAY, nearest
 
@@ -78,7 +78,7 @@ def _reading(text: str) -> tuple[Fix | None, int | None]:
     place = sentence.latitude, sentence.longitude
     if not on_earth(*place):
         raise ValueError("a position that is not on Earth")
-    if place == (0, 0):
+    if place == NO_FIX:
         return None, None
     clock = sentence.timestamp
     time = clock.hour * 3600 + clock.minute * 60 + clock.second + clock.microsecond / 1e6

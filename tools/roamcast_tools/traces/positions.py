@@ -5,10 +5,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import NamedTuple
 
 from . import columns
-from .gps import Fix, GpsLog, movement, project
+from .gps import NO_FIX, Fix, GpsLog, movement, project
 from .model import Movement
 from .source import Source, quoted
 from .table import Row, Table, find_table
@@ -32,8 +33,8 @@ def read_positions(source: Source, alone: bool) -> Movement | list[GpsLog] | Non
     """Degrees with times are GPS logs. Read `alone`, plain seconds stay on the file's clock."""
     table = find_table(source, columns.NAMES, {"x", "y"}, {"latitude", "longitude"})
     if table is None:
-        for column, other in (("x", "y"), ("y", "x")):
-            if partial := find_table(source, columns.NAMES, {"node", column}):
+        for column, other in (*permutations("xy"), *permutations(("latitude", "longitude"))):
+            if partial := find_table(source, columns.NAMES, {"node", column}, {"time", column}):
                 raise source.refuse(partial.header_line, f"no column is called `{other}`")
         return None
     rows = list(table.rows())
@@ -114,14 +115,13 @@ def _usable(
 ) -> list[tuple[Row, int, Point]]:
     """The rows that have a position and, if the table has times, one of those."""
     kept = []
-    for row, node in zip(rows, nodes, strict=True):
-        place = columns.place(table, row, metric)
-        if place and (not timed or columns.has_time(row, timed)):
+    for row, node, place in zip(rows, nodes, columns.places(table, rows, metric), strict=True):
+        if place and (not timed or columns.is_filled(row, timed)):
             kept.append((row, node, place))
     # A layout may have been drawn around 0,0. Elsewhere, that is a receiver without a fix.
-    others = [math.hypot(*place) for _, _, place in kept if place != (0, 0)]
+    others = [math.hypot(*place) for _, _, place in kept if place != NO_FIX]
     if not metric and not (others and max(others) < 1):
-        kept = [each for each in kept if each[2] != (0, 0)]
+        kept = [each for each in kept if each[2] != NO_FIX]
     if not kept:
         cause = "no row has a fix and a time" if rows and timed else "there are no positions"
         raise table.source.refuse(None, f"{cause} under the header")

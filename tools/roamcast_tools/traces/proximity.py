@@ -61,7 +61,8 @@ class Proximity:
         self._tracks = {node: tracks[node].between(start, end) for node in sorted(tracks)}
         self._reach = reach * _ROUNDING
         self._radius = radius or (lambda a, b: reach)
-        travelled = sum(track.length() for track in self._tracks.values()) / max(len(tracks), 1)
+        present = sum(_share_present(track, start, end) for track in tracks.values())
+        travelled = sum(track.length() for track in self._tracks.values()) / max(present, 1)
         count = max(1, math.ceil(min(2 * travelled / reach, _MAX_WINDOWS)))
         self.windows = [start + (end - start) * index / count for index in range(count)]
         """When each window starts. The last one never ends."""
@@ -111,6 +112,11 @@ class Proximity:
     def _cells(self, coordinates: tuple[float, ...]) -> range:
         low, high = min(coordinates) / self._reach, max(coordinates) / self._reach
         return range(math.floor(low - 0.5), math.floor(high + 0.5) + 1)
+
+
+def _share_present(track: Track, start: float, end: float) -> float:
+    time = sum(max(min(goes, end) - max(comes, start), 0) for comes, goes in track.stays)
+    return time / (end - start) if end > start else 1
 
 
 def _meetings(one: Track, other: Track, radius: float) -> list[tuple[float, float]]:

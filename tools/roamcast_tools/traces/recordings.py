@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from .gps import Fix, GpsLog, is_fix
+from .gps import NO_FIX, Fix, GpsLog, check_degrees
 from .limits import MAX_RECORDING_BYTES
 from .markup import elements, has_root
 from .source import Source
@@ -42,8 +42,9 @@ def _log(source: Source, format: str, points: list[_Point]) -> GpsLog:
         if not all(degrees) or "nan" in map(str.lower, degrees):
             continue
         latitude, longitude = (source.number(line, each, "a coordinate") for each in degrees)
+        check_degrees(source, line, (latitude, longitude))
         # A logger that doesn't know the date yet writes the year 0 or 1.
-        if is_fix(source, line, (latitude, longitude)) and time and not time.startswith("000"):
+        if (latitude, longitude) != NO_FIX and time and not time.startswith("000"):
             stamps.append((line, time))
             places.append((latitude, longitude))
     times = read_times(source, stamps)

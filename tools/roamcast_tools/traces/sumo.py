@@ -39,7 +39,7 @@ _Steps = dict[float, list[_Listing]]
 def read_fcd(source: Source) -> Movement | None:
     if has_root(source, "fcd-export"):
         steps = _from_xml(source)
-    elif table := find_table(source, _NAMES, *({"time", *_columns(kind)} for kind in _KINDS)):
+    elif table := find_table(source, _NAMES, {"time"}):
         steps = _from_table(table)
     else:
         return None
@@ -74,14 +74,18 @@ def _from_xml(source: Source) -> _Steps:
 
 
 def _from_table(table: Table) -> _Steps:
+    kinds = [kind for kind in _KINDS if table.columns.keys() >= set(_columns(kind))]
+    if not kinds:
+        missing = next(name for name in _columns("vehicle") if name not in table.columns)
+        raise table.source.refuse(table.header_line, f"no column is called `{missing}`")
     steps: _Steps = defaultdict(list)
     for row in table.rows():
         cell = row.cells["time"]
         time = _seconds(table.source, row.line, cell) if ":" in cell else table.number(row, "time")
         listings = steps[time]  # a row without a vehicle is a step at which there is none
-        for kind in _KINDS:
+        for kind in kinds:
             name, x, y = _columns(kind)
-            if row.cells.get(name) and x in row.cells and y in row.cells:
+            if row.cells[name]:
                 place = table.number(row, x), table.number(row, y)
                 speed = table.number(row, f"{kind}_speed") if row.cells.get(f"{kind}_speed") else 0
                 listings.append(_Listing(row.line, _name(kind, row.cells[name]), place, speed))

@@ -90,8 +90,9 @@ class Table:
         _, cells = next(self._filled(), (0, []))
         units = {index: cell.lower().strip("()[]-") for index, cell in enumerate(cells)}
         known = [units.get(index, "") for index in self.columns.values()]
-        numbers = any(_NUMERIC.fullmatch(unit) for unit in known)
-        return units if not numbers and set(known) & {*_UNITS, *_OTHER_UNITS} else {}
+        if any(re.match(r"[-+.]*\d", unit) for unit in known):
+            return {}
+        return units if not any(known) or set(known) & {*_UNITS, *_OTHER_UNITS} else {}
 
     def column(self, index: int) -> list[str]:
         """The cells under any heading."""
