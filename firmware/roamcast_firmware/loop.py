@@ -72,7 +72,7 @@ def run(config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
                 node.drop("radio_overrun")
             counted = lost
             if not seconds % _FLUSH_S:
-                store.save({})
+                driver.flush(retry=True)
                 if log:
                     log.flush()
             gc.collect()

@@ -3,15 +3,21 @@
 For each origin the ledger has the highest sequence number so far and a bit for each lower one that
 is still missing. What falls out of that window counts as seen, so a full ledger can lose an event
 but never admit one twice.
+
+A window need only span the events that are still alive, which are many only for a fast publisher.
+So a ledger that is short of memory has narrow windows, and lends a wide one to the fast few.
 """
 
 from roamcast.memory import table
+from roamcast.wire.event import LIFETIME
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     Entry = tuple[int, int, int]  # highest number, missing bits (bit 0 is the highest), expiry
+
+_FAST = 4  # publishers that have a wide window at one time
 
 
 class Ledger:
@@ -25,9 +31,13 @@ class Ledger:
         self.drop = drop
         self.changed = changed
         self.entries = table(capacity, 12, (2, 16, 5))  # an `Entry` for each origin
+        self.widened: dict[bytes, int] = {}  # origin: its window
 
-    def add(self, key: bytes, window: int, expires: int, now: int) -> bool:
-        """Notes an event and says whether it is new. Its origin is remembered until `expires`."""
+    def add(self, key: bytes, window: int, expires: int, now: int, widest: int = 0) -> bool:
+        """Notes an event and says whether it is new. Its origin is remembered until `expires`.
+
+        The window of a fast publisher may grow up to `widest`.
+        """
         origin = key[:12]
         number = key[12] << 8 | key[13]
         entry = self.entries.get(origin)
@@ -35,9 +45,14 @@ class Ledger:
             self.drop("publishers_full", key)
             return False
         top, missing, until = entry or (-1, 0, expires)
+        if widest > window:
+            fast = bool(entry) and (number - top) * LIFETIME > window * max(expires - until, 0)
+            window = self._widen(origin, window, widest, max(number - top, 0), fast)
         if number > top:
             shift = min(number - top, window)
-            missing = (missing << shift | (1 << shift) - 2) & ((1 << window) - 1)
+            missing = missing << shift | (1 << shift) - 2
+            if missing >> window:
+                missing &= (1 << window) - 1
             top = number
         elif missing >> (top - number) & 1:
             missing ^= 1 << (top - number)
@@ -50,11 +65,26 @@ class Ledger:
             self.changed(origin, entry)
         return True
 
+    def _widen(self, origin: bytes, narrow: int, widest: int, advance: int, fast: bool) -> int:
+        """An origin's window. The one that has been silent longest gives up its wide one."""
+        widened = self.widened
+        if origin not in widened:
+            if not fast:
+                return narrow
+            if len(widened) >= _FAST:
+                idle = min(widened, key=lambda each: (self.entries.get(each)[2], each))
+                top, missing, until = self.entries.get(idle)
+                self.entries[idle] = (top, missing & (1 << narrow) - 1, until)
+                del widened[idle]
+        widened[origin] = min(widened.get(origin, narrow) + advance, widest)
+        return widened[origin]
+
     def _evict(self, now: int) -> bool:
         origin = self.entries.oldest()
         if self.entries.get(origin)[2] > now:
             return False
         del self.entries[origin]
+        self.widened.pop(origin, None)
         if self.changed:
             self.changed(origin, None)
         return True

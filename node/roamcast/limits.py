@@ -11,6 +11,7 @@ class Limits:
         self.publishers = cap(16384, 256)  # whose delivered events are remembered
         self.sources = cap(4096, 32)  # whose passing events are remembered
         self.reorder = cap(8192, 128)  # events by which one may trail its publisher's newest
+        self.reorder_fast = cap(8192, 4096)  # and for the few publishers that need more
         self.kept = cap(8192, 64)  # events held for subscribers that are away
         self.kept_bytes = cap(4 << 20, 4096)
         self.checkpoint = cap(10_000, 60_000)  # ms between saves of kept events' running time
@@ -27,6 +28,8 @@ class Limits:
         self.interest_bytes = cap(1024, 96)  # one node's filters; more are widened
         self.patterns = cap(1024, 24)  # in a subscription-forwarding table
         self.custody = cap(1024, 12)  # events that a router carries, or lately carried: 3 windows
+        self.recent = cap(16384, 32)  # own events that a new subscriber can still be sent
+        self.recent_bytes = cap(16 << 20, 4096)
         self.cache = cap(256, 12)  # events that a recovery can hand out again
         self.history = cap(8192, 16)  # the most that an epidemic recovery may be told to cache
 

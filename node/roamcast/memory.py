@@ -108,6 +108,12 @@ class Packed:
                     times.append((time, string[at : at + self.key_bytes]))
         return min(times)[1]
 
+    def items(self) -> "list[tuple[bytes, Any]]":
+        keys = list(self.wide)
+        for string in self.strings:
+            keys += [string[at : at + self.key_bytes] for at in range(0, len(string), self.size)]
+        return [(key, self.get(key)) for key in keys]
+
     def popitem(self) -> None:
         if self.wide:
             self.wide.popitem()

@@ -8,12 +8,13 @@ The host passes in frames, the time in integer milliseconds and a source of rand
     node.publish(attrs, now)            and `subscribe`, `unsubscribe`
 
 After any of them it takes `records`, `saves` and `deliveries`, in that order, leaving empty ones in
-their place. It stores the saves before it acknowledges, delivers or transmits anything.
+their place. It stores the saves before it acknowledges, delivers or transmits anything. A host
+whose storage can fail also tells `vouch` whether it has.
 """
 
 import struct
 
-from roamcast import subscriptions
+from roamcast import delivered, subscriptions
 from roamcast.clock import Clock
 from roamcast.errors import Busy, Refused
 from roamcast.journal import LEVELS, Journal
@@ -39,7 +40,9 @@ if TYPE_CHECKING:
 
 LAST_COUNTER = (1 << 30) - 1  # the largest integer that a board holds without allocating
 SAVED_EVENT = b"k"  # followed by its name: the key under which a kept event is saved
-SAVED_TIME = b"t"  # of kept events
+SAVED_TIME = b"t"  # the running time of kept events
+SAVED_OFF = b"o"  # and for how long their holder has been off
+SAVED_TAG = b"b"  # the id and tag under which this node last announced a filter
 
 
 class Node:
@@ -55,10 +58,12 @@ class Node:
         ciphers: "Sequence[Cipher]" = (),
         saved: "Iterable[tuple[bytes, bytes]]" = (),
         log: str = "full",
+        off: tuple[int, bool] = (0, True),
     ) -> None:
         """The first of `ciphers` seals and all of them open; with none the network is open.
 
-        `saved` holds what `saves` asked to have stored in earlier runs.
+        `saved` holds what `saves` asked to have stored in earlier runs. `off` is the ms since
+        `SAVED_TIME` was last among them, and whether that is only a lower bound.
         """
         if not 0 <= node_id <= 0xFFFFFFFF:
             raise Refused("a node's id is from 0 to 4294967295")
@@ -99,21 +104,28 @@ class Node:
         self.parent: "Parent | None" = None  # from when a leaf is first heard
         self.receipt: "tuple[bytes, list[Message]]" = (b"", [])  # our latest, and for whom
         self.announced: "dict[tuple[Link, ...], Any]" = {}  # by `adaptive`, on these links
-        self._restore(saved)
+        self.former = b""  # the tag of an earlier boot, whose subscriptions others may still serve
+        self.remembered = False  # whether this boot's tag has taken its place in the saves
+        self.storing = True  # whether the host has stored all saves so far
+        self.promises: "list[Message]" = []  # that say that something is stored
+        self.stopping = False  # set by a host that is about to stop: take on no more events
+        self._restore(saved, off)
         self.stacks: list[Stack] = []
         self.bind(stack, options, self.links, now)
 
-    def _restore(self, saved: "Iterable[tuple[bytes, bytes]]") -> None:
+    def _restore(self, saved: "Iterable[tuple[bytes, bytes]]", off: tuple[int, bool]) -> None:
         for key, value in saved:
             try:
-                if key[:1] == subscriptions.SAVED:
-                    self.subscriptions.restore(key[1:], value)
-                elif key[:1] in (SAVED_EVENT, SAVED_TIME):
+                if key[:1] == delivered.SAVED or key[:1] == delivered.SAVED_NAMED:
+                    self.subscriptions.delivered.restore(key, value)
+                elif key[:1] in (SAVED_EVENT, SAVED_TIME, SAVED_OFF):
                     self.keep.restore(key, value)
+                elif key == SAVED_TAG and len(value) == 8 and value[:4] == self.origin[:4]:
+                    self.former = value[4:]
             except (ValueError, TypeError, LookupError):
                 self.drop("bad_state")
         if self.keeper:
-            self.keeper.restored()
+            self.keeper.restored(*off)
 
     @property
     def keep(self) -> "Keep":
@@ -189,6 +201,22 @@ class Node:
             deadline = min(deadline, stack.clock.deadline())
         return deadline
 
+    def vouch(self, stored: bool) -> None:
+        """Says whether all saves are stored. If not, nothing that promises so will be sent."""
+        for message in () if stored else self.promises:
+            message.withdraw()
+            self.drop("not_stored")
+        self.promises = []
+        resumed = stored and not self.storing
+        self.storing = stored
+        if resumed:
+            self.subscriptions.ask_again()
+
+    def unsent(self) -> set[bytes]:
+        """The names of the events that no other node has taken on, but for those that are kept."""
+        events = [event for stack in self.stacks for event in stack.router.unsent()]
+        return {event.key for event in events if not event.slots[KEPT]}
+
     # For the application.
 
     def publish(self, values: "dict[str, Any]", now: int, keep: int = 0, age: int = 0) -> str:
@@ -198,23 +226,30 @@ class Node:
         """
         self._at(now)
         body = attrs.encode(values, self.limits.event_bytes)
-        ready = self.ready()
-        if not (ready or (keep and keep > self.keep.longest_wait())):  # then it can go later
+        if keep:
+            event = self.keep.add(body, keep, age)
+        elif self.ready():
+            event = self.new_event(body, b"", earlier_slot(age))
+        else:
             raise Busy("the send queue is full")
-        event = self.new_event(body, self.keep.add(body, keep) if keep else b"", earlier_slot(age))
         name = text(event.name)
         self.journal.count("published")
         if self.journal.on:
             self.note("publish", {"event": name, "attrs": event.attrs, "keep": keep})
-        self.subscriptions.offer(event, "local")
-        if ready:
+        if keep:
+            self.keep.set_out()
+        else:
+            self.subscriptions.offer(event, "local")
             self.spread(event, None)
         return name
 
-    def subscribe(self, source: str, now: int, durable: bool = False) -> int:
-        """Takes kept events, and others published from now on or, if `durable`, just before."""
+    def subscribe(self, source: str, now: int, durable: bool = False, name: bytes = b"") -> int:
+        """Takes kept events, and others published from now on or, if `durable`, just before.
+
+        With a `name` it takes kept events even if another subscription here has had them.
+        """
         self._at(now)
-        number = self.subscriptions.add(source, durable)
+        number = self.subscriptions.add(source, durable, name)
         self.note("subscribe", {"sub": number, "filter": source})
         self.resubscribe()
         return number
@@ -246,8 +281,18 @@ class Node:
         for stack in self.stacks:
             stack.router.on_subscriptions()
 
+    def remember_tag(self) -> None:
+        """For a router that has told others of this boot's subscriptions: the next will be told."""
+        if not self.remembered:
+            self.remembered = True
+            self.saves[SAVED_TAG] = self.origin[:8]
+
     def ready(self) -> bool:
         return all(stack.router.ready() for stack in self.stacks)
+
+    def promise(self, messages: "list[Message]") -> None:
+        """Takes waiting messages that may leave only once the saves so far are stored."""
+        self.promises = [each for each in self.promises if each.waiting()] + messages
 
     def arrived(self, event: Event, stack: Stack, via: str) -> None:
         if event.key[:8] == self.origin[:8]:

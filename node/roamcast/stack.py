@@ -79,7 +79,8 @@ class Stack:
     def _first(self, event: Event) -> bool:
         # Entries here may go at any time: at worst an event is relayed again.
         now = self.clock.now
-        return self.seen.add(event.key, self.node.limits.reorder, now, now)
+        limits = self.node.limits
+        return self.seen.add(event.key, limits.reorder, now, now, limits.reorder_fast)
 
     def publish(self, event: Event) -> None:
         """Sends an event of this node, or one that another of its stacks has received."""

@@ -23,7 +23,7 @@ class Config(NamedTuple):
     stack: str = "adaptive"
     profile: str = "host"
     group: str | None = None
-    hold: int = 10_000
+    hold: int | None = None
     log: str = "full"
     log_files: int = 8
     log_file_kb: int = 8192
@@ -40,7 +40,7 @@ _ALLOWED: dict[str, type | range | tuple[str, ...]] = {
     "stack": str,
     "profile": tuple(PROFILES),
     "group": str,
-    "hold": range(1, 100_001),
+    "hold": range(1, 1_000_001),
     "log": ("full", "brief", "off"),
     "log_files": range(1, 100_001),
     "log_file_kb": range(1, 2**20 + 1),

@@ -12,18 +12,20 @@ import random
 import signal
 import socket
 import sys
-import time
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
 from roamcast.errors import Refused
-from roamcast.node import Node
-from roamcast_host import folder, identity, position, stack_file
+from roamcast.node import SAVED_TIME, Node
+from roamcast.wire.event import LIFETIME
+from roamcast_host import folder, identity, moments, position, stack_file
 from roamcast_host.bindings import Binding, bindings
 from roamcast_host.config import Config
+from roamcast_host.jsonform import dumps, parse
 from roamcast_host.keys import Keys, read_keys
 from roamcast_host.logs import LogFiles
+from roamcast_host.moments import Moment, monotonic_ms
 from roamcast_host.named import Names
 from roamcast_host.orders import Orders
 from roamcast_host.protocol import Message
@@ -35,8 +37,9 @@ from roamcast_runtime.agent import Agent
 from roamcast_runtime.driver import BURST, RETRY_MS, Driver
 from roamcast_runtime.watch import Watch
 
-LINGER_MS = 1000
+LINGER_MS = 2000  # for which a stopping node waits for the next of its events to leave
 _CORE = b"core/"
+_SAVED_AT = b"moment"  # when the core last saved its running time
 
 
 def run(config: Config) -> None:
@@ -44,7 +47,7 @@ def run(config: Config) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a node to reload
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # unwinds, which restores the radios
     links, stacks = bindings(config.link, config.stack, config.options)
-    keys = _read_keys(config.key) if config.key else None
+    keys = read_keys(config.key) if config.key else None
     with stack_file.blamed(), ExitStack() as resources:
         listener = resources.enter_context(folder.claim(config.state, config.group))
         store = resources.enter_context(closing(_open_store(config.state / "state")))
@@ -53,10 +56,6 @@ def run(config: Config) -> None:
             raise Refused("two links have the same name: drop one, or give each a name=")
         daemon = resources.enter_context(closing(Daemon(config, stacks, keys, radios, store)))
         asyncio.run(daemon.serve(listener))
-
-
-def monotonic_ms() -> int:
-    return time.monotonic_ns() // 1_000_000
 
 
 class Daemon(Driver):
@@ -84,6 +83,7 @@ class Daemon(Driver):
             ciphers=keys.ciphers() if keys else (),
             saved=saved,
             log=config.log,
+            off=_time_off(store),
         )
         for stack, options, places in () if sole else stacks:
             node.bind(stack, options, [node.links[place] for place in places], monotonic_ms())
@@ -103,7 +103,7 @@ class Daemon(Driver):
         self._stopping = asyncio.Event()
         self._bug: BaseException | None = None
         super().__init__(node, radios, monotonic_ms, self._save_core, self._files.write)
-        self.names = Names(self, store, config.hold)
+        self.names = Names(self, store, config.state, config.hold)
         receiver = position.source(config.position) if config.position else None
         self._sensors = Sensors(self.clock, self._note, receiver, config.log == "brief")
         agent = Agent(node, self._read_sensors, saved)
@@ -126,9 +126,11 @@ class Daemon(Driver):
         logging.info("node %d is up on %s; state in %s", self.node.id, links, self._config.state)
         await self._stopping.wait()
         server.close()
+        if not self._bug:
+            self._stopping.clear()
+            await self._finish()
         if self._bug:
             raise self._bug
-        await self._finish()
 
     def close(self) -> None:
         self._sensors.stop()
@@ -138,10 +140,6 @@ class Daemon(Driver):
         if not self._turn_asked:
             self._turn_asked = True
             self._loop.call_soon(self._take_turn)
-
-    def secure(self) -> bool:
-        self.store.update({}, durable=True)
-        return super().secure() and self.store.sync()
 
     def report(self) -> Message:
         """The core's status, and the daemon's own."""
@@ -153,6 +151,7 @@ class Daemon(Driver):
             ],
             "keys": self._keys.fingerprints() if self._keys else {},
             "clients": len(self.sessions),
+            "publish_waits": next(filter(None, map(Session.stuck, self.sessions)), None),
             "named": self.names.status(),
             "position": self._sensors.position(),
             "trial": self._orders.progress(),
@@ -189,7 +188,7 @@ class Daemon(Driver):
         due = self.turn()
         for session in self.sessions:
             session.collect()
-        stored = self.store.sync()
+        stored = self._settle(self.store.sync())
         self._turn_asked = False
         for session in self.sessions:
             session.send(stored)
@@ -199,6 +198,13 @@ class Daemon(Driver):
         if self.node.twins.ids != self._twins:
             self._twins = list(self.node.twins.ids)
             logging.warning("two nodes use the id %d: give each its own --id", self._twins[-1])
+
+    def _settle(self, stored: bool) -> bool:
+        self.names.settle(stored)
+        if stored != self.node.storing:
+            self.node.vouch(stored)
+            self._loop.call_soon(self.wake)
+        return stored
 
     def _wake_at(self, due: int) -> None:
         # A timer that fires early costs one idle turn; moving it for every frame costs more.
@@ -222,7 +228,12 @@ class Daemon(Driver):
 
     def _save_core(self, changes: Changes) -> bool:
         self.store.update({_CORE + key: value for key, value in changes.items()})
-        return self.store.commit()
+        if SAVED_TIME in changes:
+            self.store.update({_SAVED_AT: dumps(moments.now()).encode()})
+        if not self.node.promises:
+            return self.store.commit()
+        self.store.update({}, durable=True)  # a receipt must hold through a power cut
+        return self.store.sync()
 
     def _note(self, kind: str, fields: Message) -> None:
         self.node.advance(self.clock())  # a record is stamped with the core's latest time
@@ -234,7 +245,7 @@ class Daemon(Driver):
             logging.warning("the network is open: there is no key file to read again")
             return
         try:
-            self._keys = _read_keys(self._config.key)
+            self._keys = read_keys(self._config.key)
         except Refused as error:
             logging.warning("%s; the node keeps the keys that it has", error)
             return
@@ -243,31 +254,52 @@ class Daemon(Driver):
         logging.info("now using the keys with these fingerprints: %s", prints)
 
     async def _finish(self) -> None:
-        """Give accepted events and queued deliveries a moment to leave, then fall silent."""
+        """Let accepted events and queued deliveries leave, then count and report what is left."""
+        self.node.stopping = True
         for session in self.sessions:
             session.stop_serving()
-        end = self.clock() + LINGER_MS
         self._take_turn()
-        while self.clock() < end and self._unsent():
-            await asyncio.sleep(RETRY_MS / 1000)
+        await self._drain()
         for radio in self._radios:
             radio.unwatch()
         self.radios = []
+        unsent = self._unsent()
+        for event in sorted(unsent):
+            self.node.drop("stopped", event)
         for session in self.sessions:
             session.abort()
         await asyncio.sleep(0)  # their subscriptions end now, and are logged
         self.flush()
+        self._settle(self.store.sync_at_once())
+        if unsent:
+            logging.warning("stopped with %d events that nobody took; they are lost", len(unsent))
+        if unstored := self.names.unstored():
+            logging.warning(
+                "stopped with %d held events that the disk refused; they count as missed", unstored
+            )
 
-    def _unsent(self) -> bool:
-        queued = any(radio.link.open and radio.link.data for radio in self._radios)
-        return queued or any(session.unsent() for session in self.sessions)
+    async def _drain(self) -> None:
+        """Goes on while events leave, for no longer than they live, or until another signal."""
+        unsent = self._unsent()
+        start = progress = self.clock()
+        while unsent or any(session.unsent() for session in self.sessions):
+            now = self.clock()
+            if now - progress > LINGER_MS or now - start > LIFETIME or self._stopping.is_set():
+                break
+            await asyncio.sleep(RETRY_MS / 1000)
+            before, unsent = unsent, self._unsent() & unsent
+            if unsent != before:
+                progress = self.clock()
+
+    def _unsent(self) -> set[bytes]:
+        return self.node.unsent() | self.unread()
 
 
-def _read_keys(path: Path) -> Keys:
-    keys = read_keys(path)
-    if path.stat().st_mode & 0o007:
-        logging.warning("every user can get at the key file: chmod o= %s", path)
-    return keys
+def _time_off(store: Store) -> tuple[int, bool]:
+    try:
+        return moments.elapsed(Moment(*parse(store[_SAVED_AT])), moments.now())
+    except (KeyError, ValueError, TypeError):
+        return 0, True
 
 
 def _open_store(path: Path) -> Store:

@@ -1,86 +1,103 @@
 """Named subscriptions: they outlive client and node, and hold events until acknowledged.
 
-A subscription numbers its events. It stores how far it has sent and how far the client has
-acknowledged; an event between the two is a redelivery, and a hole in the numbers is a gap.
+A subscription numbers its events. It stores its *place*: how far it has sent, how far the client
+has acknowledged, and its last number. An event between the first two is a redelivery, and a hole in
+the numbers is a gap.
+
+On a full disk the place can't be stored, and after a restart the gap would go unreported. So it is
+then written as the name of an empty file, which takes no room.
 """
 
-import json
 import logging
 import re
-from collections import OrderedDict, deque
+import shutil
+from collections import OrderedDict
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
 from roamcast.errors import Busy, Refused
 from roamcast.subscriptions import Delivery
+from roamcast.wire.event import key_of
+from roamcast_host.hold import Hold
 from roamcast_host.jsonform import dumps, parse
 from roamcast_host.protocol import Event, Message
 from roamcast_host.store import Store
 from roamcast_runtime.driver import Driver
 
 NAMES = 16
-HELD_BYTES = 16 << 20
+LEAST_BYTES, MOST_BYTES = 16 << 20, 256 << 20  # that they hold together, by the disk's room
+_UNSTORED_BYTES = 16 << 20  # that may wait in memory for a full disk
+_UNACKED = 100_000  # ids of which an acknowledgement is understood
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
-_PLACE, _EVENT = b"named/", b"queued/"  # in this order, as the store writes them
+_PLACE = b"named/"
+_MARK = re.compile(
+    r"unstored\.(?P<name>.+)\.(?P<sent>\d{1,18})\.(?P<acked>\d{1,18})\.(?P<last>\d{1,18})"
+)
 
 
 class Reader(Protocol):
     def hung_up(self) -> bool: ...
 
 
-def _machine_boot() -> str:
-    """What tells whether a stored monotonic time can be compared with the present."""
-    try:
-        return Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
-    except OSError:
-        return ""
-
-
 def _read_place(stored: bytes) -> Message:
     match parse(stored):
-        case {"filter": str(), "sent": int(sent), "acked": int(acked)} as place if (
-            0 <= min(sent, acked) <= max(sent, acked) < 2**63
+        case {"filter": str(), "sent": int(), "acked": int()} as place if all(
+            type(number) is int and 0 <= number < 2**63
+            for number in (place["sent"], place["acked"], place.get("last", 0))
         ):
             return dict(place)
     raise Refused("its record is damaged")
 
 
 class Named:
-    def __init__(self, name: str, place: Message, driver: Driver, store: Store, hold: int) -> None:
+    def __init__(self, name: str, place: Message, names: "Names") -> None:
         self.name = name
         self.filter: str = place["filter"]
-        self.number = driver.node.subscribe(self.filter, driver.clock(), durable="sent" in place)
         self.reader: Reader | None = None
-        self._driver = driver
-        self._store = store
-        self._hold = hold
-        self._machine_boot = _machine_boot()
-        self._prefix = _EVENT + name.encode() + b"/"
+        self._names = names
+        self._store = names.store
+        self._node = node = names.driver.node
+        # Events from before the start can be taken only if we know which have been.
+        durable = "sent" in place and "unstored" not in place
+        self.number = node.subscribe(self.filter, names.driver.clock(), durable, name.encode())
+        if "sent" in place and "last" not in place:  # stored by version 0.1.0
+            node.subscriptions.delivered.inherit(name.encode())
+        self.hold = Hold(self._store, name)
         self._acked: int = place.get("acked", 0)
         self._sent: int = place.get("sent", 0)
-        self._cursor = self._acked  # how far the present client has been sent
-        self._unreadable = 0  # events passed over since then, which it has yet to be told of
+        self._last: int = max(self.hold.newest(), self._sent, self._acked, place.get("last", 0))
+        self._stored = self._last  # how far the events are known to be on disk
+        self._cursor: int = self._acked  # how far the present client has been sent
+        self._looked: int = self._acked  # further, if unreadable events were passed over
         self._unacked: OrderedDict[str, int] = OrderedDict()  # what it was sent: number by id
-        keys = store.keys(self._prefix)
-        self._held = deque((int.from_bytes(key[-8:]), len(store[key])) for key in keys)
-        self._bytes = sum(size for _, size in self._held)
-        # Held numbers stay consecutive even if a damaged file has lost the newest events.
-        self._last = self._held[-1][0] if self._held else self._sent
-        self._sent = min(self._sent, self._last)
-        driver.sinks[self.number] = self
+        self.hold.remove_through(self._acked)
+        names.driver.sinks[self.number] = self
         self._save(durable=True)
 
     def put(self, delivery: Delivery) -> None:
-        stamp = [self._machine_boot, self._driver.clock()]
-        event = [delivery.id, delivery.source, delivery.age_ms, delivery.attrs]
-        value = dumps(stamp + event).encode()
         self._last += 1
-        self._held.append((self._last, len(value)))
-        self._bytes += len(value)
-        self._store.update({self._key(self._last): value}, durable=True)
-        while len(self._held) > self._hold or self._bytes > HELD_BYTES:
-            self._drop_oldest()
-            self._driver.node.drop("subscription_full")
+        if delivery.kept:
+            self.hold.kept.add(self._last, delivery)
+        elif self._store.error and self._store.waiting > _UNSTORED_BYTES:
+            self._node.drop("subscription_full", delivery.name)
+        else:
+            self.hold.live.add(self._last, delivery)
+        while self.hold.live.numbers and len(self.hold) > self._names.most:
+            self.give_way()
+        self._names.make_room()
+        if self._fullness() >= 1:
+            self._node.subscriptions.pause(self.number, True)
+        if self.hold.newest() < self._last:
+            self._save(durable=True)
+
+    def give_way(self) -> None:
+        """Gives up the oldest live event."""
+        live = self.hold.live
+        event = live.read(live.numbers[0])
+        self._node.drop("subscription_full", key_of(event.id) if event else b"")
+        live.remove_oldest()
 
     def require_free(self) -> None:
         if self.reader and self.reader.hung_up():
@@ -91,26 +108,29 @@ class Named:
     def attach(self, reader: Reader) -> None:
         self.require_free()
         self.reader = reader
-        self._cursor = self._acked
-        self._unreadable = 0
+        self._cursor = self._looked = self._acked
         self._unacked.clear()
 
     def waiting(self) -> bool:
-        return bool(self._held) and self._held[-1][0] > self._cursor
+        return min(self.hold.newest(), self._horizon()) > self._looked
 
     def take(self, most: int) -> list[Event]:
         """The client's next events. Sync the store before sending them."""
-        events: list[Event] = []
-        while len(events) < most and self.waiting():
-            number = max(self._cursor + 1, self._held[0][0])
-            try:
-                events.append(self._read(number))
-            except (ValueError, TypeError, KeyError):
-                self._skip(number)
+        if not self.waiting():
+            return []
+        events = []
+        horizon = self._horizon()
+        for number, shelf in islice(self.hold.after(self._looked), most):
+            self._looked = min(number, horizon)
+            if number > horizon:
+                break
+            if not (event := shelf.read(number)):
+                self._node.drop("bad_state")
                 continue
-            self._cursor = self._unacked[events[-1].id] = number
-            self._unreadable = 0
-            if len(self._unacked) > self._hold:
+            missed = number - self._cursor - 1
+            events.append(event._replace(missed=missed, redelivered=number <= self._sent))
+            self._cursor = self._unacked[event.id] = number
+            if len(self._unacked) > _UNACKED:
                 self._unacked.popitem(last=False)
         if self._cursor > self._sent:
             self._sent = self._cursor
@@ -124,68 +144,82 @@ class Named:
         self._acked = self._unacked[event]
         while self._unacked.popitem(last=False)[0] != event:
             pass
-        while self._held and self._held[0][0] <= self._acked:
-            self._drop_oldest()
+        self.hold.remove_through(self._acked)
+        if self._fullness() < 0.5:
+            self._node.subscriptions.pause(self.number, False)
         self._save(durable=False)  # a lost acknowledgement costs only a marked redelivery
 
+    def mark(self, stored: bool) -> str | None:
+        """Takes whether all is on disk. If it isn't, gives a file's name that holds the place."""
+        if stored:
+            self._stored = self._last
+            return None
+        return f"unstored.{self.name}.{self._sent}.{self._acked}.{self._last}"
+
+    def unstored(self) -> int:
+        return sum(1 for _ in self.hold.after(self._stored))
+
     def forget(self) -> None:
-        self._driver.remove(self.number)
-        while self._held:
-            self._drop_oldest()
+        self._names.driver.remove(self.number)
+        self.hold.remove_through(self._last)
         self._store.update({_PLACE + self.name.encode(): None}, durable=True)
 
     def status(self) -> Message:
-        first = self._held[0][0] if self._held else self._acked + 1
         return {
             "name": self.name,
             "filter": self.filter,
             "attached": self.reader is not None,
-            "held": len(self._held),
-            "dropped": first - self._acked - 1,
+            "held": len(self.hold),
+            "dropped": self._last - self._acked - len(self.hold),
         }
 
-    def _read(self, number: int) -> Event:
-        boot, since, event, source, age, attrs = json.loads(self._store[self._key(number)])
-        # How long the machine was off is unknown, so after a reboot the age is a lower bound.
-        waited = max(0, self._driver.clock() - (since if boot == self._machine_boot else 0))
-        missed = self._unreadable + number - self._cursor - 1
-        return Event(event, source, age + waited, attrs, missed, number <= self._sent)
+    def _horizon(self) -> int:
+        """How far a client may be sent. A restart would deliver an unstored kept event again."""
+        if self._node.storing:
+            return self._last
+        return next(self.hold.kept.after(self._stored), self._last + 1) - 1
 
-    def _skip(self, number: int) -> None:
-        """Passes over an event that can't be read, or a run of them that the store lacks."""
-        self._driver.node.drop("bad_state")
-        following = min(held for held, _ in self._held if held >= number)
-        last = max(number, following - 1)
-        self._unreadable += last - self._cursor
-        self._cursor = last
-
-    def _drop_oldest(self) -> None:
-        number, size = self._held.popleft()
-        self._bytes -= size
-        self._store.update({self._key(number): None})
-
-    def _key(self, number: int) -> bytes:
-        return self._prefix + number.to_bytes(8)
+    def _fullness(self) -> float:
+        """Of the room for kept events. At 1, further ones stay with their publishers."""
+        kept = self.hold.kept
+        return max(len(kept.numbers) / self._names.most, kept.size / self._names.kept_room())
 
     def _save(self, durable: bool) -> None:
-        place = {"filter": self.filter, "sent": self._sent, "acked": self._acked}
-        self._store.update({_PLACE + self.name.encode(): dumps(place).encode()}, durable)
+        place = {"sent": self._sent, "acked": self._acked, "last": self._last}
+        value = dumps({"filter": self.filter} | place).encode()
+        self._store.update({_PLACE + self.name.encode(): value}, durable)
 
 
 class Names:
-    """All of a node's named subscriptions, restored from the store."""
+    """All of a node's named subscriptions, restored from the store, and the room that they share.
 
-    def __init__(self, driver: Driver, store: Store, hold: int) -> None:
-        self._driver = driver
-        self._store = store
-        self._hold = hold
+    Each holds at most `most` events, if that is given.
+    """
+
+    def __init__(self, driver: Driver, store: Store, folder: Path, most: int | None) -> None:
+        self.driver = driver
+        self.store = store
+        self.most = most or float("inf")
+        self._folder = folder
+        self._room = LEAST_BYTES
         self._named: dict[str, Named] = {}
+        marks = [mark for path in folder.iterdir() if (mark := _MARK.fullmatch(path.name))]
+        self._marks = {mark[0] for mark in marks}
         for key in store.keys(_PLACE):
             name = key.removeprefix(_PLACE).decode(errors="replace")
             try:
-                self._named[name] = Named(name, _read_place(store[key]), driver, store, hold)
+                place = _read_place(store[key])
+                for mark in (mark for mark in marks if mark["name"] == name):
+                    for field in ("sent", "acked", "last"):
+                        place[field] = max(place.get(field, 0), int(mark[field]))
+                    place["unstored"] = True
+                self._named[name] = Named(name, place, self)
             except Refused as error:  # damaged, or a smaller profile than before
                 logging.warning("the subscription %r stays stored but inactive: %s", name, error)
+        self._room = max(self._room, self._size())
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._named
 
     def open(self, name: str, filter: str, reader: Reader) -> Named:
         if not _NAME.fullmatch(name):
@@ -193,8 +227,7 @@ class Names:
         if name not in self._named:
             if len(self._named) >= NAMES:
                 raise Refused(f"the node has {NAMES} named subscriptions already: forget one")
-            place = {"filter": filter}
-            self._named[name] = Named(name, place, self._driver, self._store, self._hold)
+            self._named[name] = Named(name, {"filter": filter}, self)
         named = self._named[name]
         if named.filter != filter:
             raise Refused(
@@ -209,5 +242,38 @@ class Names:
         self._named[name].require_free()
         self._named.pop(name).forget()
 
+    def kept_room(self) -> int:
+        """The bytes of kept events for each. So one that nobody reads can't crowd out the rest."""
+        return self._room // (2 * len(self._named))
+
+    def make_room(self) -> None:
+        if self._room < MOST_BYTES and self._size() > self._room // 2:
+            # The state file grows to twice its content, and is then written anew beside itself.
+            free = shutil.disk_usage(self._folder).free
+            self._room = max(self._room, min(free // 2, MOST_BYTES))
+        while self._size() > self._room:
+            largest = max(self._named.values(), key=lambda named: named.hold.live.size)
+            if not largest.hold.live.numbers:
+                break
+            largest.give_way()
+
+    def settle(self, stored: bool) -> None:
+        """Takes whether all is on disk, before any client is sent its events."""
+        marks = {mark for named in self._named.values() if (mark := named.mark(stored))}
+        with suppress(OSError):  # a disk may refuse even that
+            for mark in marks - self._marks:
+                (self._folder / mark).touch(0o600)
+                self._marks.add(mark)
+            for mark in self._marks - marks:
+                (self._folder / mark).unlink(missing_ok=True)
+                self._marks.remove(mark)
+
+    def unstored(self) -> int:
+        """The held events that a restart would lose."""
+        return sum(named.unstored() for named in self._named.values())
+
     def status(self) -> list[Message]:
         return [named.status() for named in self._named.values()]
+
+    def _size(self) -> int:
+        return sum(named.hold.size for named in self._named.values())

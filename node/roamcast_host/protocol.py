@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from roamcast.errors import Busy, Refused
-from roamcast_host.jsonform import Attrs, dumps, from_json, parse
+from roamcast_host.jsonform import TOO_LARGE, Attrs, dumps, from_json, parse
 
 VERSION = 1
 SOCKET = "node.sock"
@@ -87,6 +87,8 @@ def request(op: str, **fields: object) -> bytes:
     except (TypeError, ValueError, RecursionError) as error:
         raise Refused(str(error)) from None
     if len(line) > REQUEST_BYTES:
+        if op == "publish":
+            raise Refused(TOO_LARGE)
         raise Refused(f"too large: {len(line)} bytes as JSON, and the limit is {REQUEST_BYTES}")
     return line + b"\n"
 

@@ -30,6 +30,7 @@ QUEUED_EVENTS = 4096
 # A client's share of one turn. More events go out than requests come in, so that a local
 # publisher can't outrun a subscriber that keeps reading.
 _REQUESTS, _EVENTS = 64, 256
+_STUCK_MS = 2000
 
 Value = TypeVar("Value")
 
@@ -43,7 +44,7 @@ class Session(asyncio.Protocol):
         self._subscription: Subscription | None = None
         self._named: Named | None = None
         self._writable = True
-        self._busy = False
+        self._busy: tuple[str, int] | None = None  # why its request waits, and since when
         self._input_ended = False
         self._failed = False
 
@@ -82,7 +83,6 @@ class Session(asyncio.Protocol):
     def serve(self) -> None:
         if not self._input or not self._serving():
             return
-        self._busy = False
         try:
             for _ in range(_REQUESTS):
                 end = self._input.find(b"\n", 0, REQUEST_BYTES + 1)
@@ -95,8 +95,9 @@ class Session(asyncio.Protocol):
                 if self._failed:
                     break
                 del self._input[: end + 1]
-        except Busy:
-            self._busy = True  # the request stays in the input, to be run again
+                self._busy = None
+        except Busy as busy:  # the request stays in the input, to be run again
+            self._busy = (str(busy), self._busy[1] if self._busy else self._daemon.clock())
         except Refused as error:
             self._fail("refused", str(error))
         if len(self._input) <= REQUEST_BYTES and not self._input_ended:
@@ -133,6 +134,12 @@ class Session(asyncio.Protocol):
             return RETRY_MS
         return 0 if b"\n" in self._input or len(self._input) > REQUEST_BYTES else None
 
+    def stuck(self) -> str | None:
+        """Why a request has been waiting for longer than a busy channel explains."""
+        if self._busy and self._daemon.clock() - self._busy[1] > _STUCK_MS:
+            return self._busy[0]
+        return None
+
     def unsent(self) -> bool:
         return self._has_events() or self._transport.get_write_buffer_size() > 0
 
@@ -144,7 +151,7 @@ class Session(asyncio.Protocol):
 
     def stop_serving(self) -> None:
         self._input.clear()
-        self._busy = False
+        self._busy = None
         self._transport.pause_reading()
 
     def abort(self) -> None:
@@ -223,12 +230,13 @@ class Session(asyncio.Protocol):
     def _subscribe(self, request: Message) -> None:
         filter = _field(request, "filter", str)
         if request.get("name") is None:
-            made: Subscription | Named
-            made = self._subscription = Subscription(self._daemon, filter, QUEUED_EVENTS)
-        else:
-            name = _field(request, "name", str)
-            made = self._named = self._daemon.names.open(name, filter, self)
-        self._output.append({"type": "subscribed", "sub": made.number})
+            self._subscription = Subscription(self._daemon, filter, QUEUED_EVENTS)
+            self._output.append({"type": "subscribed", "sub": self._subscription.number})
+            return
+        name = _field(request, "name", str)
+        reply = self._output.append if name in self._daemon.names else self._promise
+        self._named = self._daemon.names.open(name, filter, self)
+        reply({"type": "subscribed", "sub": self._named.number})
 
     def _promise(self, reply: Message) -> None:
         if self._first_promise is None:

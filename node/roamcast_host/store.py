@@ -8,6 +8,7 @@ opens as it was after some earlier commit. SQLite can't promise that for a cut f
     entry = u16 key size, i32 value size, key, value (a value size of -1 deletes)
 """
 
+import errno
 import logging
 import os
 import re
@@ -23,7 +24,10 @@ from roamcast_host.files import private, refuse_newer, write_whole
 
 VERSION = 1
 HEADER = b"roamcast-state %d\n" % VERSION
+MOST_BYTES = 1 << 30
 SLACK_BYTES = 1 << 18
+_BATCH_BYTES = 1 << 27  # far more than can wait for one commit
+_CHUNK_BYTES = 1 << 20
 _SPARE_BYTES = 1 << 14  # reserved for the changes that share a batch with those that asked
 _BATCH = struct.Struct(">II")
 _ENTRY = struct.Struct(">Hi")
@@ -37,6 +41,8 @@ class Store:
     def __init__(self, path: Path, retry_seconds: float = 1.0) -> None:
         self.error: str | None = None
         """Why the latest write failed, if it did."""
+        self.waiting = 0
+        """The bytes of the values that have yet to be written."""
         self._path = path
         self._retry_seconds = retry_seconds
         self._retry_at = 0.0
@@ -59,10 +65,14 @@ class Store:
             raise KeyError(key)
         return value
 
+    def size(self, key: bytes) -> int:
+        return len(self[key]) if key in self._pending else self._places[key][1]
+
     def update(self, changes: Changes, durable: bool = False) -> None:
         """Stage changes; None deletes. Durable ones make the next `sync` wait for the disk."""
         self._sync_owed |= durable
         for key, value in changes.items():
+            self.waiting += len(value or b"") - len(self._pending.get(key) or b"")
             if value is None and key not in self._places:
                 self._pending.pop(key, None)
             else:
@@ -87,6 +97,7 @@ class Store:
         except OSError as error:
             return self._failed(error)
         self._pending.clear()
+        self.waiting = 0
         if self.error:
             logging.warning("%s can be written again", self._path)
             self.error = None
@@ -99,17 +110,21 @@ class Store:
         if not self.commit():
             return False
         if self._sync_owed:
-            self._sync_owed = False
             try:
                 os.fdatasync(self._descriptor)
             except OSError as error:
                 return self._failed(error)
+            self._sync_owed = False
         return True
 
-    def close(self) -> None:
+    def sync_at_once(self) -> bool:
+        """Sync all changes, without the pause that follows a failure."""
         self._retry_at = 0.0
         self._sync_owed = True
-        self.sync()
+        return self.sync()
+
+    def close(self) -> None:
+        self.sync_at_once()
         os.close(self._descriptor)
 
     def _failed(self, error: OSError) -> bool:
@@ -124,6 +139,12 @@ class Store:
         self._places: dict[bytes, tuple[int, int]] = {}
         self._end = self._live = self._compact_after = 0
         size = os.fstat(self._descriptor).st_size
+        if size > MOST_BYTES:
+            os.close(self._descriptor)
+            raise Refused(
+                f"{self._path} has {size >> 20} MiB, and a node's state has at most "
+                f"{MOST_BYTES >> 20}: move it away, or give another --state"
+            )
         with open(self._descriptor, "rb", closefd=False) as file:
             header = file.read(len(HEADER))
             if header == HEADER:
@@ -132,14 +153,17 @@ class Store:
                 self._refuse(header + file.read(8))
             while self._end and len(head := file.read(_BATCH.size)) == _BATCH.size:
                 length, checksum = _BATCH.unpack(head)
-                if not 0 < length <= size - file.tell():
+                if not 0 < length <= min(size - file.tell(), _BATCH_BYTES):
                     break
                 entries = file.read(length)
                 if crc32(entries) != checksum:
                     break
                 self._index(head + entries)
             file.seek(self._end)
-            damaged = len(file.read().rstrip(b"\0"))  # zeros are room that was reserved
+            damaged = 0
+            while chunk := file.read(_CHUNK_BYTES):
+                if chunk != bytes(len(chunk)):  # zeros are room that was reserved
+                    damaged = file.tell() - len(chunk) + len(chunk.rstrip(b"\0")) - self._end
         if damaged:
             logging.warning("%s: dropped %d damaged bytes at its end", self._path, damaged)
         if size > self._end:
@@ -153,6 +177,8 @@ class Store:
 
     def _append(self, batch: bytes) -> None:
         data = batch if self._end else HEADER + batch
+        if self._end + len(data) > MOST_BYTES:
+            raise OSError(errno.EFBIG, os.strerror(errno.EFBIG))
         written = 0
         try:
             while written < len(data):  # after a short write, the next one raises the reason

@@ -51,7 +51,10 @@ class Event:
 
 
 class Subscription:
-    """A bounded queue of events, which drops its oldest rather than hold up the node."""
+    """A bounded queue of events, which drops its oldest rather than hold up the node.
+
+    Kept events needn't be dropped: once it is half full, their holders keep them until it is empty.
+    """
 
     def __init__(self, driver: "Driver", filter: str, capacity: int) -> None:
         self.number = driver.node.subscribe(filter, driver.clock())
@@ -65,14 +68,19 @@ class Subscription:
 
     def put(self, delivery: "Delivery") -> None:
         if len(self.queue) >= self._capacity:
-            self.queue.pop(0)
             self._missed += 1
-            self._driver.node.drop("slow_subscriber")
+            self._driver.node.drop("slow_subscriber", self.queue.pop(0)[0].name)
         self.queue.append((delivery, self._driver.clock()))
+        if 2 * len(self.queue) >= self._capacity:
+            self._driver.node.subscriptions.pause(self.number, True)
         self._changed.set()
 
     def pop(self) -> Event:
         delivery, since = self.queue.pop(0)
+        subscriptions = self._driver.node.subscriptions
+        if not self.queue and self.number in subscriptions.paused:
+            subscriptions.pause(self.number, False)
+            self._driver.wake()
         missed, self._missed = self._missed, 0
         return Event(delivery, self._driver.clock() - since, missed)
 
@@ -94,7 +102,10 @@ class Subscription:
 
 
 class Driver:
-    """`save(changes)` returns whether all changes so far are stored; `log` takes records."""
+    """`save(changes)` returns whether all changes so far are stored; `log` takes records.
+
+    Without `save`, nothing is stored and no event can be kept.
+    """
 
     def __init__(
         self,
@@ -110,6 +121,7 @@ class Driver:
         self.sinks: "dict[int, Sink]" = {}
         self._save = save
         self._log = log
+        self._unstored: "list[Delivery]" = []  # kept events, until the record of them is stored
         self._woken = asyncio.Event()
 
     async def publish(self, attrs: "dict[str, Any]", keep: float = 0, wait: bool = True) -> str:
@@ -123,7 +135,8 @@ class Driver:
                     raise
             await asyncio.sleep(RETRY_MS / 1000)
         self.wake()
-        if not self.flush() and keep:
+        self.flush()
+        if keep and not (self._save and self.node.storing):
             raise OSError("not stored")
         await asyncio.sleep(0)  # a loop of publishes must let the node and its subscribers run
         return event
@@ -167,8 +180,8 @@ class Driver:
         now = self.clock()
         if node.deadline() <= now:
             node.advance(now)
-        if node.parent and node.parent.answers:
-            node.parent.vouch(self.secure())
+        if node.promises:  # before they can be put in a frame
+            self.flush()
         outgoing = []
         for radio in self.radios:
             for _ in range(BURST):
@@ -190,22 +203,37 @@ class Driver:
                 deadline = due
         return deadline
 
-    def secure(self) -> bool:
-        """Whether all that the node has ever wanted saved would now outlive a power cut."""
-        return self.flush() and bool(self._save and self._save({}))
+    def unread(self) -> set[bytes]:
+        """The names of the events that wait in memory for a subscriber."""
+        queues = [sink.queue for sink in self.sinks.values() if isinstance(sink, Subscription)]
+        waiting = self._unstored + [delivery for queue in queues for delivery, _ in queue]
+        return {delivery.name for delivery in waiting}
 
-    def flush(self) -> bool:
-        """Drain the node's outputs, and return whether what it wanted saved is stored."""
+    def flush(self, retry: bool = False) -> None:
+        """Drain the node's outputs. With `retry`, save even if there is nothing new."""
         node = self.node
-        # Sinks only queue: no subscriber runs before the saves below are stored.
         deliveries, node.deliveries = node.deliveries, []
+        # A named subscription stores its events along with the saves, and the others follow those.
         for delivery in deliveries:
-            sink = self.sinks.get(delivery.subscription)
-            if sink:
-                sink.put(delivery)
+            if delivery.subscription in node.subscriptions.names:
+                self._hand(delivery)
+            else:
+                self._unstored.append(delivery)
         # The log goes first, or a crash could leave a stored delivery that it doesn't know of.
         records, node.records = node.records, []
         if records and self._log:
             self._log(records)
         saves, node.saves = node.saves, {}
-        return not saves or bool(self._save and self._save(saves))
+        if saves or retry or node.promises:
+            node.vouch(not self._save or self._save(saves))
+        deliveries, self._unstored = self._unstored, []
+        for delivery in deliveries:
+            if delivery.kept and not node.storing:  # a restart would deliver it again
+                self._unstored.append(delivery)
+            else:
+                self._hand(delivery)
+
+    def _hand(self, delivery: "Delivery") -> None:
+        sink = self.sinks.get(delivery.subscription)
+        if sink:
+            sink.put(delivery)

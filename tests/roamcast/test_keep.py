@@ -132,3 +132,47 @@ def test_a_burst_is_not_accepted_into_a_backlog_that_would_outlast_it():
             net.publish("a", keep=10_000, n=accepted)
             accepted += 1
     assert sorted(net.run(12_000).received("c")) == list(range(accepted))
+
+
+def test_each_named_subscription_gets_a_kept_event_once_whatever_others_have_had():
+    for stack in STACKS:
+        net = line(stack=stack, log="off")
+        net.publish("a", keep=HOUR, n=1)
+        for name in (b"first", b"second"):
+            net.run(40_000).subscribe("c", name=name)
+        net.run(40_000).boot("c")
+        net.subscribe("c")
+        net.subscribe("c", durable=True, name=b"first")
+        assert net.run(40_000).received("c") == [1, 1, 1]
+        assert [delivery.subscription for delivery in net.delivered["c"]] == [1, 2, 3]
+
+
+def test_a_paused_subscription_leaves_kept_events_with_their_holder():
+    net = line()
+    net["c"].subscriptions.pause(1, True)
+    net.publish("a", keep=HOUR, n=1)
+    assert net.run(200_000).received("c") == []
+    net["c"].subscriptions.pause(1, False)
+    assert net.run(5000).received("c") == [1]
+
+
+def test_time_off_adds_to_the_age_but_not_against_the_lifetime():
+    net = line()
+    net.cut("a", "b")
+    net.publish("a", keep=60_000, n=1)
+    net.run(1000).crash("a")
+    net.run(1000).boot("a", off=(HOUR, False))
+    net.join("a", "b").run(8000)
+    (delivery,) = net.delivered["c"]
+    assert delivery.age_ms > HOUR and not delivery.age_bound
+
+
+def test_an_own_event_that_is_stored_here_waits_for_a_subscriber_that_is_away():
+    net = line(profile="board", log="off")
+    net.subscribe("a", name=b"archive")
+    net.publish("a", keep=HOUR, n=0)
+    net.run(5000).cut("a", "b")
+    net.run(200_000)
+    with raises(Busy, "64 kept events"):
+        for n in range(100):
+            net.run(100).publish("a", keep=HOUR, n=n)

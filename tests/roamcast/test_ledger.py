@@ -45,3 +45,14 @@ def test_a_full_ledger_refuses_newcomers_until_an_entry_has_expired():
     assert book.add(key(3, 0), 64, 9000, 1000)
     assert not book.add(key(1, 0), 64, 5000, 1000)
     assert len(book.entries) == 2
+
+
+def test_only_the_latest_fast_publishers_have_a_wide_window():
+    book, drops = ledger(8)
+    for origin in range(6):
+        pace = 1000 if origin == 5 else 1
+        for number in range(1, 200):
+            assert book.add(key(origin, number), 64, 1000 * origin + pace * number, 0, 256)
+    late = [book.add(key(origin, 0), 64, 0, 0, 256) for origin in range(6)]
+    assert late == [False, True, True, True, True, False]
+    assert drops == ["too_late"] * 2

@@ -103,9 +103,11 @@ def test_a_write_that_fails_in_reserved_room_says_that_the_event_went_out(machin
         client.publish({"n": 0}, keep=60)
         with (node.state / "state").open("ab") as state:
             state.write(bytes(100_000))
-        resource.prlimit(node.command.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+        pid, unlimited = node.command.process.pid, resource.RLIM_INFINITY
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, unlimited))
         with pytest.raises(NotStored, match="won't outlast a restart"):
             client.publish({"n": 1}, keep=60)
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
         assert [everything.get(PATIENCE).attrs["n"] for _ in range(2)] == [0, 1]
 
 

@@ -89,7 +89,7 @@ def test_held_events_that_are_damaged_or_gone_are_reported_as_a_gap(machine):
         list(client.publish_all({"n": n} for n in range(7)))
         node.kill()
         store = Store(node.state / "state")
-        keys = store.keys(b"queued/")
+        keys = store.keys(b"queued-live/")
         store.update({keys[1]: b"[", keys[3]: None, keys[4]: None})
         store.close()
         node.start()

@@ -7,9 +7,10 @@ from tree_caps import tree_sizes
 
 _NODE = {
     "subscriptions.table": "subscriptions",
-    "subscriptions.delivered.entries": "publishers",
+    "subscriptions.delivered.shared.entries": "publishers",
     "keep.held": "kept",
-    "keep.answered": "subscribers",
+    "keep.known": "subscribers",
+    "keep.doubted": "subscribers",
     "twins.boots": "sources",
 }
 _STACK = {
@@ -30,6 +31,7 @@ _PROTOCOLS = {
         "custody.jobs.order": "custody",
         "custody.jobs.flying": "custody",
         "custody.jobs.parked": "custody",
+        "custody.history.entries": "recent",
         "chance.spread.entries": "sources",
         "chance.heard": "custody",
     },

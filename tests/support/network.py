@@ -91,8 +91,8 @@ class Network:
         self.hears.discard((a, b))
         self.hears.discard((b, a))
 
-    def subscribe(self, name, text="TRUE", **options):
-        return self.nodes[name].subscribe(text, self.now, **options)
+    def subscribe(self, node, text="TRUE", **options):
+        return self.nodes[node].subscribe(text, self.now, **options)
 
     def publish(self, name, keep=0, **attrs):
         return self.nodes[name].publish(attrs, self.now, keep)

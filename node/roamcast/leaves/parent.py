@@ -53,7 +53,6 @@ class Parent:
         self.wishes: dict[int, bytes] = {}  # the subscriptions made for them, by number
         # Apart from the node's own record, so that a later subscriber here still gets a reading.
         self.posted = Ledger(node.limits.publishers, node.drop)
-        self.answers: list[Message] = []  # that wait for `vouch`
         self.full_until = self.clock.now
         self.clock.every(_GRACE, self._forget)
 
@@ -84,13 +83,6 @@ class Parent:
         to = None if link.broadcast else address
         self._queue(link, Message(PARENT, cbor.encode(answer), due, now + _PATIENCE, to))
 
-    def vouch(self, stored: bool) -> None:
-        """For a host whose storage can fail, before it transmits. Silence sends a leaf away."""
-        for message in () if stored else self.answers:
-            message.withdraw()
-            self.node.drop("not_stored")
-        self.answers = []
-
     def hold(
         self, numbers: list[int], event: "Event", age: int, window: int, expires: int
     ) -> list[int]:
@@ -101,7 +93,8 @@ class Parent:
                 wishes.append(self.wishes[number])
             else:
                 rest.append(number)
-        if wishes and self.posted.add(event.name, window, expires, self.clock.now):
+        widest = self.node.limits.reorder_fast
+        if wishes and self.posted.add(event.name, window, expires, self.clock.now, widest):
             if len(event.body) > THING_BYTES:
                 self.node.drop("too_large", event.name)
                 return rest
@@ -144,7 +137,7 @@ class Parent:
             taken = False
         event = node.new_event(body, struct.pack(KEPT_LAYOUT, name, age, lifetime))
         node.subscriptions.offer(event, "local")
-        if node.ready():
+        if node.keep.ready():
             node.spread(event, None)
         return taken
 
@@ -189,7 +182,7 @@ class Parent:
         if len(link.control) < self.node.limits.queue:
             message.queue = link.control
             link.control.append(message)
-            self.answers = [each for each in self.answers if each in each.queue] + [message]
+            self.node.promise([message])  # silence sends a leaf away
         else:
             self.node.drop("queue_full")
 

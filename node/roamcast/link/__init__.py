@@ -25,6 +25,8 @@ class Message:
     event: "Event | None" = None
     peers: "list[Neighbour] | None" = None  # for whom it is, unless for everybody
     sent: "Callable[[Message], None] | None" = None
+    whole: "Message | None" = None  # of which it is a fragment
+    last: "Message | None" = None  # of the fragments that have taken its place
 
     def __init__(
         self, kind: int, payload: bytes, due: int, expires: int, address: object = None
@@ -35,6 +37,10 @@ class Message:
         self.expires = expires
         self.address = address
         self.queue: list[Message] = []  # where it waits
+
+    def waiting(self) -> bool:
+        """Whether it, or its last fragment, has yet to leave."""
+        return (self.last or self) in self.queue
 
     def withdraw(self) -> None:
         if self in self.queue:
@@ -84,10 +90,15 @@ class Link:
                 due = message.due
         return due if due is None or self.free is None or due > self.free else self.free
 
+    def cost_us(self, size: int, percent: int) -> int:
+        """For how long a frame uses up the budget, which is `percent` of the time."""
+        shared = self.bitrate and self.broadcast
+        return int(airtime_us(size, self.bitrate)) * 100 // percent if shared else 0
+
     def charge(self, size: int, now: int, percent: int) -> None:
-        """Takes a frame out of the budget, which is `percent` of the time."""
-        if self.bitrate and self.broadcast:
-            self.owed_us += int(airtime_us(size, self.bitrate)) * 100 // percent
+        """Takes a frame out of the budget."""
+        if cost := self.cost_us(size, percent):
+            self.owed_us += cost
             start = now - _BURST
             self.free = max(start, start if self.free is None else self.free) + self.owed_us // 1000
             self.owed_us %= 1000

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # Transfer, index, count, the message's kind, for whom it is, length of the event's name.
 _HEADER = ">HBBBBB"
 _WANTED = ">2sHB"  # the sender's handle, transfer, index
-_HOLD = 3000  # ms for which fragments can be asked for
+_HOLD = 3000  # ms for which fragments can be asked for, once the last has left
 _PATIENCE = 12  # requests in a row that bring nothing
 _ENVELOPE = 1100  # the most that an event's header and slots, or a path, add to its body
 
@@ -65,12 +65,20 @@ class Fragments:
         for index in range(count):
             header = struct.pack(_HEADER, self.number, index, count, message.kind, meant, len(name))
             data = header + name + payload[index * size : (index + 1) * size]
-            piece = Message(FRAGMENT, data, now, now + _HOLD, message.address)
+            piece = Message(FRAGMENT, data, now, max(message.expires, now + _HOLD), message.address)
             piece.queue = message.queue
+            piece.whole = message
             pieces.append(piece)
-        done = message.sent
-        if done:
-            pieces[-1].sent = lambda _: done(message)
+
+        def done(_: Message) -> None:
+            message.last = None
+            for piece in pieces:
+                piece.expires = self.clock.now + _HOLD
+            if message.sent:
+                message.sent(message)
+
+        message.last = pieces[-1]
+        pieces[-1].sent = done
         at = message.queue.index(message)
         message.queue[at : at + 1] = pieces
         self.outgoing = (self.outgoing + [(self.number, pieces)])[-self.node.limits.transfers :]

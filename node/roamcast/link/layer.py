@@ -4,7 +4,7 @@ from roamcast.errors import Malformed
 from roamcast.link import Message
 from roamcast.link.neighbours import Neighbours
 from roamcast.wire import kinds
-from roamcast.wire.event import LIFETIME
+from roamcast.wire.event import KEPT, LIFETIME
 from roamcast.wire.frame import pack, seal, split, unseal
 
 TYPE_CHECKING = False
@@ -21,7 +21,19 @@ if TYPE_CHECKING:
 
 STALE = 2000  # ms past its due time after which a control message is of no use
 _STARTING = 3000  # ms
+_QUEUED_US = 1_000_000  # of a link's budget that waiting events may take before `publish` waits
 _SETTLE = 150  # ms from a link's first neighbour until its data flows, for the others to answer
+
+
+def _place(queue: list[Message], event: "Event") -> int:
+    """Where an event joins a queue. A live one goes ahead of kept ones, which can wait."""
+    at = len(queue)
+    while at and not event.slots[KEPT]:
+        ahead = queue[at - 1].event
+        if not (ahead and ahead.slots[KEPT]):
+            break
+        at -= 1
+    return at
 
 
 class LinkLayer:
@@ -108,7 +120,7 @@ class LinkLayer:
                 )
                 message.event = event
                 message.peers = peers
-                messages.append(self._put(link.data, message))
+                messages.append(self._put(link.data, message, _place(link.data, event)))
         if not (messages or self.neighbours.table):
             self.node.drop("no_neighbour", event.name)
         return messages
@@ -127,16 +139,30 @@ class LinkLayer:
         """Whether the stack is so new that it can't yet know its neighbours and what they want."""
         return self.clock.now - self.started < _STARTING
 
-    def backlog(self) -> int:
-        """The number of events that wait for the busiest link on which there is anybody."""
+    def ready(self) -> bool:
+        """Whether each link on which there is anybody has room, and airtime, for another event."""
         early = self.starting()
         if early and not all(link.open or link.broadcast for link in self.links):
-            return self.node.limits.queue  # an event couldn't even be addressed yet
-        longest = 0
+            return False  # an event couldn't even be addressed yet
+        limits = self.node.limits
         for link in self.links:
-            if link.open or early or self._attended(link):  # and so about to open
-                longest = max(longest, len(link.data))
-        return longest
+            if link.data and (link.open or early or self._attended(link)):  # and so about to open
+                if len(link.data) >= limits.window:
+                    return False
+                size = sum([len(m.event.body if m.event else m.payload) for m in link.data])
+                if link.cost_us(size, limits.airtime_percent) > _QUEUED_US:
+                    return False
+        return True
+
+    def events(self) -> "list[Event]":
+        """Those that wait for a link on which there is anybody, whole or in fragments."""
+        events: "list[Event]" = []
+        for link in self.links:
+            for message in link.data if self.starting() or self._attended(link) else ():
+                event = (message.whole or message).event
+                if event and not (events and events[-1] is event):
+                    events.append(event)
+        return events
 
     def _attended(self, link: "Link") -> bool:
         return any(neighbour.link is link for neighbour in self.neighbours.all())
@@ -146,17 +172,18 @@ class LinkLayer:
             return [(to.link, None if to.link.broadcast else to.address)]
         return [(link, None) for link in self.links]
 
-    def _put(self, queue: list[Message], message: Message) -> Message:
+    def _put(self, queue: list[Message], message: Message, at: int | None = None) -> Message:
         if len(queue) < self.node.limits.queue:
             message.queue = queue
-            queue.append(message)
+            queue.insert(len(queue) if at is None else at, message)
         else:
             self._drop("queue_full", message)
         return message
 
     def _drop(self, reason: str, message: Message) -> None:
         message.withdraw()
-        self.node.drop(reason, message.event.name if message.event else b"")
+        event = (message.whole or message).event
+        self.node.drop(reason, event.name if event else b"")
 
     # For the node.
 

@@ -16,7 +16,15 @@ class Router(Protocol):
 
     def ready(self) -> bool:
         """Whether `publish` can take another event without dropping one."""
-        return self.link.backlog() < self.node.limits.window
+        return self.link.ready()
+
+    def sending(self) -> "list[Event]":
+        """The events that this node is trying to pass on."""
+        return self.link.events()
+
+    def unsent(self) -> "list[Event]":
+        """Those, and any that it holds until it can try."""
+        return self.sending()
 
     def publish(self, event: "Event") -> None:
         """Sends an event that starts here."""

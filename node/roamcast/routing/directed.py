@@ -39,7 +39,8 @@ class Directed(Router):
         """True the first time that an event is this node's to send, on one of its trees."""
         now = self.clock.now
         key = bytes((event.key[0] ^ tree,)) + event.key[1:] if tree else event.key
-        return self.relayed.add(key, self.node.limits.reorder, now, now)
+        limits = self.node.limits
+        return self.relayed.add(key, limits.reorder, now, now, limits.reorder_fast)
 
     def relay(
         self,

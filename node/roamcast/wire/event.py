@@ -45,6 +45,12 @@ def text(key: bytes) -> str:
     return "%d-%s-%d" % (node, boot.hex(), number)
 
 
+def key_of(id: str) -> bytes:
+    """The reverse of `text`."""
+    node, boot, number = id.split("-")
+    return struct.pack(">I8sH", int(node), bytes.fromhex(boot), int(number))
+
+
 def name_in(data: bytes) -> bytes:
     """The name of an encoded event, or nothing if it is malformed."""
     if len(data) > 18 and data[17] <= KEPT:

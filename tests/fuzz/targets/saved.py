@@ -35,5 +35,5 @@ def examples():
         node.talk(_SUBSCRIBE)
         node.talk(_PUBLISH + _PUBLISH)
         pairs = [key + SEAM + node.store[key] for key in node.store.keys(b"")]
-    assert len(pairs) == 7  # the subscription, two events held twice, the ledger and the time
+    assert len(pairs) == 9  # the subscription, two events held twice, two ledgers and two times
     return [SEAM.join(pairs), *pairs]

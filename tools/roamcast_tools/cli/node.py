@@ -30,7 +30,6 @@ from roamcast_tools.cli._values import whole
 _COUNTS = {
     "log_files": "log files to keep",
     "log_file_kb": "the size at which a new log file starts",
-    "hold": "events that each named subscription holds",
 }
 
 
@@ -53,6 +52,12 @@ def configure(parser: Parser) -> None:
     add("--group", "let this Unix group use the node too", metavar="NAME")
     add("--position", "gpsd[:HOST:PORT], nmea:PORT[,baud=N] or file:PATH", metavar="SOURCE")
     add("--log", f"how much it logs (default: {usual['log']})")
+    add(
+        "--hold",
+        "events that each named subscription holds at most (default: what the disk has room for)",
+        type=whole(),
+        metavar="N",
+    )
     for name, summary in _COUNTS.items():
         option = "--" + name.replace("_", "-")
         add(option, f"{summary} (default: {usual[name]})", type=whole(), metavar="N")

@@ -1,8 +1,8 @@
 """Publish one event, or one per JSON line of standard input.
 
 A value is read as JSON, else as text. What no number can hold, such as 4e1234, is text. Nested
-names are joined with dots, and null is left out. While the node is busy, this waits. It stops at
-the first bad line: the lines before it are published, and none after it.
+names are joined with dots, and null is left out. While the node is busy, this waits and says why.
+It stops at the first bad line: the lines before it are published, and none after it.
 
 Examples:
     roamcast pub kind=temp value=31.5 'tags=[1,2]'
@@ -10,6 +10,9 @@ Examples:
 """
 
 import argparse
+import threading
+import time
+from contextlib import suppress
 
 from roamcast.errors import Refused
 from roamcast_host.client import Client
@@ -18,6 +21,9 @@ from roamcast_host.protocol import KEEP_SECONDS
 from roamcast_tools.cli._input import arriving_lines, assignments, bad_line
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number
+from roamcast_tools.terminal import say
+
+_PATIENCE_SECONDS = 3
 
 
 def configure(parser: Parser) -> None:
@@ -38,11 +44,23 @@ def run(args: argparse.Namespace) -> int:
     if args.stdin == bool(args.attrs):
         raise Refused("give either NAME=VALUE... or --stdin")
     with Client(args.state) as client:
+        threading.Thread(target=_explain_waiting, args=[client.state], daemon=True).start()
         if args.stdin:
             _publish_lines(client, args.keep)
         else:
             client.publish(flatten(assignments(args.attrs)), args.keep)
     return 0
+
+
+def _explain_waiting(state: str) -> None:
+    told = None
+    while True:
+        time.sleep(_PATIENCE_SECONDS)
+        with suppress(OSError, Refused), Client(state) as client:
+            reason = client.status().get("publish_waits")
+            if reason and not told:
+                say(f"roamcast pub: waiting, since {reason}")
+            told = reason
 
 
 def _publish_lines(client: Client, keep: float) -> None:

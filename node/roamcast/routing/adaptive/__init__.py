@@ -6,6 +6,7 @@ to use a shared medium. Here:
 
 - `gradients` spread each subscriber's interest and distance as far as the `horizon` allows;
 - `custody` carries events, its `jobs`, down the gradients, through the `relays` that it picks;
+- `history` has our latest events, for a subscriber of whom we hear only afterwards;
 - `chance` spreads it blindly, only while some node has had to cut a gradient short.
 
 The route slot is a byte of flags, then a record for each subscriber that the copy is meant for.
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
     from roamcast.filters import Filter
     from roamcast.link.neighbours import Neighbour
+    from roamcast.routing.adaptive.gradients import Gradient
     from roamcast.wire.event import Event
 
 _BUSY = 8  # events carried within their lifetime
@@ -40,10 +42,21 @@ class Adaptive(Router):
         self.gradients = Gradients(self.stack)
         self.custody = Custody(self.stack, self.gradients)
         self.chance = Chance(self.stack, self.custody)
-        self.gradients.learned = self.custody.catch_up
+        self.gradients.learned = self._learned
+
+    def _learned(self, gradient: "Gradient") -> None:
+        self.custody.catch_up(gradient)
+        if self.node.keeper:
+            self.node.keeper.on_new_filter(gradient.tag)
 
     def ready(self) -> bool:
         return self.custody.ready() and super().ready()
+
+    def sending(self) -> "list[Event]":
+        return [job.event for job in self.custody.jobs.flying.values()]
+
+    def unsent(self) -> "list[Event]":
+        return self.custody.unsent() + self.link.events()
 
     def publish(self, event: "Event") -> None:
         table = self.gradients.table
@@ -77,6 +90,7 @@ class Adaptive(Router):
     def tick(self) -> None:
         self.gradients.tick()
         self.custody.jobs.expire(self.clock.now)
+        self.custody.history.expire(self.clock.now)
         # Fresh routes repay their beacons only where events use them, and chance doesn't cover.
         used = len(self.custody.jobs.order) >= _BUSY and self.informed()
         self.stack.beacons.shortest = 1000 if used else 4000

@@ -40,9 +40,10 @@ class Chance:
     def on_copy(self, event: "Event", sender: "Neighbour | None") -> None:
         """Takes an event that travels by chance; without a sender, it starts here."""
         now = self.clock.now
-        first = self.spread.add(event.key, self.node.limits.reorder, now, now)
+        limits = self.node.limits
+        first = self.spread.add(event.key, limits.reorder, now, now, limits.reorder_fast)
         if first and event.key not in self.heard:  # a full ledger forgets what is still in hand
-            if len(self.heard) >= self.node.limits.custody:
+            if len(self.heard) >= limits.custody:
                 self.node.drop("queue_full", event.name)
                 return
             self.heard[event.key] = []

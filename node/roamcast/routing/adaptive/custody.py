@@ -10,10 +10,11 @@ With no route, an event waits for one until its lifetime ends.
 import struct
 
 from roamcast.clock import cancel
-from roamcast.filters import matches
 from roamcast.routing.adaptive.chance import BY_CHANCE
+from roamcast.routing.adaptive.history import History
 from roamcast.routing.adaptive.jobs import Jobs
 from roamcast.routing.adaptive.relays import Relays
+from roamcast.wire.event import LIFETIME
 from roamcast.wire.frame import records
 from roamcast.wire.kinds import ACK
 
@@ -45,6 +46,7 @@ _HASTY = 22  # within which a relay is heard on an idle channel
 _ECHO = 200  # within which a busy relay sends again
 _GATHER = 300  # for which a subscriber gathers acknowledgements
 _STRAIN = 6  # of extra patience for each 256th of frames, beyond a quarter, that need a retry
+_QUEUED = 5000  # after which to see whether the queue has lost a frame
 _PATIENCE = 10_000  # for which an event with no route can hold up later ones
 
 
@@ -61,22 +63,30 @@ class Custody:
         self.overlay = stack.overlay
         self.gradients = gradients
         self.relays = Relays(stack, gradients)
-        self.jobs = Jobs(self.node)
+        self.jobs = Jobs(self.node, gradients.withdrawn)
+        self.history = History(self.node)
+        self.catching_up = False
         self.timer: "Timer | None" = None
         self.delay = 0  # of our frames in the queue, in eighths of a ms: a sign of the relays' too
-        self.weight = 1  # in the window, of events as large as our latest
         self.strain = 0  # the share of recent frames that needed a retry, in 256ths
         self.fresh = self.echo = b""  # acknowledgements for the frame after next, and for the next
         self.echoed = 0
         self.link.handlers[ACK] = self._on_ack
 
     def ready(self) -> bool:
-        if len(self.jobs.flying) * self.weight >= self.node.limits.window:
+        """Whether a new event can start, which it can't ahead of those that are owed."""
+        history = self.history
+        if history.owed or (self.link.starting() and history.full()):
+            return False
+        return self._has_room()
+
+    def _has_room(self) -> bool:
+        if len(self.jobs.flying) >= self.node.limits.window:
             return False
         if not self.jobs.full():
             return True
         # Push out no event that has yet to get its chance.
-        spare = None if self.link.starting() else self.jobs.spare()
+        spare = self.jobs.spare()
         if not (spare and spare.own and 0 < len(spare.pending) == len(spare.taken)):
             return bool(spare)
         # One whose subscribers have gone must not hold up others, nor the publisher for long.
@@ -86,19 +96,39 @@ class Custody:
         return bool(reachable) or self.clock.now - spare.began > _PATIENCE
 
     def start(self, event: "Event", tags: list[bytes]) -> None:
-        # A full window of events in many fragments would take longer to send than they live.
-        self.weight = 1 + len(event.body) // (4 * self.link.room)
-        job = self.jobs.open(event, True, tags)
+        self.history.add(event, tags)
+        if tags:
+            self._set_out(event, tags)
+
+    def _set_out(self, event: "Event", tags: list[bytes]) -> None:
+        job = self.jobs.table.get(event.short)
+        if not (job and job.event.key == event.key):
+            job = self.jobs.open(event, True, tags)
         if job:
-            self._take(job, tags, event.hops, 0)
+            self._take(job, tags, job.event.hops, 0)
 
     def catch_up(self, gradient: "Gradient") -> None:
         """Sends what was published after a subscription was made, but before word of it came."""
-        for job in self.jobs.order:
-            event = job.event
-            due = job.own and gradient.tag not in job.taken and event.born > gradient.since - 1000
-            if due and matches(gradient.filter, event.attrs):
-                self._take(job, [gradient.tag], event.hops, self.clock.between(50, 150))
+        self.history.look_back(gradient)
+        if self.history.owed and not self.catching_up:
+            self.catching_up = True
+            self.clock.after(self.clock.between(50, 150), self._send_owed)
+
+    def _send_owed(self) -> None:
+        owed = self.history.owed
+        while owed and self._has_room() and self.link.ready():
+            entry, tag = owed.pop(0)
+            if self.clock.now - entry.born < LIFETIME:
+                self._set_out(entry.event(), [tag])
+            else:
+                self.node.drop("expired", entry.event().name)
+        self.catching_up = bool(owed)
+        if owed:
+            self.clock.after(10, self._send_owed)
+
+    def unsent(self) -> "list[Event]":
+        owed = [entry.event() for entry, _ in self.history.owed]
+        return owed + [job.event for job in self.jobs.order if self.jobs.needed(job)]
 
     def links(self, event: "Event") -> "list[Link]":
         """The radios on which this node has named a relay for an event."""
@@ -148,7 +178,7 @@ class Custody:
         onward = [tag for tag in asked if tag != self.node.tag] if self.node.tag in asked else asked
         audible = False
         if onward:
-            job = job or self.jobs.open(copy, False, onward)
+            job = None if self.node.stopping else job or self.jobs.open(copy, False, onward)
             if not job:
                 return  # unanswered, the sender holds on to it
             # A copy that has made two more hops than the one we passed on has come back to us.
@@ -239,7 +269,7 @@ class Custody:
         job.stage = _UNSENT
         if job.queued:
             self.jobs.flying[event.short] = job
-            self._wake(job, wait + 5000)  # in case the queue loses the frame
+            self._wake(job, wait + _QUEUED)
         else:
             self.jobs.parked[event.short] = job
             job.tries = job.tries or 1
@@ -276,10 +306,12 @@ class Custody:
         for job in list(self.jobs.flying.values()) + list(self.jobs.parked.values()):
             if job.due > self.clock.now:
                 self._wake(job, job.due - self.clock.now)
-            elif job.stage == _UNSENT:
-                self._send(job)
-            else:
+            elif job.stage != _UNSENT:
                 self._review(job)
+            elif any(message.waiting() for message in job.queued):
+                self._wake(job, _QUEUED)  # to send it again would cost it its place
+            else:
+                self._send(job)
 
     def _review(self, job: "Job") -> None:
         """Sends again if a relay has been silent for longer than it has reason to."""

@@ -8,7 +8,8 @@ if two turn to each other, their next announcements end the loop. Subscribers nu
 anew, so a node with no feasible offer is soon served, and it can also ask for a new number.
 
 Beacons carry only the version of a subscriber's filter. The filter itself is flooded when it
-changes and fetched from a neighbour by whoever missed that.
+changes and fetched from a neighbour by whoever missed that. A node that has restarted withdraws the
+filter of its former tag, so that nobody goes on holding events for that.
 """
 
 import struct
@@ -37,12 +38,15 @@ _QUERY = ">4s2sBH"  # tag, handle of who is asked, for which of these two, the n
 _WANT_FILTER = 0
 _WANT_NUMBER = 1
 _CUT = b"\0\0\0\0"  # not a subscriber: this record's number says for how many seconds a cut holds
+_SETTLED = 2000  # ms within which a filter that replaces another has mostly arrived
 _FORGET = 120_000  # ms without a route
 _BRISK = 1000  # ms between beacons when a route has come or gone, however little it is used
 _PROMPT = 400  # and after a new route or filter: whoever missed it finds out only from a beacon
 
 
 class Gradient:
+    edition = 0  # of this node's subscriptions, in its own gradient
+
     def __init__(self, tag: bytes, now: int) -> None:
         self.tag = tag
         self.interest = b""
@@ -84,6 +88,15 @@ class Gradients:
         self.link.handlers[ROUTES] = self._on_routes
         self.link.handlers[FILTERS] = self._on_filter
         self.link.handlers[QUERY] = self._on_query
+        self.former = self.node.former
+        if self.former:
+            self.table[self.former] = Gradient(self.former, self.clock.now)
+
+    def withdrawn(self, tag: bytes) -> bool:
+        gradient = self.table.get(tag)
+        if not gradient or gradient.interest or not gradient.version:
+            return False
+        return self.clock.now - gradient.since > _SETTLED
 
     # Announcing.
 
@@ -100,8 +113,11 @@ class Gradients:
             from roamcast.routing.adaptive.fitting import fitted
 
             interest = fitted(self.node, interest)
-        if interest != own.interest:
+        edition = self.node.subscriptions.edition
+        if interest != own.interest or (interest and edition != own.edition):
+            self.node.remember_tag()
             own.interest = interest
+            own.edition = edition
             own.version = own.version % 255 + 1
             own.since = self.node.subscriptions.since()
             own.distance = 0 if interest else UNREACHABLE
@@ -159,7 +175,7 @@ class Gradients:
 
     def _send_filter(self, gradient: Gradient, wait: int) -> None:
         """Sends a route, the ms for which its subscriber has wanted events, and which."""
-        age = struct.pack(">H", min(self.clock.now - gradient.since, 0xFFFF))
+        age = struct.pack(">H", min(self.clock.now + wait - gradient.since, 0xFFFF))
         self.link.send(FILTERS, self._route(gradient) + age + gradient.interest, wait)
 
     def _query(self, gradient: Gradient, whom: "Neighbour", what: int, number: int) -> None:
@@ -179,8 +195,10 @@ class Gradients:
             if tag == _CUT:
                 self.horizon.note_cut(number)
                 continue
-            if tag == self.node.tag and distance == UNREACHABLE and self.own.interest:
-                self.stack.beacons.reset(_BRISK)
+            if tag == self.node.tag and self.own.interest:
+                if distance == UNREACHABLE:
+                    self.stack.beacons.reset(_BRISK)
+                self._defend(version)
             gradient = self.table.get(tag) or self._admit(tag, distance)
             if gradient:
                 self.offer(gradient, sender, number, distance)
@@ -190,19 +208,34 @@ class Gradients:
                     gradient.source = sender
                     self._query(gradient, sender, _WANT_FILTER, 0)
 
+    def _defend(self, version: int) -> None:
+        """A node that started from a copy of our state takes our tag for its former one."""
+        own = self.own
+        if version == own.version % 255 + 1:
+            own.version = version
+            own.edition = -1
+            self.on_subscriptions()
+
     def _on_filter(self, payload: bytes, sender: "Neighbour") -> None:
         if len(payload) < 10:
             raise Malformed("filter cut short")
         tag, number, distance, version, age = struct.unpack_from(_ROUTE + "H", payload)
         gradient = self.table.get(tag) or self._admit(tag, distance)
         if not gradient:
+            if tag == self.node.tag and self.own.interest:
+                self._defend(version)
             return
         self.offer(gradient, sender, number, distance)
         if _newer_version(version, gradient.version):
+            interest = payload[10:]
+            if tag == self.former:
+                self.former, interest, version, age = b"", b"", version % 255 + 1, 0
             limit = self.node.limits.interest_bytes
-            gradient.interest, gradient.filter = read_interest(payload[10:], limit)
+            gradient.interest, gradient.filter = read_interest(interest, limit)
+            # The age is that of the latest subscriptions, and a version that we missed had others.
+            missed = interest and version != gradient.version % 255 + 1
             gradient.version = version
-            gradient.since = self.clock.now - age
+            gradient.since = self.clock.now - (0xFFFF if missed else age)
             gradient.source = None
             if self.node.journal.full:
                 self.node.note("interest", {"to": tag.hex()})

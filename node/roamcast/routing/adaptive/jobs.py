@@ -4,6 +4,8 @@ from roamcast.wire.event import LIFETIME
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from roamcast.link import Message
     from roamcast.link.neighbours import Neighbour
     from roamcast.node import Node
@@ -26,8 +28,9 @@ class Job:
 class Jobs:
     """All tables are by short key. Finished jobs stay while there is room, to know duplicates."""
 
-    def __init__(self, node: "Node") -> None:
+    def __init__(self, node: "Node", withdrawn: "Callable[[bytes], bool]") -> None:
         self.node = node
+        self.withdrawn = withdrawn  # whether a subscriber has said that it wants no more
         self.table: dict[bytes, Job] = {}
         self.order: list[Job] = []  # oldest first
         self.flying: dict[bytes, Job] = {}  # those that wait for an answer
@@ -73,8 +76,12 @@ class Jobs:
             if now - job.event.born > LIFETIME - 1000:
                 self._close(job, "no_route" if job.event.short in self.parked else "expired")
 
+    def needed(self, job: Job) -> bool:
+        """Whether anybody would miss the event if the job ended now."""
+        return not all(self.withdrawn(tag) for tag in job.pending)
+
     def _close(self, job: Job, reason: str) -> None:
-        if job.pending:
+        if self.needed(job):
             self.node.drop(reason, job.event.name)
         job.pending = []
         self.rest(job)

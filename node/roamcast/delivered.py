@@ -1,0 +1,76 @@
+"""The saved record of what this node has delivered.
+
+One ledger is the node's own. It has every event that any subscription took, so a program that
+subscribes again after a restart gets none twice. A named subscription also has a ledger of kept
+events to itself, so that it gets each of them whoever else has.
+"""
+
+from roamcast.errors import Malformed
+from roamcast.ledger import Ledger
+from roamcast.wire import cbor
+from roamcast.wire.event import SPAN
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from roamcast.ledger import Entry
+    from roamcast.node import Node
+
+SAVED = b"d"  # followed by an origin: the key of an entry in the node's ledger
+SAVED_NAMED = b"n"  # followed by an origin and a subscription's name
+
+
+class Delivered:
+    def __init__(self, node: "Node") -> None:
+        self.node = node
+        self.shared = self._ledger(SAVED, b"")
+        self.named: dict[bytes, Ledger] = {}
+
+    def of(self, name: bytes) -> Ledger:
+        if name not in self.named:
+            self.named[name] = self._ledger(SAVED_NAMED, name)
+        return self.named[name]
+
+    def inherit(self, name: bytes) -> None:
+        """For a subscription that was stored without a ledger: it has had what the node has."""
+        for origin, entry in self.shared.entries.items():
+            self.of(name).entries[origin] = entry
+            self._save(SAVED_NAMED + origin + name, entry)
+
+    def forget(self, name: bytes) -> None:
+        for origin, _ in self.of(name).entries.items():
+            self._save(SAVED_NAMED + origin + name, None)
+        del self.named[name]
+
+    def by_all(self, origin: bytes, names: list[bytes]) -> tuple[int, int]:
+        """The highest number and the missing bits, of what the node and all these have had."""
+        ledgers = [self.shared] + [self.of(name) for name in names]
+        entries = [ledger.entries.get(origin) or (0, 1, 0) for ledger in ledgers]
+        top = min([entry[0] for entry in entries])
+        missing = 0
+        for entry in entries:
+            missing |= entry[1] >> (entry[0] - top)
+        return top, missing
+
+    def restore(self, key: bytes, value: bytes) -> None:
+        top, missing, remaining = cbor.decode(value)
+        if type(top) is not int or type(remaining) is not int or not 0 <= top <= 0xFFFF:
+            raise Malformed("bad ledger entry")
+        ledger = self.shared if key[:1] == SAVED else self.of(key[13:])
+        ledger.entries[key[1:13]] = (top, int(missing, 16), self.node.clock.now + remaining)
+
+    def _ledger(self, prefix: bytes, name: bytes) -> Ledger:
+        def changed(origin: bytes, entry: "Entry | None") -> None:
+            self._save(prefix + origin + name, entry)
+
+        return Ledger(self.node.limits.publishers, self.node.drop, changed)
+
+    def _save(self, key: bytes, entry: "Entry | None") -> None:
+        node = self.node
+        if entry:
+            top, missing, until = entry
+            window = max(SPAN, node.limits.reorder)  # a widened one would wear a board's flash
+            if missing >> window:
+                missing &= (1 << window) - 1
+            node.saves[key] = cbor.encode([top, hex(missing), until - node.clock.now])
+        else:
+            node.saves[key] = None

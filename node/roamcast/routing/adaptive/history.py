@@ -1,0 +1,106 @@
+"""The events that started at this node lately, for a subscriber whose filter is still on its way.
+
+A publisher sends an event only to those that it knows to want it. When it learns a filter, it owes
+that subscriber the matching events published since the subscription was made. Those that have left
+the history by then can't be matched any more, so each is counted as `forgotten`.
+"""
+
+import struct
+
+from roamcast.filters import matches
+from roamcast.overlay import HOP
+from roamcast.wire.event import LIFETIME, Event
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from roamcast.node import Node
+    from roamcast.routing.adaptive.gradients import Gradient
+
+# The ms by which a subscription's age may be understated, as it leaves out time in queues.
+_SLACK = 1000
+_SLACK_PER_HOP = 250
+_RUNS = 64  # of forgotten events
+_RUN = 500  # ms that one of them spans at most
+
+
+class Entry:
+    def __init__(self, event: Event, tags: list[bytes]) -> None:
+        self.born = event.born
+        self.data = event.encode(event.born)  # far smaller than the event as an object
+        self.tags = tags  # of those to whom it was sent, or is owed
+
+    def event(self) -> Event:
+        event = Event.decode(self.data, self.born)
+        event.hops -= 1  # encoding counts the hop to come
+        return event
+
+
+class _Run:
+    """Forgotten events whose keys follow each other, and the subscribers that all were sent to."""
+
+    def __init__(self, entry: Entry) -> None:
+        self.origin, self.first = struct.unpack_from(">12sH", entry.data)
+        self.end = self.first + 1
+        self.began = self.born = entry.born
+        self.tags = entry.tags
+
+    def extend(self, entry: Entry) -> bool:
+        if struct.unpack_from(">12sH", entry.data) != (self.origin, self.end):
+            return False
+        if entry.born - self.began > _RUN:
+            return False
+        self.end += 1
+        self.born = entry.born
+        self.tags = [tag for tag in self.tags if tag in entry.tags]
+        return True
+
+
+class History:
+    def __init__(self, node: "Node") -> None:
+        self.node = node
+        self.entries: list[Entry] = []  # oldest first
+        self.size = 0
+        self.forgotten: list[_Run] = []
+        self.owed: list[tuple[Entry, bytes]] = []  # with the subscriber's tag, the next one first
+
+    def full(self) -> bool:
+        limits = self.node.limits
+        room = limits.recent_bytes - limits.event_bytes
+        return len(self.entries) >= limits.recent or self.size > room
+
+    def add(self, event: Event, tags: list[bytes]) -> None:
+        while self.full():
+            entry = self._pop()
+            if not (self.forgotten and self.forgotten[-1].extend(entry)):
+                self.forgotten = self.forgotten[1 - _RUNS :] + [_Run(entry)]
+        self.entries.append(Entry(event, tags))
+        self.size += len(self.entries[-1].data)
+
+    def expire(self, now: int) -> None:
+        while self.entries and now - self.entries[0].born > LIFETIME:
+            self._pop()
+        self.forgotten = [run for run in self.forgotten if now - run.born <= LIFETIME]
+
+    def look_back(self, gradient: "Gradient") -> None:
+        """Adds to `owed` what a subscriber's new filter wants and hasn't been sent."""
+        tag = gradient.tag
+        since = gradient.since - _SLACK - _SLACK_PER_HOP * min(gradient.distance // HOP, 16)
+        for run in self.forgotten:
+            if run.born > since and tag not in run.tags:
+                run.tags = run.tags + [tag]
+                for number in range(run.first, run.end):
+                    key = run.origin + struct.pack(">H", number)
+                    self.node.drop("forgotten", key)
+        for entry in self.entries:
+            due = entry.born > since and tag not in entry.tags
+            if due and matches(gradient.filter, entry.event().attrs):
+                if len(self.owed) >= 2 * self.node.limits.recent:
+                    self.node.drop("custody_full", entry.event().name)
+                    continue
+                entry.tags = entry.tags + [tag]
+                self.owed.append((entry, tag))
+
+    def _pop(self) -> Entry:
+        entry = self.entries.pop(0)
+        self.size -= len(entry.data)
+        return entry
