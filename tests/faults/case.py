@@ -36,7 +36,7 @@ def cramped():
     limits = Limits("board")
     caps = {"publishers": 4, "sources": 3, "reorder": 8, "kept": 6, "neighbours": 3, "cache": 2}
     caps |= {"strangers": 2, "queue": 12, "transfers": 2, "window": 3, "subscribers": 2}
-    vars(limits).update(caps, custody=4)
+    vars(limits).update(caps, custody=4, reorder_fast=16, recent=4)
     return limits
 
 
@@ -118,6 +118,7 @@ def draw(seed, stack=None):
     case.steps += _subscriptions(dice, case)
     case.steps += _publications(dice, case)
     case.steps += _calm(dice, case)
+    case.steps += _strains(random.Random(f"{seed} strains"), case)
     case.steps.sort(key=lambda step: step.at)
     if dice.random() < 0.25 and (others := other_recoveries(case.stack)):
         case.options = case.options | {"recovery": dice.choice(others)}
@@ -240,6 +241,48 @@ FAULTS = {
     "drift": _drift,
     "stall": _stall,
 }
+
+
+def _full_disk(dice, case, start, end):
+    place = dice.randrange(len(case.ids))
+    steps = [Step(start, "fill_disk", (place, True))]
+    if dice.random() < 0.5 and end - start > 2:
+        steps += [Step(end - 2, "crash", (place,)), Step(end - 1, "boot", (place, True))]
+    return [*steps, Step(end, "fill_disk", (place, False))]
+
+
+def _clean_stop(dice, case, start, end):
+    place = dice.randrange(len(case.ids))
+    deadline = min(start + dice.choice((0, 2000)), end - 1)
+    return [Step(start, "stop", (place, deadline)), Step(end, "boot", (place, True))]
+
+
+def _burst(dice, case, start, end):
+    """Many small events or some of the publisher's largest, maybe for a brand new subscription."""
+    place, other = dice.randrange(len(case.ids)), dice.randrange(len(case.ids))
+    attrs, count = {"kind": "temp", "value": 51}, dice.choice((50, 300))
+    if dice.random() < 0.3:
+        attrs["pad"], count = bytes(LIMITS[case.profiles[place]].event_bytes - 40), 10
+    steps = [Step(start, "pour", (place, attrs, count, min(start + 5000, case.healed)))]
+    if dice.random() < 0.5:
+        steps.insert(0, Step(start, "subscribe", (other, 100 + start, "TRUE", dice.random() < 0.5)))
+    return steps
+
+
+STRAINS = {"full disk": _full_disk, "clean stop": _clean_stop, "burst": _burst}
+# The steps after which the network is, or may be, unsound.
+FAULT_VERBS = {"weather", "cut", "mend", "crash", "boot", "stop", "fill_disk", "step_clock"}
+FAULT_VERBS |= {"stall", "resume", "tell_overlay", "tell_path"}
+
+
+def _strains(dice, case):
+    """What the node's own machine and user do to it."""
+    for name, strain in STRAINS.items():
+        if dice.random() < 0.35:
+            case.faults.append(name)
+            start = dice.randrange(case.healed - 1)
+            length = dice.choice((300, 3000, 15_000, 40_000))
+            yield from strain(dice, case, start, min(start + length, case.healed))
 
 
 # Work.

@@ -155,8 +155,8 @@ class Referee:
                     self._demand(name in subscription.had, "delivery", name, station)
             elif (event.kept_until or 0) > publisher.running_time(self.world.now):
                 for station, subscription in self._wanting(event):
-                    # A node takes an event once, for the subscriptions that it has by then.
-                    early = subscription.since < event.at
+                    # A plain subscription gets only what its node hasn't had before.
+                    early = subscription.named or subscription.since < event.at
                     if early or station is not publisher:
                         had = subscription.had if early else station.had
                         self._demand(name in had, "kept delivery", name, station)

@@ -4,12 +4,14 @@ import math
 import random
 from dataclasses import dataclass, field
 from operator import attrgetter
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from roamcast.limits import PROFILES
 from roamcast.link import Link
 from roamcast.node import LAST_COUNTER, Node
 from roamcast.wire.event import SPAN
+from roamcast_runtime.driver import Driver
 
 from .case import LIMITS
 
@@ -28,6 +30,8 @@ class Subscription:
     since: int | None = None  # None until a node has taken it
     number: int = 0
     had: set = field(default_factory=set)
+    lapses: list = field(default_factory=list)  # when it ended, or its node did
+    name: bytes = b""
 
 
 class Station:
@@ -39,6 +43,11 @@ class Station:
         self.limits = LIMITS[case.profiles[place]]
         self.node = None
         self.disk = {}
+        self.disk_full = False
+        self.unsaved = {}
+        self.unheld = []  # what named subscriptions have taken, and the disk hasn't
+        self.forgetful = False  # whether the last boot ended with changes unsaved
+        self.handed = []
         self.subscriptions = {}
         self.had = set()  # by any subscription, since the disk was new
         self.stalled = None  # since when
@@ -71,6 +80,13 @@ class Station:
     def crash(self, now):
         self._ran = self.running_time(now)
         self.node = self.stalled = None
+        self.forgetful = bool(self.unsaved) or (self.forgetful and self.disk_full)
+        self.unsaved, self.unheld = {}, []
+        for subscription in self.subscriptions.values():
+            subscription.lapses.append(now)
+
+    def in_hand(self):
+        return self.node.unsent() | {delivery.name for delivery in self.unheld}
 
     def boot(self, now, with_state):
         case, dice = self.case, self.dice
@@ -100,29 +116,50 @@ class Station:
                 saved=list(self.disk.items()),
                 log=case.log,
             )
+        self.driver = Driver(self.node, [], None, self._save)
         if case.near_wrap:
             self._wind_counters()
         for name, old in self.subscriptions.items():
             if not (old.named and with_state):
-                self.subscriptions[name] = Subscription(old.text, old.named)
+                self.subscriptions[name] = Subscription(old.text, old.named, name=old.name)
             self.subscribe(self.subscriptions[name], now)
 
     def subscribe(self, subscription, now):
         restored = subscription.since is not None
-        subscription.number = self.node.subscribe(subscription.text, self.clock(now), restored)
+        name = subscription.name if subscription.named else b""
+        durable = restored and not self.forgetful
+        subscription.number = self.node.subscribe(subscription.text, self.clock(now), durable, name)
+        # A named one's events are stored with the node's saves, and reach its user from there.
+        put = (lambda delivery: self.unheld.append(delivery)) if name else self.handed.append
+        self.driver.sinks[subscription.number] = SimpleNamespace(put=put)
         if not restored:
             subscription.since = now
 
-    def drain(self):
-        """Stores what the node wants stored, and returns its deliveries."""
-        node = self.node
-        for key, value in node.saves.items():
-            self.disk[key] = value
-            if value is None:
-                del self.disk[key]
-        deliveries = node.deliveries
-        node.saves, node.records, node.deliveries = {}, [], []
+    def unsubscribe(self, name, now):
+        subscription = self.subscriptions.pop(name)
+        subscription.lapses.append(now)
+        del self.driver.sinks[subscription.number]
+        self.unheld = [each for each in self.unheld if each.subscription != subscription.number]
+        self.node.unsubscribe(subscription.number, self.clock(now))
+
+    def drain(self, retry=False):
+        """Has the real driver store what the node wants stored, and returns the deliveries."""
+        self.driver.flush(retry)
+        if not self.unsaved:
+            self.handed += self.unheld
+            self.unheld = []
+        deliveries, self.handed[:] = self.handed[:], []
         return deliveries
+
+    def _save(self, changes):
+        self.unsaved |= changes
+        if not self.disk_full:
+            for key, value in self.unsaved.items():
+                self.disk[key] = value
+                if value is None:
+                    del self.disk[key]
+            self.unsaved = {}
+        return not self.unsaved
 
     def _wind_counters(self):
         stack = self.node.stacks[0]

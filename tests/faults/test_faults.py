@@ -3,6 +3,7 @@
 import pytest
 
 from roamcast.clock import Trickle
+from roamcast.delivered import Delivered
 from roamcast.filters.match import Matcher
 from roamcast.keep import Keep
 from roamcast.ledger import Ledger
@@ -11,10 +12,10 @@ from roamcast.link.neighbours import Neighbour, Neighbours
 from roamcast.node import Node
 from roamcast.overlay.graph import Graph
 from roamcast.routing.adaptive.custody import Custody
+from roamcast.routing.adaptive.history import History
 from roamcast.stacks import STACKS
-from roamcast.subscriptions import Subscriptions
 
-from .case import FAULTS, builds_tree, draw
+from .case import FAULTS, STRAINS, builds_tree, draw
 from .trial import attempt
 
 
@@ -73,7 +74,7 @@ def test_a_seed_replays_frame_for_frame():
 def test_seeds_reach_every_stack_and_fault():
     cases = [draw(seed) for seed in range(300)]
     assert {case.stack for case in cases} == set(STACKS)
-    assert {fault for case in cases for fault in case.faults} == set(FAULTS)
+    assert {fault for case in cases for fault in case.faults} == {*FAULTS, *STRAINS}
 
 
 def nothing(*_):
@@ -93,7 +94,7 @@ def believe_any_proof(neighbours, payload, link, about_us=Neighbours._about_us):
 
 
 SABOTAGE = {
-    "forgets deliveries in a crash": ("at most once", Subscriptions, "restore", nothing),
+    "forgets deliveries in a crash": ("at most once", Delivered, "restore", nothing),
     "delivers every copy": ("at most once", Ledger, "add", always),
     "ignores filters": ("only matching", Matcher, "match", match_all),
     "has one boot for ever": ("no nonce twice", Node, "new_origin", lambda node: bytes(12)),
@@ -104,6 +105,9 @@ SABOTAGE = {
     "doubts nobody": ("no one-way route", Graph, "_doubt", nothing),
     "loses kept events in a crash": ("kept delivery", Keep, "restore", nothing),
     "relays nothing": ("delivery", Custody, "on_copy", nothing),
+    "never looks back": ("the account balances", History, "look_back", nothing),
+    "drops in silence": ("the account balances", Node, "drop", nothing),
+    "ignores a failed save": ("at most once", Node, "vouch", nothing),
     "starts slowly": ("comeback", Trickle, "reset", nothing),
     "raises in a timer": ("no exception", Keep, "_tick", lambda keep: 1 / 0),
 }
@@ -117,6 +121,8 @@ SUITS = {
     "has no budget": lambda case: (
         case.bitrate < 1e6 and case.mtu < 1400 and "host" in case.profiles
     ),
+    "never looks back": lambda case: "burst" in case.faults,
+    "ignores a failed save": lambda case: "full disk" in case.faults,
     "doubts nobody": lambda case: "one-way" in case.faults and case.healed > 120_000,
 }
 

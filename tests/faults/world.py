@@ -12,6 +12,8 @@ from roamcast.wire.frame import airtime_us, describe
 from roamcast_host.keys import Cipher
 from roamcast_tools.sim.rewiring import replacements
 
+from .account import Account
+from .case import FAULT_VERBS
 from .referee import Referee, require
 from .station import Station, Subscription
 from .trees import TreeReferee
@@ -41,6 +43,7 @@ class World:
         self.dice = random.Random(f"{case.seed} medium")
         self.referee = Referee(self)
         self.trees = TreeReferee(self)
+        self.account = Account(self)
         cipher = self.referee.watch(Cipher(b"0123456789abcdef"))
         self.ciphers = [cipher] if case.sealed else []
         self.stations = [Station(place, case, self.ciphers) for place in range(len(case.ids))]
@@ -61,6 +64,7 @@ class World:
             self._at(step.at, self._perform, step)
         for at in range(_AUDIT, end, _AUDIT):
             self._at(at, self.referee.audit)
+            self._at(at, self.account.audit)
         for turns in itertools.count():
             if not self._agenda or self._agenda[0][0] > end:
                 return self.referee.tally
@@ -78,6 +82,8 @@ class World:
         if self.trace:
             self._say(f"{step.verb.upper()} {step.arguments!r:.100}")
         getattr(self, step.verb)(*step.arguments)
+        if step.verb in FAULT_VERBS:
+            self.account.disturbed(jump=step.verb == "step_clock")
 
     # The verbs of a script. One that finds its node in no state to obey does nothing.
 
@@ -91,13 +97,40 @@ class World:
         self.cuts.subtract(edges)
 
     def crash(self, place):
-        self.stations[place].crash(self.now)
+        station = self.stations[place]
+        if station.node:
+            self.account.crashed(station)
+            station.crash(self.now)
+
+    def stop(self, place, deadline):
+        """As the daemon does: it lets its events leave, and names those that haven't."""
+        station = self.stations[place]
+        if station.running:
+            station.node.stopping = True
+            self._end(station, station.node, deadline)
+
+    def _end(self, station, node, deadline):
+        if station.node is not node:
+            return
+        if node.unsent() and self.now + 100 < deadline:
+            self._at(self.now + 100, self._end, station, node, deadline)
+            return
+        for event in sorted(node.unsent()):
+            node.drop("stopped", event)
+        station.crash(self.now)
+        self.account.disturbed()
+
+    def fill_disk(self, place, full):
+        station = self.stations[place]
+        station.disk_full = full
+        self._settle(station, retry=True)
 
     def boot(self, place, with_state):
         station = self.stations[place]
         if not station.node:
             station.boot(self.now, with_state)
             self.referee.booted(station, with_state)
+            self.account.watch(station)
             self._settle(station)
 
     def step_clock(self, place, jump):
@@ -122,26 +155,26 @@ class World:
             reading = station.clock(self.now) + (self.now - station.stalled) * clock_ran
             station.stalled, station.steady = None, self.now
             station.set_clock(self.now, reading)
-            self._settle(station)
+            self._settle(station, retry=True)
 
     def subscribe(self, place, name, text, named):
         station = self.stations[place]
         if station.running:
-            station.subscriptions[name] = Subscription(text, named)
+            station.subscriptions[name] = Subscription(text, named, name=str(name).encode())
             station.subscribe(station.subscriptions[name], self.now)
             self._settle(station)
 
     def unsubscribe(self, place, name):
         station = self.stations[place]
         if station.running and name in station.subscriptions:
-            number = station.subscriptions.pop(name).number
-            station.node.unsubscribe(number, station.clock(self.now))
+            station.unsubscribe(name, self.now)
             self._settle(station)
 
     def publish(self, place, attrs, keep, waited=0):
         """A user who finds the node busy gives up, unless the network has healed."""
         station = self.stations[place]
-        if station.running:
+        # The daemon takes no request once it is stopping, and no kept event on a full disk.
+        if station.running and not station.node.stopping and not (keep and station.disk_full):
             attrs = attrs | {"n": len(self.referee.events)}
             try:
                 event = station.node.publish(attrs, station.clock(self.now), keep)
@@ -151,9 +184,20 @@ class World:
                     self._at(self.now + 100, self.publish, place, attrs, keep, waited + 100)
             else:
                 self.referee.published(station, event, attrs, keep, waited)
+                if not keep:
+                    self.account.accepted(station, event, attrs)
                 if self.trace:
                     self._say(f"{place} accepts {event}")
             self._settle(station)
+
+    def pour(self, place, attrs, count, until):
+        """A user who publishes as fast as the node accepts."""
+        station = self.stations[place]
+        while count and station.running and station.node.ready():
+            self.publish(place, attrs, 0)
+            count -= 1
+        if count and self.now + 20 < until:
+            self._at(self.now + 20, self.pour, place, attrs, count, until)
 
     def tell_overlay(self, place, call, other, repair):
         if node := self.stations[place].node:
@@ -176,6 +220,8 @@ class World:
     def judge(self):
         self.trees.demand_convergence()
         self.referee.demand_delivery()
+        for debt in self.account.unbalanced(self.referee.tally):
+            require(False, "the account balances", debt)
 
     def judge_reboot(self, place):
         self.trees.demand_convergence(after_reboot=True)
@@ -183,7 +229,7 @@ class World:
 
     # Driving the nodes.
 
-    def _settle(self, station):
+    def _settle(self, station, retry=False):
         """After any call into a node: takes its outputs, and books its next turn."""
         if not station.running:
             return
@@ -191,8 +237,8 @@ class World:
         if self.trace:
             self._trace_outputs(station)
         self.trees.watch(station)
-        if node.saves or node.records or node.deliveries:
-            for delivery in station.drain():
+        if node.saves or node.records or node.deliveries or node.promises or retry:
+            for delivery in station.drain(retry):
                 self.referee.delivered(station, delivery)
         wake = station.when(node.deadline())
         for link, busy in station.busy.items():
@@ -216,6 +262,8 @@ class World:
             return
         node, reading = station.node, station.clock(self.now)
         node.advance(reading)
+        if node.promises:
+            self._settle(station)
         for link, busy in station.busy.items():
             due = link.due()
             ready = due is not None and due <= reading and busy <= self.now
