@@ -4,7 +4,8 @@
     a list of text     a shape: the names of a record's other fields. Shapes count from 0
     any other list     a record: the number of its shape, then the values
 
-Every later file of a boot starts by restating what still holds, as on Linux.
+Every later file of a boot starts by restating what still holds, as on Linux. An empty file
+`NUMBER.trial` marks one with records of a trial, which goes last until it has been fetched.
 
 `roamcast_tools.boards` turns this into the JSON Lines that every other node writes.
 """
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _FOLDER = "node/log/"
 _FILES = 8
+_MARK = ".trial"
 _BATCH = 512  # bytes. Appending rewrites a block of flash, so records gather first
 
 
@@ -27,7 +29,8 @@ class Log:
     def __init__(self, kilobytes: int, drop: "Callable[[str], None]") -> None:
         self._file_bytes = kilobytes * 1024 // _FILES
         self._drop = drop
-        self._number = max([int(name) for name in os.listdir(_FOLDER)] + [0])
+        self._number = max(_numbers(os.listdir(_FOLDER)) + [0])
+        self._in_trial = self._to_mark = False
         self._shapes: list[bytes] = []
         self._waiting = b""
         self._standing: "dict[object, dict[str, Any]]" = {}  # by subscription, or else by type
@@ -47,6 +50,9 @@ class Log:
             if kind in ("boot", "link", "stack", "subscribe"):
                 record["restated"] = True
                 self._standing[record.get("sub", kind)] = record
+            elif kind == "phase":
+                self._in_trial = record["part"] != "over"
+                self._to_mark = True
             elif kind == "unsubscribe":
                 self._standing.pop(record["sub"], None)
             if len(self._waiting) >= _BATCH:
@@ -65,16 +71,39 @@ class Log:
         data, self._waiting = self._waiting, b""
         if not data:
             return
+        path = _FOLDER + str(self._number)
+        full = False
         try:
-            with open(_FOLDER + str(self._number), "ab") as file:
+            with open(path, "ab") as file:
                 file.write(data)
-                if file.tell() < self._file_bytes + self._restated:
-                    return
-        except OSError:  # the flash is full: the oldest file makes room early
+                size = file.tell()
+            if self._to_mark:
+                open(path + _MARK, "ab").close()
+                self._to_mark = self._in_trial
+            if size < self._file_bytes + self._restated:
+                return
+        except OSError:
             self._drop("log_failed")
+            full = True
         self._number += 1
         self._shapes = []
         try:
-            os.remove(_FOLDER + str(self._number - _FILES))
+            _make_room(full)
         except OSError:
             pass
+
+
+def _numbers(names: list[str]) -> list[int]:
+    return [int(name) for name in names if name.isdigit()]
+
+
+def _make_room(full: bool) -> None:
+    """For one more file. On a `full` flash one goes early, unless it is a trial's."""
+    names = os.listdir(_FOLDER)
+    files = [(str(number) + _MARK in names, number) for number in _numbers(names)]
+    if files:
+        marked, number = min(files)
+        if len(files) >= _FILES or (full and not marked):
+            os.remove(_FOLDER + str(number))
+            if marked:
+                os.remove(_FOLDER + str(number) + _MARK)

@@ -1,9 +1,14 @@
-"""The node's log: JSON Lines in numbered files, of bounded size and number."""
+"""The node's log: JSON Lines in numbered files, of bounded size together.
+
+Empty files beside them are marks, which outlive the process and need no room on a full disk:
+
+    NUMBER-BOOT.trial-ID   that file has records of a trial which nobody has collected
+    NUMBER-BOOT.cut        the disk refused the last records that were meant for that file
+"""
 
 import os
 import re
 import shutil
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +16,8 @@ from typing import Any
 from roamcast_host.jsonform import dumps
 
 _NAME = re.compile(r"(\d{8,})-[0-9a-f]+\.jsonl")
+_CUT = ".cut"
+_BLOCK_BYTES = 4096  # of the disk, which even the shortest file takes
 _RECORD_BYTES = 220  # a little over the mean
 # The records that hold until further notice, each with the field that says what it is about.
 _STANDING = {"boot": "boot", "link": "link", "stack": "links", "subscribe": "sub"}
@@ -21,12 +28,26 @@ def encode(record: dict[str, Any]) -> str:
     return dumps(record) + "\n"
 
 
+def file_number(path: Path) -> int | None:
+    """Files are numbered rather than dated, since a Pi may boot in 1970."""
+    found = _NAME.fullmatch(path.name)
+    return int(found[1]) if found else None
+
+
+def trial_mark(name: str, trial: int | str) -> str:
+    """The name of a log file's mark."""
+    return f"{Path(name).stem}.trial-{trial}"
+
+
 class LogFiles:
     """Writes straight to the kernel, so that a killed process loses nothing that it logged.
 
     Each boot starts a file, and half a record is cut off after a failed write: a record glued to
     half of another would be lost with it. Every later file of a boot starts by restating what
     still holds, since the file that first said it will be removed.
+
+    Files are removed only for room, of which there is `files` times `file_bytes`: the oldest
+    first, and those of an uncollected trial last.
     """
 
     def __init__(self, folder: Path, boot: str, file_bytes: int, files: int) -> None:
@@ -35,7 +56,12 @@ class LogFiles:
         self._boot = boot
         self._file_bytes = file_bytes
         self._files = files
+        self._path: Path | None = None
         self._descriptor: int | None = None
+        self._earlier: dict[Path, int] = {}  # the room that each takes, the oldest first
+        self._earlier_bytes = 0
+        self._trial: int | None = None  # the one that is running
+        self._cut = False
         self._size = 0
         self._restated = 0  # bytes, which don't count: or many filters would fill every file
         self._standing: dict[tuple[object, ...], dict[str, Any]] = {}
@@ -48,6 +74,7 @@ class LogFiles:
         try:
             if self._descriptor is None:
                 self._descriptor = self._open_next()
+            self._make_room(self._size + len(data))
             if not self._size:
                 self._restate(self._descriptor)
             written = os.write(self._descriptor, data)
@@ -55,6 +82,7 @@ class LogFiles:
             written = 0
         self._remember(records)
         self._size += written
+        self._mark_cut(written < len(data))
         if written < len(data):
             self.lost += data.count(b"\n", written)
             self._drop_half_record(written - data.rfind(b"\n", 0, written) - 1)
@@ -77,7 +105,12 @@ class LogFiles:
     def _remember(self, records: list[dict[str, Any]]) -> None:
         for record in records:
             kind = record.get("type")
-            if kind == "unsubscribe":
+            if kind == "phase":
+                self._trial = record["trial"]
+                self._mark_trial()
+                if record["part"] == "over":
+                    self._trial = None
+            elif kind == "unsubscribe":
                 self._standing.pop(("subscribe", str(record["sub"])), None)
             elif kind in _STANDING:
                 subject = kind, str(record[_STANDING[kind]])
@@ -102,15 +135,45 @@ class LogFiles:
                 self.close()
 
     def _open_next(self) -> int:
-        # Files are numbered rather than dated, since a Pi may boot in 1970.
         self._folder.mkdir(exist_ok=True)
-        earlier = sorted(_numbered(self._folder.iterdir()))
-        for _, path in earlier[: max(0, len(earlier) + 1 - self._files)]:
-            path.unlink()
-        number = earlier[-1][0] + 1 if earlier else 0
+        numbered = ((file_number(path), path) for path in self._folder.iterdir())
+        earlier = sorted((number, path) for number, path in numbered if number is not None)
+        self._earlier = {path: self._room_for(path.stat().st_size) for _, path in earlier}
+        self._earlier_bytes = sum(self._earlier.values())
+        number = 0
+        if earlier:  # A number that is left out shows a reader that records are missing.
+            last, path = earlier[-1]
+            number = last + 1 + path.with_suffix(_CUT).exists()
         path = self._folder / f"{number:08}-{self._boot}.jsonl"
-        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o640)
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o640)
+        self._path, self._cut = path, False
+        self._mark_trial()
+        return descriptor
 
+    def _room_for(self, size: int) -> int:
+        return min(max(size, _BLOCK_BYTES), self._file_bytes)
 
-def _numbered(paths: Iterable[Path]) -> list[tuple[int, Path]]:
-    return [(int(found[1]), path) for path in paths if (found := _NAME.fullmatch(path.name))]
+    def _make_room(self, size: int) -> None:
+        """For the open file to grow to that size."""
+        while self._earlier_bytes + self._room_for(size) > self._files * self._file_bytes:
+            held = {mark.stem for mark in self._folder.glob(trial_mark("*", "*"))}
+            going = min(self._earlier, key=lambda path: path.stem in held)
+            for path in list(self._folder.glob(f"{going.stem}.*")):
+                path.unlink(missing_ok=True)
+            self._earlier_bytes -= self._earlier.pop(going)
+
+    def _mark_trial(self) -> None:
+        if self._path and self._trial is not None:
+            with suppress(OSError):
+                self._path.with_name(trial_mark(self._path.name, self._trial)).touch(0o640)
+
+    def _mark_cut(self, cut: bool) -> None:
+        """Once a later record is written, the numbering shows the loss."""
+        if self._path and cut != self._cut:
+            with suppress(OSError):
+                mark = self._path.with_suffix(_CUT)
+                if cut:
+                    mark.touch(0o640)
+                else:
+                    mark.unlink(missing_ok=True)
+                self._cut = cut

@@ -28,7 +28,8 @@ def record(n, boot="00000000000000aa"):
 def feed():
     pass
 def files():
-    return [open("node/log/" + n, "rb").read() for n in sorted(os.listdir("node/log"), key=int)]
+    names = sorted([name for name in os.listdir("node/log") if name.isdigit()], key=int)
+    return [open("node/log/" + name, "rb").read() for name in names]
 def fill():
     for number in range(1000):
         try:
@@ -111,6 +112,21 @@ for boot in range(20):
 print(files())
 """)
     assert [int(record["boot"], 16) for record in read(files)] == list(range(20))
+
+
+def test_a_trials_records_go_last_also_after_a_restart(on_flash):
+    [files] = on_flash("""
+parts = {200: "lead", 400: "over"}
+for n in range(2000):
+    if not n % 1000:
+        log = Log(32, print)
+    log.write([dict(record(n), type="phase", part=parts[n]) if n in parts else record(n)])
+log.flush()
+print(files())
+""")
+    kept = {record["n"] for record in read(files)}
+    assert kept >= {*range(200, 401), *range(1900, 2000)} and kept.isdisjoint({0, 900, 1200})
+    assert len(files) <= 8
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from roamcast_host.logs import LogFiles, encode
 def numbers(folder):
     return [
         [json.loads(line)["n"] for line in path.read_text().splitlines()]
-        for path in sorted(folder.iterdir())
+        for path in sorted(folder.glob("*.jsonl"))
     ]
 
 
@@ -79,3 +79,39 @@ def test_a_short_write_leaves_no_half_record(tmp_path, monkeypatch):
     files.write([{"n": 3}])
     files.close()
     assert (numbers(tmp_path), files.lost) == ([[0, 3]], 2)
+
+
+def boot_and_write(folder, records, file_bytes, files):
+    log = LogFiles(folder, "ab", file_bytes, files)
+    for record in records:
+        log.write([record])
+    log.close()
+
+
+@pytest.mark.parametrize("files", [1, 8])
+def test_restarts_remove_nothing_while_there_is_room(tmp_path, files):
+    for number in range(20):
+        boot_and_write(tmp_path, [{"n": number}], 1 << 20, files)
+    assert numbers(tmp_path) == [[number] for number in range(20)]
+
+
+def test_a_crash_loop_fills_no_more_of_the_disk_than_is_allowed(tmp_path):
+    for number in range(20):
+        boot_and_write(tmp_path, [{"n": number}], 8192, 2)
+    assert numbers(tmp_path) == [[16], [17], [18], [19]]
+
+
+def padded(first, count, parts=(), trial=5):
+    """Records that each fill a file of 100 bytes. `parts` says which are of a trial's schedule."""
+    phases = {n: {"type": "phase", "trial": trial, "part": part} for n, part in dict(parts).items()}
+    return [{"n": n, "text": "x" * 80} | phases.get(n, {}) for n in range(first, first + count)]
+
+
+def test_a_trials_records_go_last_also_after_a_restart(tmp_path):
+    boot_and_write(tmp_path, padded(0, 10, {1: "lead", 3: "over"}), 100, 5)
+    assert numbers(tmp_path) == [[1], [2], [3], [8], [9]]
+    boot_and_write(tmp_path, padded(10, 5), 100, 5)
+    assert numbers(tmp_path) == [[1], [2], [3], [13], [14]]
+    boot_and_write(tmp_path, padded(15, 4, {15: "lead", 18: "over"}, trial=6), 100, 5)
+    assert numbers(tmp_path) == [[3], [15], [16], [17], [18]]
+    assert len(list(tmp_path.iterdir())) == 10  # a mark goes with its file

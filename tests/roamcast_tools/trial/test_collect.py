@@ -9,7 +9,7 @@ import pytest
 from gateways import arrival
 from roamcast_gateway import database
 from roamcast_gateway.store import Store
-from roamcast_host.logs import encode
+from roamcast_host.logs import LogFiles, encode
 from roamcast_tools.cli import main
 from roamcast_tools.trial import record, sources
 from roamcast_tools.trial.plan import Plan
@@ -38,10 +38,21 @@ def collect(trial, state, tmp_path):
     return lambda *words: trial(state, "collect", "--out", tmp_path / "out", *words)
 
 
+def phase(n, part, trial=TRIAL, elapsed=0):
+    return {
+        "n": n,
+        "t": 1000 * n,
+        "type": "phase",
+        "trial": trial,
+        "part": part,
+        "elapsed": elapsed,
+    }
+
+
 def write_log(state, node, parts=("lead", "over"), trial=TRIAL):
     (state / "log").mkdir(parents=True, exist_ok=True)
     head = {"v": 1, "node": node, "boot": "00000000000000aa"}
-    records = [head | {"type": "phase", "trial": trial, "part": part} for part in parts]
+    records = [head | phase(n, part, trial) for n, part in enumerate(parts)]
     (state / "log" / LOG).write_text("".join(map(encode, records)))
     return state / "log" / LOG
 
@@ -68,6 +79,110 @@ def test_a_late_node_counts_and_a_log_of_another_trial_does_not(collect, tmp_pat
     _, outcome = collect("--card", tmp_path / "run")
     assert states(outcome) == {7: "not of this trial", 8: "missing", 9: "complete"}
     assert outcome["missing"] == [7, 8]
+
+
+def boot(name, count, parts, began=0):
+    """A record a second. The trial began at the second `began` of this boot."""
+    head = {"v": 1, "node": 7, "boot": name * 16}
+    records = [head | {"n": n, "t": 1000 * n, "type": "tx"} for n in range(count)]
+    for n, part in parts.items():
+        records[n] |= phase(n, part, elapsed=1000 * (n - began))
+    return records
+
+
+ONE_BOOT = [boot("a", 20, {5: "lead", 8: "measure", 12: "drain", 15: "over"}, began=5)]
+REBOOTED = [
+    boot("c", 4, {1: "lead"}),
+    boot("b", 4, {1: "measure"}, began=-10),
+    boot("a", 4, {1: "measure", 3: "over"}, began=-20),
+]
+LATE = [boot("b", 20, {}), boot("a", 4, {1: "measure", 3: "over"}, began=-9)]
+
+
+@pytest.mark.parametrize(
+    ("boots", "lost", "hole"),
+    [
+        (ONE_BOOT, [], None),
+        (ONE_BOOT, [0, 1, 8], None),  # before the trial and after it
+        (ONE_BOOT, [0, 1, 2], "start"),
+        (ONE_BOOT, [5], "middle"),
+        (ONE_BOOT, [7], "end"),
+        (REBOOTED, [], None),
+        (REBOOTED, [0, 1], "start"),
+        (REBOOTED, [1], "middle"),  # the end of a boot
+        (REBOOTED, [2, 3], "middle"),  # a whole boot
+        (LATE, [0, 1], None),  # what is left of the earlier boot outlasts the trial's start
+        (LATE, range(8), "start"),
+    ],
+)
+def test_a_log_that_lacks_files_of_the_trial_is_not_complete(
+    collect, state, capsys, tmp_path, boots, lost, hole
+):
+    (state / "log").mkdir()
+    pairs = [records[n : n + 2] for records in boots for n in range(0, len(records), 2)]
+    for number, pair in enumerate(pairs):
+        if number not in lost:
+            name = f"{number:08}-{pair[0]['boot']}.jsonl"
+            (state / "log" / name).write_text("".join(map(encode, pair)))
+    write_log(tmp_path / "card", 8)
+    status, outcome = collect("--card", tmp_path / "card")
+    assert (status, states(outcome)[7]) == ((1, "incomplete") if hole else (0, "complete"))
+    assert outcome["nodes"][0].get("lacks") == hole
+
+
+@pytest.mark.parametrize(
+    ("boots", "damage", "hole"),
+    [
+        (REBOOTED, lambda lines: lines, None),
+        (REBOOTED, lambda lines: lines[:2] + lines[3:], "middle"),
+        (REBOOTED, lambda lines: [*lines[:3], lines[3][:20]], "middle"),
+        (REBOOTED, lambda lines: lines[2:], "start"),
+        (ONE_BOOT, lambda lines: [*lines[:9], "\0\0\n", "[]\n", *lines[9:]], None),
+    ],
+)
+def test_a_boards_log_has_a_file_for_each_boot_and_no_order(collect, state, boots, damage, hole):
+    (state / "log").mkdir()
+    for records in boots:
+        lines = list(map(encode, records))
+        text = "".join(damage(lines) if records is boots[0] else lines)
+        (state / "log" / f"{records[0]['boot']}.jsonl").write_text(text)
+    assert collect()[1]["nodes"][0].get("lacks") == hole
+
+
+def test_what_a_full_disk_refused_before_a_restart_is_a_hole(collect, state, monkeypatch):
+    for records in REBOOTED:
+        log = LogFiles(state / "log", records[0]["boot"], 1 << 20, 8)
+        log.write(records[:3])
+        with monkeypatch.context() as patch:
+            if records is REBOOTED[0]:
+                patch.setattr(os, "write", lambda descriptor, data: 0)
+            log.write(records[3:])
+        log.close()
+    assert states(collect()[1])[7] == "incomplete"
+
+
+@pytest.mark.parametrize("over", ["card", "ssh"])
+def test_a_node_holds_on_to_a_trials_records_only_until_they_are_collected(
+    collect, state, tmp_path, request, over
+):
+    def held():
+        return sorted(int(mark.name[:8]) for mark in (tmp_path / "pi/log").glob("*.trial-*"))
+
+    (tmp_path / "pi").mkdir()
+    words = ["--card", tmp_path / "pi"]
+    if over == "ssh":
+        (state / "roster.toml").write_text(f'[nodes]\n7 = {{ssh = "pi", state = "{words[1]}"}}')
+        words = ["--ssh-config", request.getfixturevalue("ssh_config")]
+    log, [records] = LogFiles(tmp_path / "pi/log", "a" * 16, 700, 100), ONE_BOOT
+    log.write(records[:8])
+    log.write(records[8:14])
+    collect("--trial", "earlier", "--out", tmp_path / "other", *words)
+    assert held() == [0, 1]
+    collect(*words)
+    assert held() == [1]  # which is still growing
+    log.write(records[14:])
+    log.close()
+    assert (states(collect(*words)[1])[7], held()) == ("complete", [])
 
 
 def test_ssh_fetches_only_what_is_new_and_one_failure_stops_no_other(

@@ -18,6 +18,7 @@ from roamcast_tools.boards.console import connect
 
 FOLDER = "node/log"
 VERSION = 1
+_TRIAL_MARK = ".trial"
 
 Record = dict[str, Any]
 
@@ -33,11 +34,20 @@ def fetch_logs(port: str, out: Path) -> Fetched:
     with connect(port) as console:
         if not console.exists(FOLDER):
             raise Refused("this board has no Roamcast log: `roamcast flash` makes it a node")
-        names = sorted(filter(str.isdecimal, console.sizes(FOLDER)), key=int)
+        listed = console.sizes(FOLDER)
+        names = sorted(filter(str.isdecimal, listed), key=int)
         files = {}
         for number, name in enumerate(names, 1):
             logging.info("%s: reading log file %d of %d", port, number, len(names))
             files[name] = console.read(f"{FOLDER}/{name}")
+        fetched = _save(files, port, out)
+        for name in listed:
+            if name.endswith(_TRIAL_MARK):  # those files may now make room like any other
+                console.run(f"os.remove({f'{FOLDER}/{name}'!r})")
+    return fetched
+
+
+def _save(files: dict[str, bytes], port: str, out: Path) -> Fetched:
     boots: dict[tuple[int, str], list[Record]] = defaultdict(list)
     for name, data in files.items():
         for record in read_log(data, f"{port}: {FOLDER}/{name}"):

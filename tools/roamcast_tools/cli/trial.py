@@ -1,6 +1,7 @@
 """Run a field trial from one node: spread a plan, watch it, and gather the logs.
 
-`start`, `stop` and `collect` end with exit status 1 if a node is missing.
+`start`, `stop` and `collect` end with exit status 1 if a node is missing, and `collect` also if
+a log has a hole.
 
 Examples:
     roamcast trial start orchard --stack adaptive --stack flood
@@ -196,8 +197,11 @@ def _describe(outcome: dict[str, Any]) -> list[str]:
         return [f"marked at {_clock(outcome['elapsed'])}"]
     lines = [_progress(outcome["trial"]), ""] if "trial" in outcome else []
     nodes = outcome["nodes"]
-    known = [key for key in nodes[0] if any(n[key] is not None for n in nodes)] if nodes else []
-    lines += table(headed([{key: node[key] for key in known} for node in nodes])) if nodes else []
+    keys = dict.fromkeys(key for node in nodes for key in node)
+    known = [key for key in keys if any(node.get(key) is not None for node in nodes)]
+    lines += (
+        table(headed([{key: node.get(key) for key in known} for node in nodes])) if nodes else []
+    )
     if missing := outcome.get("missing"):
         names = [node["name"] or str(node["id"]) for node in nodes if node["id"] in missing]
         lines += ["", *table([["missing:", ", ".join(names)]])]

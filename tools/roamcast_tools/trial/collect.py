@@ -4,7 +4,7 @@ import fcntl
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -12,10 +12,10 @@ from typing import Any, BinaryIO
 
 from roamcast.errors import Refused
 from roamcast_gateway import database
-from roamcast_host.jsonform import parse
+from roamcast_host.logs import trial_mark
 from roamcast_host.roster import Entry, Roster
 from roamcast_runtime.notices import LONGEST
-from roamcast_tools.trial import record, tracks
+from roamcast_tools.trial import coverage, record, tracks
 from roamcast_tools.trial.record import Record
 from roamcast_tools.trial.sources import Log, Source
 
@@ -23,6 +23,7 @@ _GATEWAY = database.FILE
 _AT_ONCE = 4  # sources; they may share one radio channel
 _TAIL_BYTES = 1 << 16  # longer than any record
 _NEAR_MS = 6 * 3_600_000
+_WITHOUT_TRIAL = ("missing", "not of this trial")
 _OWNER = re.compile(rb'\{"v": ?\d+, ?"node": ?(0|[1-9]\d{0,9}),')
 
 
@@ -106,27 +107,39 @@ class Collection:
         found = {int(name) for name in folders if name.isdecimal()}
         states = {node: self._state_of(node) for node in found | set(map(int, trial["nodes"]))}
         rows = []
-        for node, state in sorted(states.items()):
-            if str(node) in trial["nodes"] or state in ("complete", "unfinished"):  # a late one
+        for node, (state, hole) in sorted(states.items()):
+            if str(node) in trial["nodes"] or state not in _WITHOUT_TRIAL:  # a late one
                 known = trial["nodes"].setdefault(str(node), {})
                 known |= record.describe(roster.get(node, Entry()))
-                rows.append({"id": node, "name": known.get("name"), "log": state})
-        missing = [row["id"] for row in rows if row["log"] not in ("complete", "unfinished")]
+                row = {"id": node, "name": known.get("name"), "log": state}
+                rows.append(row | {"lacks": hole} if hole else row)
+        missing = [row["id"] for row in rows if row["log"] in _WITHOUT_TRIAL]
         record.write(self._out / record.NAME, trial | {"missing": missing})
-        ok = not (missing or self.errors)
+        ok = not (missing or self.errors or any("lacks" in row for row in rows))
         return {"nodes": rows, "missing": missing, "errors": self.errors, "ok": ok}
 
     def _fetch(self, source: Source) -> None:
         try:
-            fetched = 0
+            fetched, copies = 0, []
             for log in source.logs():
                 if owner := _OWNER.match(log.head):
-                    fetched += _resume(source, log, self._out / "nodes" / owner[1].decode() / "log")
+                    folder = self._out / "nodes" / owner[1].decode() / "log"
+                    fetched += _resume(source, log, folder)
+                    copies.append(folder / log.name)
                 elif log.size:
                     self._say(f"{source.label}: skipped {log.name}, which doesn't begin like a log")
             self._say(f"{source.label}: {fetched} new bytes")
+            self._release(source, copies)
         except OSError as error:
             self._failed(source.label, error)
+
+    def _release(self, source: Source, copies: list[Path]) -> None:
+        """Lets the node treat these files like any other, but for one that is still growing."""
+        trial = self._trial["id"]
+        if not coverage.examine(copies[-1:], trial).over:
+            copies = copies[:-1]
+        if copies:
+            source.remove([trial_mark(copy.name, trial) for copy in copies])
 
     def _events_kept(self) -> int:
         with suppress(Refused), database.reading(self._out / _GATEWAY) as kept:
@@ -142,12 +155,15 @@ class Collection:
         self.errors.append(f"{label}: {getattr(error, 'strerror', None) or error}")
         self._say(self.errors[-1])
 
-    def _state_of(self, node: int) -> str:
-        logs = sorted(self._out.glob(f"nodes/{node}/log/*.jsonl"))
-        parts = set(_parts(logs, self._trial["id"]))
-        if not parts:
-            return "not of this trial" if logs else "missing"
-        return "complete" if "over" in parts else "unfinished"
+    def _state_of(self, node: int) -> tuple[str, str | None]:
+        """What its log amounts to, and where that has a hole."""
+        logs = list(self._out.glob(f"nodes/{node}/log/*.jsonl"))
+        found = coverage.examine(logs, self._trial["id"])
+        if not found.shown:
+            return "not of this trial" if logs else "missing", None
+        if found.hole:
+            return "incomplete", found.hole
+        return "complete" if found.over else "unfinished", None
 
 
 def _resume(source: Source, log: Log, folder: Path) -> int:
@@ -168,14 +184,3 @@ def _resume(source: Source, log: Log, folder: Path) -> int:
 def _after_last_line(file: BinaryIO) -> int:
     start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
     return start + file.read().rfind(b"\n") + 1
-
-
-def _parts(logs: Iterable[Path], trial: int) -> Iterator[str]:
-    """The parts of the trial's schedule that the logs show."""
-    for path in logs:
-        with path.open("rb") as file:
-            for line in (line for line in file if b'"part"' in line):
-                with suppress(Refused, LookupError, TypeError):
-                    entry = parse(line)
-                    if entry["type"] == "phase" and entry["trial"] == trial:
-                        yield str(entry["part"])

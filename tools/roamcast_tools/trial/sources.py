@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
@@ -37,6 +38,9 @@ class Source(Protocol):
     def append(self, log: Log, start: int, copy: BinaryIO) -> None:
         """Writes the log from `start` on. What arrives before an `OSError` stays written."""
 
+    def remove(self, marks: list[str]) -> None:
+        """Those that are there, if this user may: a card can be mounted read-only."""
+
 
 class Folder:
     def __init__(self, path: Path) -> None:
@@ -55,6 +59,11 @@ class Folder:
         with (self._path / log.name).open("rb") as file:
             file.seek(start)
             shutil.copyfileobj(file, copy)
+
+    def remove(self, marks: list[str]) -> None:
+        for name in marks:
+            with suppress(OSError):
+                (self._path / name).unlink()
 
 
 def folders_on(card: Path) -> list[Folder]:
@@ -92,6 +101,10 @@ class Ssh:
     def append(self, log: Log, start: int, copy: BinaryIO) -> None:
         command = f"tail -c +{start + 1} {log.name} | head -c {log.size - start}"
         self._run(f"{self._enter}; {command}", output=copy)
+
+    def remove(self, marks: list[str]) -> None:
+        with suppress(OSError):
+            self._run(f"{self._enter}; rm -f {shlex.join(marks)}")
 
     def _run(self, command: str, *options: str, output: BinaryIO | None = None) -> bytes:
         try:
