@@ -326,6 +326,21 @@ def test_a_command_runs_beside_each_node_and_outside_the_metrics(tmp_path):
     assert (result["events"], result["unwanted"]) == (len(planned), 0)
 
 
+def test_a_command_gives_way_to_its_node_and_to_the_emulator(tmp_path):
+    with held(tmp_path, LINE, shell("echo up; exec sleep 600")):
+        wait_for(lambda: all(printed(tmp_path, node) for node in range(3)))
+        state = str(tmp_path / "run/nodes/0")
+        [command] = [
+            each
+            for each in psutil.process_iter(["environ"])
+            if (each.info["environ"] or {}).get("ROAMCAST_STATE") == state
+        ]
+        emulator = command.parent()
+        assert command.nice() > emulator.nice()
+        # Linux weighs priorities only within a session.
+        assert os.getsid(command.pid) == os.getsid(emulator.pid)
+
+
 def test_what_a_python_program_printed_outlasts_its_being_stopped(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     program = "import os, time; print('up'); os.write(1, b'waiting\\n'); time.sleep(600)"

@@ -57,12 +57,11 @@ class Actor:
         self.boot = (await self.daemon.start())["boot"]
 
     def announce(self, at: float) -> None:
-        """Tells the observer of the boot that `start` began, and sets the command going."""
+        """Tells the observer of the boot that `start` began."""
         assert self.boot is not None
         links = [(link.name, link.bitrate if link.broadcast else None) for link in self._spec.links]
         self._observer.boot(at, self._spec.id, self.boot, links, offset=self._clock.origin)
         self.starting = False
-        self.program.start()
 
     def check(self) -> None:
         self.daemon.check()  # First, since a command may fail for want of its node.
@@ -174,6 +173,7 @@ class Actor:
             self._wipes += 1
         self._filters.clear()
         await self.start()
+        self.program.start()
         self._free_from = self._clock.now()
         self.announce(self._now_or_end())
 

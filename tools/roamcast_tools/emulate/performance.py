@@ -32,6 +32,7 @@ from roamcast_tools.scenario.plan import Action, Plan
 from roamcast_tools.terminal import Progress, say
 
 _CROWD_PER_PROCESSOR = 16
+_COMMAND_NICENESS, _COMMAND_NICENESS_IN_A_CROWD = 10, 19  # Below the daemons in either case.
 _POSITIONS_EVERY_MS = 1000
 _SHORTEST_METERING_MS = 10_000  # In less, the commands' start-up would pass for overload.
 
@@ -52,6 +53,7 @@ class Performance:
         self._changing = asyncio.Lock()
         self._over = asyncio.Event()
         self._failure: Exception | None = None
+        self._crowded = len(plan.nodes) > _CROWD_PER_PROCESSOR * (os.cpu_count() or 1)
         key = new_key()
         self._frames = Frames(medium, key, options.capture)
         self._actors = self._cast(key)
@@ -79,11 +81,12 @@ class Performance:
         parts: defaultdict[int, list[Action]] = defaultdict(list)
         for action in self._plan.actions:
             parts[action.node].append(action)
+        niceness = _COMMAND_NICENESS_IN_A_CROWD if self._crowded else _COMMAND_NICENESS
         actors = {}
         for node in self._plan.nodes:
             state = self._out / "nodes" / str(node.id)
             daemon = Daemon(node, state, key, self._medium, showing.flags(state, self._options))
-            program = Program(self._plan, node, state, self._medium)
+            program = Program(self._plan, node, state, self._medium, niceness)
             actor = Actor(node, parts[node.id], daemon, program, self._clock, self._observer)
             actors[node.id] = actor
         return actors
@@ -100,9 +103,11 @@ class Performance:
         if self._clock.stopped.is_set():
             return None
         # When a crowd of daemons wakes at once, an equal share is too little to move the network.
-        if len(actors) > _CROWD_PER_PROCESSOR * (os.cpu_count() or 1):
+        if self._crowded:
             for actor in actors:
                 actor.daemon.give_way()
+        for actor in actors:  # Each start blocks for a moment, which the run's time must not count.
+            actor.program.start()
         self._clock.restart()
         for actor in actors:
             actor.announce(0)

@@ -86,9 +86,16 @@ def unfinished(programs: Mapping[int, "Program"]) -> dict[str, list[int]]:
 
 
 class Program:
-    """On a node without a command, every method does nothing."""
+    """On a node without a command, every method does nothing.
 
-    def __init__(self, plan: Plan, spec: NodeSpec, state: Path, medium: Medium) -> None:
+    A command runs at a lower priority, by `niceness`. All of them start at once, and with equal
+    shares of the processors they would hold up the emulator and the nodes until they had loaded.
+    """
+
+    def __init__(
+        self, plan: Plan, spec: NodeSpec, state: Path, medium: Medium, niceness: int
+    ) -> None:
+        self._niceness = niceness
         self._spec = spec
         self._folder = _working_folder(plan)
         self._state = state
@@ -112,11 +119,16 @@ class Program:
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=errors,
-                    start_new_session=True,  # One signal then reaches its children too.
+                    # One signal then reaches its children too. A session would do that as well,
+                    # but Linux gives each session an equal share, whatever its priority.
+                    process_group=0,
                 )
             except OSError as error:
                 what = f"node {self._spec.id} can't start its command: {error}"
                 raise ProgramFailed(what) from None
+        with suppress(ProcessLookupError, PermissionError):  # It has ended, or changed its user.
+            lower = os.getpriority(os.PRIO_PROCESS, 0) + self._niceness
+            os.setpriority(os.PRIO_PGRP, self._process.pid, lower)
 
     def running(self) -> bool:
         return self._process is not None and self._process.poll() is None
