@@ -4,6 +4,8 @@ import csv
 import json
 import shutil
 import subprocess
+from collections import Counter
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -17,6 +19,7 @@ from roamcast_tools.analysis import pipeline, replay, report
 from roamcast_tools.analysis.finished import Finished
 from roamcast_tools.analysis.logs.runs import Run
 from roamcast_tools.analysis.replay import spells
+from roamcast_tools.analysis.report import figures
 from roamcast_tools.analysis.timing import trials
 from roamcast_tools.cli import main
 from roamcast_tools.scenario import build, load
@@ -78,6 +81,27 @@ def test_each_phase_has_its_own_figures(run):
     _, low, high = run.phases[0].estimates["delivery"]
     assert 0.5 < low < 0.75 < high < 1
     assert run.summary["recovered"] == 2 / 32
+
+
+def test_the_header_counts_only_the_time_of_the_phases(run):
+    assert "20.0 s measured" in figures.about(run)
+
+
+def test_each_stack_has_its_own_latency_curve(run, out):
+    curves = Counter(row["stack"] for row in run.sheets["latency_by_stack"])
+    assert curves == {"flood": 101, "adaptive": 101}
+    for plot in ("latency", "over_time"):
+        words = {
+            text.strip()
+            for text in ElementTree.parse(out / f"plots/{plot}.svg").getroot().itertext()
+        }
+        assert words >= {"flood", "adaptive"}
+
+
+def test_a_name_is_not_prefixed_with_node(run):
+    named = replace(run, labels=run.labels | {3: "node 3"})
+    assert "lack a period: 1 (node 3)." in report.text([named])
+    assert [figures.node(run, node) for node in (1, 4)] == ["gate", "node 4"]
 
 
 def test_telemetry_is_counted_apart(run):
@@ -143,6 +167,7 @@ def test_an_anonymized_report_holds_no_name_place_date_or_content(run, out, tmp_
 def test_explain_names_the_link_and_spares_the_terminal(out, capsys):
     assert main(["explain", str(out), "e11"]) == 0
     printed = capsys.readouterr().out
+    assert printed.splitlines()[0].endswith(", in phase 1, under flood")
     assert "sent it; heard by 3\n" in printed
     assert "missed it: lost on a link, from node 1 (gate) to node 2 (=</script>" in printed
     assert "\x1b" not in printed

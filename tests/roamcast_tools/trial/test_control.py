@@ -15,6 +15,7 @@ from roamcast_host.client import Client
 from roamcast_host.roster import Entry
 from roamcast_host.store import Store
 from roamcast_runtime.agent import PLAN
+from roamcast_tools.boards.console import connect
 from roamcast_tools.trial import control, rollcall
 from roamcast_tools.trial.control import Coordinator
 from roamcast_tools.trial.plan import Plan
@@ -51,6 +52,8 @@ def test_a_board_reports_follows_a_trial_and_gives_up_its_log(machine, trial, tm
 
         out = tmp_path / "out"
         status, outcome = trial(linux.state, "collect", "--out", out, "--serial", board.port)
+        with connect(board.port) as console:  # Its files are no longer marked to go last.
+            assert all(map(str.isdecimal, console.sizes("node/log")))
     assert (status, [row["log"] for row in outcome["nodes"]]) == (0, ["complete"] * 2)
     lines = [line for log in out.glob("nodes/7/log/*") for line in log.read_text().splitlines()]
     marks = [entry["text"] for entry in map(json.loads, lines) if entry["type"] == "mark"]

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from difflib import get_close_matches
 
 from roamcast.errors import Refused
+from roamcast.wire.event import LIFETIME
 from roamcast_host import jsonform
 from roamcast_tools.analysis import causes
 from roamcast_tools.analysis.finished import Finished
-from roamcast_tools.analysis.report.figures import CAUSES, count
+from roamcast_tools.analysis.metrics.graph import Contact, Graph, parted
+from roamcast_tools.analysis.report.figures import CAUSES, count, listed
 from roamcast_tools.analysis.tables import Row, Rows
 from roamcast_tools.terminal import aligned, printable
 
@@ -20,7 +22,10 @@ _LEFT_OUT = {
 
 
 def journey(report: Finished, name: str) -> Row:
-    """Times are milliseconds after publication, but for `published`, into the measured period."""
+    """Times are milliseconds after publication, but for `published` and `since`.
+
+    Those two count from the start of the measured period.
+    """
     found = report.rows("events", event=name)
     if not found:
         nearest = get_close_matches(name, [row["event"] for row in report.rows("events")[:5000]], 1)
@@ -28,19 +33,57 @@ def journey(report: Finished, name: str) -> Row:
         raise Refused(printable(f"no log of this run has the event {name!r} published; {hint}"))
     event = found[0]
     outcome = ("node", "delivered", "latency", "hops", "via", "cause", "holder", "peer", "reason")
+    steps = _steps(report, event)
+    wanted = _by_node(report.rows("pairs", event=name), outcome)
     return {
         "event": name,
         "source": event["source"],
         "published": event["t"] - report.summary["period_ms"]["start"],
         "measured": event["measured"],
+        "phase": event["phase"] if report.summary["trial"] else None,
+        "stacks": _stacks(report, event),
         "attrs": event["attrs"] and jsonform.parse(event["attrs"]),
         "connectivity": report.summary["connectivity"],
         "names": {str(row["node"]): row["name"] for row in report.rows("names")},
         "down": _down(report, event["t"]),
-        "steps": _steps(report, event),
-        "wanted": _by_node(report.rows("pairs", event=name), outcome),
+        "steps": steps,
+        "wanted": wanted,
+        "partitions": _partitions(report, event, wanted, steps),
         "left_out": _by_node(report.rows("left_out", event=name), ("node", "cause")),
     }
+
+
+def _stacks(report: Finished, event: Row) -> list[str]:
+    """Those that the publisher then ran, or else the one that it was meant to."""
+    started = report.records("stack", node=event["source"], boot=event["boot"])
+    on_link = {
+        link: record["stack"]
+        for record in sorted(started, key=lambda record: record["n"])
+        if record["t"] <= event["t"]
+        for link in record["links"] or ()
+    }
+    planned = (row["stack"] for row in report.rows("phases") if row["phase"] == event["phase"])
+    return sorted(set(filter(None, on_link.values() or planned)))
+
+
+def _partitions(report: Finished, event: Row, wanted: Rows, steps: Rows) -> Rows:
+    """Since when each partitioned subscriber was cut off from the node that held the event."""
+    pairs = [pair for pair in wanted if pair["cause"] == causes.PARTITIONED]
+    if not (pairs and report.summary["connectivity"]):
+        return []
+    contacts = [Contact(**row) for row in report.rows("contacts")]
+    graph, found = Graph(contacts), []
+    acted = {step["node"]: step["ms"] for step in steps if step["what"] != "delivered"}
+    for pair in pairs:
+        holder = event["source"] if pair["holder"] is None else pair["holder"]
+        t = event["t"] + min(acted.get(pair["holder"], 0), LIFETIME)
+        if holder in graph.distances(pair["node"], t, False):
+            continue  # the holder had no neighbour by its own account
+        weak = holder in graph.distances(pair["node"], t)
+        since = parted(contacts, pair["node"], holder, t, not weak)
+        since = None if since is None else since - report.summary["period_ms"]["start"]
+        found.append({"node": pair["node"], "from": holder, "since": since, "weak_path": weak})
+    return found
 
 
 def _down(report: Finished, t: int) -> list[int]:
@@ -79,11 +122,13 @@ def _steps(report: Finished, event: Row) -> Rows:
 
 def text(told: Row) -> str:
     def node(number: int) -> str:
-        name = told["names"].get(str(number))
-        return f"node {number} ({name})" if name else f"node {number}"
+        plain, name = f"node {number}", told["names"].get(str(number))
+        return f"{plain} ({name})" if name not in (None, plain) else plain
 
     head = f"Event {told['event']}, from {node(told['source'])}"
     head += f" at {told['published'] / 1000:,.3f} s"
+    head += f", in phase {told['phase']}" if told["phase"] else ""
+    head += f", under {listed(told['stacks'])}" if told["stacks"] else ""
     steps = [
         [f"{each['ms']:,} ms".rjust(9), node(each["node"]), _did(each)] for each in told["steps"]
     ]
@@ -94,12 +139,21 @@ def text(told: Row) -> str:
         lines.append(_table(ends))
     else:
         lines.append("No other node wanted it." if told["measured"] else "It is not measured.")
-    found, notes = {pair["cause"] for pair in told["wanted"]}, []
+    found = {pair["cause"] for pair in told["wanted"]}
+    notes = [printable(_partition(each, node)) for each in told["partitions"]]
     if causes.PARTITIONED in found and told["down"]:
         notes.append(printable(f"Not running then: {', '.join(map(node, told['down']))}."))
     if told["connectivity"] == "inferred" and any(found):
         notes.append("Links are inferred from the frames heard.")
     return "\n".join([*lines, "", *notes] if notes else lines)
+
+
+def _partition(split: Row, node: Callable[[int], str]) -> str:
+    path = "two-way path" if split["weak_path"] else "path"
+    ends = f"{node(split['node'])} and {node(split['from'])}"
+    if split["since"] is None:
+        return f"No {path} had yet joined {ends}."
+    return f"The last {path} between {ends} broke at {split['since'] / 1000:,.1f} s."
 
 
 def _table(rows: list[list[str]]) -> str:

@@ -163,3 +163,15 @@ def partitions(contacts: Any, lives: Any, moments: Iterable[int]) -> Sequence[tu
             left -= group
         found.append((t, len(running), len(sizes), max(sizes, default=0)))
     return found
+
+
+def parted(contacts: Sequence[Contact], a: int, b: int, t: int, weak: bool) -> int | None:
+    """When the last path broke between two nodes that have none at `t`. None if they never had."""
+    graph = Graph(contacts)
+    side = graph.distances(a, t, weak)
+    for contact in sorted(contacts, key=lambda each: -each.stop):
+        if contact.stop <= t and (contact.a in side) != (contact.b in side):
+            side = graph.distances(a, contact.stop - 1, weak)
+            if b in side:
+                return contact.stop
+    return None

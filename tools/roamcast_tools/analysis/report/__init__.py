@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import files as package_files
 from typing import Any
 
@@ -40,14 +40,20 @@ def files(runs: Sequence[Findings]) -> dict[str, str]:
 
 
 def text(runs: Sequence[Findings]) -> str:
-    rows = [["", *(run.name for run in runs)]]
-    rows += [[row.label, *row.cells] for row in comparison.totals(runs)]
+    tables = [_table((run.name for run in runs), comparison.totals(runs))]
     notes = [each.claim for each in headlines.between([run.whole for run in runs])]
     for run in runs:
+        if len(run.stacks) > 1:
+            labels = (column.label for column in run.stacks)
+            tables.append(_table(labels, comparison.estimates(run.stacks)))
         said = [each.claim for each in headlines.of(run)] + trust.caveats(run)
         notes += [f"{run.name}: {note}" if len(runs) > 1 else note for note in said]
-    table = aligned([list(map(printable, row)) for row in rows])
-    return "\n".join([table, "", *map(printable, notes)])
+    return "\n\n".join([*tables, "\n".join(map(printable, notes))])
+
+
+def _table(labels: Iterable[str], rows: Iterable[comparison.Row]) -> str:
+    lines = [["", *labels], *([row.label, *row.cells] for row in rows)]
+    return aligned([list(map(printable, line)) for line in lines])
 
 
 def _csv(rows: list[dict[str, Any]]) -> str:

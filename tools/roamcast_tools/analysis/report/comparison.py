@@ -17,6 +17,8 @@ class Row(NamedTuple):
 
 class Metric(NamedTuple):
     label: str
+    won: str
+    """What a finding says of the best."""
     is_share: bool = False
     """More is better of a share, and less of a time."""
 
@@ -25,11 +27,15 @@ class Metric(NamedTuple):
 
 
 METRICS = {
-    "delivery": Metric("Delivery", True),
-    "connected_delivery": Metric("Connected delivery", True),
-    "latency_p50_ms": Metric("Latency p50"),
-    "latency_p95_ms": Metric("Latency p95"),
-    "airtime_per_delivery_ms": Metric("Airtime per delivery"),
+    "delivery": Metric("Delivery", "delivered the most", True),
+    "connected_delivery": Metric(
+        "Connected delivery", "delivered the most where a path existed", True
+    ),
+    "latency_p50_ms": Metric("Latency p50", "had the lowest median latency"),
+    "latency_p95_ms": Metric("Latency p95", "had the lowest p95 latency"),
+    "airtime_per_delivery_ms": Metric(
+        "Airtime per delivery", "spent the least airtime per delivery"
+    ),
 }
 
 

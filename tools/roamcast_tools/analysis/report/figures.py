@@ -1,7 +1,7 @@
 """How the report spells its numbers, and names the causes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from roamcast_tools.analysis import causes
 from roamcast_tools.analysis.summary.findings import Findings
@@ -62,6 +62,9 @@ def duration(ms: float | None) -> str:
 
 def about(run: Findings) -> str:
     summary, period = run.summary, run.summary["period_ms"]
+    # Between a trial's phases lie drains and warmups.
+    phases = sum(row["stop"] - row["start"] for row in run.sheets["by_phase"])
+    measured = round(1000 * phases) or period["stop"] - period["start"]
     trial = summary["trial"] and f"trial {summary['trial']['name'] or ''}".strip()
     parts = [
         summary["scenario"] or trial,
@@ -69,7 +72,7 @@ def about(run: Findings) -> str:
         {"sim": "simulated", "emulate": "emulated"}.get(summary["mode"], "from node logs"),
         count(summary["quality"]["nodes"], "node"),
         run.phases and count(len(run.phases), "phase"),
-        f"{duration(period['stop'] - period['start'])} measured",
+        f"{duration(measured)} measured",
         summary["seed"] is not None and f"seed {summary['seed']}",
     ]
     return " · ".join(str(part) for part in parts if part)
@@ -108,8 +111,14 @@ def cost_bars(run: Findings) -> list[Bar]:
     return bars({row["kind"]: row[cost_key(run)] for row in run.sheets["by_kind"]})
 
 
-def place(run: Findings, loss: Mapping[str, object]) -> str:
+def node(run: Findings, number: int) -> str:
+    """What a sentence calls it: its name, or else "node 7"."""
+    label = run.labels.get(number, str(number))
+    return f"node {label}" if label.isdecimal() else label
+
+
+def place(run: Findings, loss: Mapping[str, Any]) -> str:
     """Of a row of the sheet `losses`."""
-    holder, peer = (run.labels.get(loss[key]) for key in ("holder", "peer"))  # type: ignore[call-overload]
-    where = f"link {holder} → {peer}" if peer else f"node {holder}"
+    holder, peer = (run.labels.get(loss[key]) for key in ("holder", "peer"))
+    where = f"link {holder} → {peer}" if peer else node(run, loss["holder"])
     return f"{where} ({loss['reason']})" if loss["reason"] else where

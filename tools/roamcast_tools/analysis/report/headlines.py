@@ -52,27 +52,31 @@ class Headline(NamedTuple):
 
 
 def of(run: Findings) -> list[Headline]:
-    return [*_outcome(run), *between(run.stacks), *_causes(run), *_network(run), *_airtime(run)]
+    return [*between(run.stacks), *_outcome(run), *_causes(run), *_network(run), *_airtime(run)]
 
 
 def between(columns: Sequence[Column]) -> Iterator[Headline]:
     """Calls one better only where the confidence intervals don't overlap."""
-    for key, better, subject in (
-        ("delivery", "delivered the most", "Delivery"),
-        ("airtime_per_delivery_ms", "spent the least airtime per delivery", "Airtime per delivery"),
-        ("latency_p50_ms", "had the lowest median latency", "Median latency"),
-        ("latency_p95_ms", "had the lowest p95 latency", "Latency p95"),
-    ):
-        values = [column.estimates[key].value for column in columns]
-        if len(columns) < 2 or None in values:
+    leaders = {key: comparison.best(key, columns) for key in comparison.METRICS}
+    delivery = _figures("delivery", columns)
+    if delivery and leaders["delivery"] is None and leaders["connected_delivery"] is None:
+        yield Headline("Delivery has no clear winner.", delivery)
+    for key, leader in leaders.items():
+        detail = _figures(key, columns)
+        if leader is None or (key == "connected_delivery" and detail == delivery):
             continue
-        spell = comparison.METRICS[key].spelling(values)
-        listed = ", ".join(f"{c.label} {spell(v)}" for c, v in zip(columns, values, strict=True))
-        leader = comparison.best(key, columns)
-        if leader is not None:
-            yield Headline(f"{columns[leader].label} {better}.", f"{listed}.")
-        elif key == "delivery":
-            yield Headline(f"{subject} has no clear winner.", f"{listed}.")
+        if key == "connected_delivery" and leaders["delivery"] is None:
+            detail += f" With partitions counted, the intervals overlap: {delivery}"
+        yield Headline(f"{columns[leader].label} {comparison.METRICS[key].won}.", detail)
+
+
+def _figures(key: str, columns: Sequence[Column]) -> str:
+    """Empty unless there are several to compare."""
+    values = [column.estimates[key].value for column in columns]
+    if len(columns) < 2 or None in values:
+        return ""
+    spell = comparison.METRICS[key].spelling(values)
+    return ", ".join(f"{c.label} {spell(v)}" for c, v in zip(columns, values, strict=True)) + "."
 
 
 def _outcome(run: Findings) -> Iterator[Headline]:
@@ -86,7 +90,7 @@ def _outcome(run: Findings) -> Iterator[Headline]:
     claim = f"All {summary['wanted']:,} wanted deliveries arrived."
     if missed:
         claim = f"{percent(summary['delivery'])} of wanted deliveries arrived; {missed:,} did not."
-    detail = []
+    detail = ["That is over all stacks."] if len(run.stacks) > 1 else []
     if missed and summary["connected_delivery"] is not None:
         detail.append(
             f"Where a two-way path existed, {percent(summary['connected_delivery'])} did."
@@ -116,7 +120,7 @@ def _where(run: Findings, cause: str) -> str:
         losses = [row for row in run.sheets["losses"] if row["cause"] == cause]
         return _worst([f"{row['misses']:,} at {figures.place(run, row)}" for row in losses])
     worst = sorted((row for row in run.sheets["nodes"] if row[cause]), key=lambda row: -row[cause])
-    return _worst([f"{row[cause]:,} for node {run.labels[row['node']]}" for row in worst])
+    return _worst([f"{row[cause]:,} for {figures.node(run, row['node'])}" for row in worst])
 
 
 def _worst(shares: Sequence[str]) -> str:
@@ -149,4 +153,5 @@ def _airtime(run: Findings) -> Iterator[Headline]:
     if len(costs) > _NAMED and max(costs.values()) > 3 * median(costs.values()):
         node = max(costs, key=costs.__getitem__)
         times = costs[node] / median(costs.values())
-        yield Headline(f"Node {run.labels[node]} sent {times:.1f} times the median node's {what}.")
+        sender = figures.node(run, node)
+        yield Headline(f"The busiest, {sender}, sent {times:.1f} times the median node's {what}.")

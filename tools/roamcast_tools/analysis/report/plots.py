@@ -2,12 +2,13 @@
 
 import io
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from roamcast_tools.analysis.report.figures import CAUSES, cost_key
@@ -20,6 +21,7 @@ from roamcast_tools.terminal import printable
 _SIZE = (4.2, 2.6)
 _DELIVERED = "#a9c9f0"
 _THOUSANDS = "{x:,.10g}"
+_LETTERS_ACROSS = 62  # a plot, at the smallest size
 _FEWEST_FRAMES = 20  # on which a link's quality is plotted
 
 Drawing = Callable[[Axes], None]
@@ -108,6 +110,22 @@ def _time_axis(run: Findings, axes: Axes) -> None:
     axes.set(xlabel="Seconds", xlim=(0, (period["stop"] - period["start"]) / 1000))
     for mark in run.sheets["marks"]:
         axes.axvline(mark["second"], color="black", linewidth=0.8, linestyle=":")
+    if len(run.stacks) > 1:
+        _name_phases(run, axes)
+
+
+def _name_phases(run: Findings, axes: Axes) -> None:
+    """A strip under the plot, in each stack's colour, and with its name where that fits."""
+    stacks, span = [column.label for column in run.stacks], axes.get_xlim()[1]
+    below: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+    for row in run.sheets["by_phase"]:
+        name, start, seconds = str(row["stack"]), row["start"], row["stop"] - row["start"]
+        tint = colour(stacks.index(name))
+        axes.add_patch(Rectangle((start, -0.085), seconds, 0.07, facecolor=tint, **below))
+        if len(name) < _LETTERS_ACROSS * seconds / span:
+            style: dict[str, Any] = {"ha": "center", "va": "center", "size": 6, "color": "white"}
+            axes.text(start + seconds / 2, -0.052, _short(name), **style, **below)
+    axes.tick_params(axis="x", length=0, pad=15)
 
 
 def _over_time(run: Findings, axes: Axes) -> None:
@@ -128,10 +146,22 @@ def _by_node(run: Findings, rows: Rows, axes: Axes) -> None:
     axes.set_xlabel("Subscriber")
 
 
+def _latency_curves(runs: Sequence[Findings]) -> Iterator[tuple[str, list[int]]]:
+    """A name and percentiles for each run, or for each of its stacks: a blend describes none."""
+    for run in runs:
+        if len(run.stacks) < 2:
+            yield _short(run.name), [row["ms"] for row in run.sheets["latency"]]
+            continue
+        rows = run.sheets["latency_by_stack"]
+        for stack in (column.label for column in run.stacks):
+            name = f"{_short(run.name, 8)}: {_short(stack)}" if len(runs) > 1 else _short(stack)
+            yield name, [row["ms"] for row in rows if row["stack"] == stack]
+
+
 def _latency(runs: Sequence[Findings], axes: Axes) -> None:
-    for index, run in enumerate(runs):
-        times = [row["ms"] for row in run.sheets["latency"]]
-        label = f" {_short(run.name)}"  # a leading underscore would hide it
+    curves = list(_latency_curves(runs))
+    for index, (name, times) in enumerate(curves):
+        label = f" {name}"  # a leading underscore would hide it
         axes.step(times, range(len(times)), color=colour(index), where="pre", label=label)
     # Most pairs take milliseconds and the repaired ones seconds; some take 0.
     axes.set_xscale("symlog", linthresh=1, linscale=0.3)
@@ -140,7 +170,7 @@ def _latency(runs: Sequence[Findings], axes: Axes) -> None:
     axes.set(xlabel="Latency (ms)", xlim=(0, max(10, 1.3 * longest)), ylim=(0, 103))
     axes.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))
     axes.yaxis.set_major_formatter(PercentFormatter())
-    if len(runs) > 1:
+    if len(curves) > 1:
         _legend(axes)
 
 

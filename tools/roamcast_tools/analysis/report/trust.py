@@ -1,7 +1,7 @@
 """What a reader has to know about the logs before trusting the figures."""
 
 from roamcast_tools.analysis.metrics.workload import CLOCK_TOLERANCE_MS
-from roamcast_tools.analysis.report.figures import count, listed
+from roamcast_tools.analysis.report.figures import count, listed, node
 from roamcast_tools.analysis.summary.findings import Findings
 
 _MOST_NAMED = 6
@@ -80,7 +80,7 @@ def _which(run: Findings, key: str) -> str:
     nodes = {row["node"] for row in run.sheets["gaps"]}
     logged = {row["node"] for row in run.sheets["boots"] if row["log"]}
     meant = {"nodes_without_logs": nodes - logged, "nodes_with_gaps": nodes & logged}.get(key, ())
-    names = [f"node {run.labels.get(node, node)}" for node in sorted(meant)]
+    names = [node(run, number) for number in sorted(meant)]
     return f" ({listed(names)})" if 0 < len(names) <= _MOST_NAMED else ""
 
 

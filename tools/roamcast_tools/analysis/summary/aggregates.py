@@ -20,6 +20,7 @@ def queries(timeline: Timeline) -> dict[str, str]:
     return {
         **_PLAIN,
         "pairs": _pairs(timeline),
+        "latencies": _latencies(timeline),
         "frames": _frames(timeline),
         "links": _links(),
         "spans": _spans(timeline),
@@ -72,6 +73,23 @@ def _pairs(timeline: Timeline) -> str:
                    AS latency
         FROM (SELECT cause, connected, via, latency, {by} FROM pairs LEFT JOIN phases USING (phase))
         WHERE key IS NOT NULL GROUP BY by, key, cause"""
+
+
+def _latencies(timeline: Timeline) -> str:
+    """Each percentile, of all pairs and of each stack of a trial."""
+    by = _by(all="0", stack="stack") if timeline.trial else _by(all="0")
+    # Nearest rank in whole numbers: 0.95 * n can land a hair above one in floating point.
+    return f"""
+        SELECT by, key, latency,
+               explode(sequence(if(upto = pairs, 0, (upto - pairs) * 100 div total + 1),
+                                upto * 100 div total, 1)) AS percentile
+        FROM (SELECT *, sum(pairs) OVER (PARTITION BY by, key) AS total,
+                     sum(pairs) OVER (PARTITION BY by, key ORDER BY latency) AS upto
+              FROM (SELECT by, key, latency, count(*) AS pairs
+                    FROM (SELECT latency, {by} FROM pairs LEFT JOIN phases USING (phase)
+                          WHERE delivered AND connected IS NOT false)
+                    WHERE key IS NOT NULL GROUP BY ALL))
+        WHERE upto = pairs OR upto * 100 div total > (upto - pairs) * 100 div total"""
 
 
 def _frames(timeline: Timeline) -> str:
@@ -167,14 +185,6 @@ _PLAIN = {
                count_if(NOT matches) AS unwanted, count_if(matches IS NULL) AS unjudged,
                count_if(NOT clocks_agree) AS against_clocks
         FROM deliveries WHERE own IS NOT true AND event IS NOT NULL""",
-    # Nearest rank in whole numbers: 0.95 * n can land a hair above one in floating point.
-    "latencies": """
-        SELECT explode(sequence(if(upto = pairs, 0, (upto - pairs) * 100 div total + 1),
-                                upto * 100 div total, 1)) AS percentile, latency
-        FROM (SELECT latency, count(*) AS pairs, sum(count(*)) OVER () AS total,
-                     sum(count(*)) OVER (ORDER BY latency) AS upto
-              FROM pairs WHERE delivered AND connected IS NOT false GROUP BY latency)
-        WHERE upto = pairs OR upto * 100 div total > (upto - pairs) * 100 div total""",
     "unknown_subscriptions": """
         SELECT count(*) AS subscriptions
         FROM (SELECT 1 FROM (SELECT node, name, filter FROM subscriptions

@@ -53,9 +53,8 @@ def gather(tables: Tables, name: str, read: Ingested, timeline: Timeline, plan: 
     found = tables.collect(**aggregates.queries(timeline))
     health = quality.counts(found, read, timeline, plan)
     tallies = Tallies(found["pairs"], found["frames"], timeline.radio, health["brief_nodes"] > 0)
-    latencies = [
-        row["latency"] for row in sorted(found["latencies"], key=lambda r: r["percentile"])
-    ]
+    ranked = sorted(found["latencies"], key=lambda row: (row["key"], row["percentile"]))
+    latencies = [row["latency"] for row in ranked if row["by"] == "all"]
     everything = tallies.of("all", 0)
     everything.p50, everything.p95 = (latencies[p] if latencies else None for p in (50, 95))
     whole = _column(name, tallies, "all", 0, [phase.phase for phase in timeline.phases])
@@ -90,6 +89,11 @@ def gather(tables: Tables, name: str, read: Ingested, timeline: Timeline, plan: 
         **_network_sheets(found, tallies),
         **quality.sheets(found, read, timeline, plan),
         "latency": [{"percentile": p, "ms": ms} for p, ms in enumerate(latencies)],
+        "latency_by_stack": [
+            {"stack": row["key"], "percentile": row["percentile"], "ms": row["latency"]}
+            for row in ranked
+            if row["by"] == "stack"
+        ],
         "nodes": _nodes(nodes, found, tallies, read, timeline),
     }
     labels = {
