@@ -52,7 +52,7 @@ def test_a_board_reports_follows_a_trial_and_gives_up_its_log(machine, trial, tm
 
         out = tmp_path / "out"
         status, outcome = trial(linux.state, "collect", "--out", out, "--serial", board.port)
-        with connect(board.port) as console:  # Its files are no longer marked to go last.
+        with connect(board.device) as console:  # Its files are no longer marked to go last.
             assert all(map(str.isdecimal, console.sizes("node/log")))
     assert (status, [row["log"] for row in outcome["nodes"]]) == (0, ["complete"] * 2)
     lines = [line for log in out.glob("nodes/7/log/*") for line in log.read_text().splitlines()]
