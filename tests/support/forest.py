@@ -18,7 +18,7 @@ class TwoTrees(GivenTree):
 
     def start(self):
         super().start()
-        Tree(self, self.trees)
+        Tree(self.trees, self.tree.on_peer, self.tree.on_peer_lost)
 
     def add(self, peer):
         for tree, spared in zip(self.trees, ({0, 2}, {1, 2})):

@@ -17,7 +17,7 @@ _TABLES = {
     "Path": {"ignored": "neighbours", "flushes.seen": "neighbours"},
     "GivenTree": {"barred": "neighbours"},
     "WiTree": {"confirmed": "neighbours", "serials": "neighbours"},
-    "Addressed": {"calls.waiting": "queue", "calls.watched": "neighbours"},
+    "Addressed": {"rpc.waiting": "queue", "rpc.watched": "neighbours"},
     "Propagation": {
         "branches": "patterns",
         "relayed.entries": "sources",
@@ -27,7 +27,7 @@ _TABLES = {
     },
     "Multipath": {"probes.gauges": "neighbours", "channels.channels": "neighbours"},
     "MultipathOverIp": {
-        "discovery.calls.waiting": "queue",
+        "discovery.rpc.waiting": "queue",
         "discovery.refused": "queue",
         "discovery.families": "neighbours",
         "discovery.traces.known": "queue",

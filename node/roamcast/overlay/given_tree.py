@@ -23,7 +23,7 @@ class GivenTree(Given):
     def start(self) -> None:
         super().start()
         self.trees: list[Tree] = []
-        self.tree = Tree(self, self.trees)
+        self.tree = Tree(self.trees, super().add, super().discard)
         self.barred: list[int] = []
 
     def add(self, peer: "Neighbour") -> None:

@@ -5,10 +5,10 @@ An overlay that gives "a tree" has a list `trees`, most often of one. It changes
 through them. What it knows of a repair beyond that, it declares in `gives`.
 """
 
-from roamcast.overlay import Overlay
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from roamcast.link.neighbours import Neighbour
 
 TREE = ("two-way links", "a tree")
@@ -47,11 +47,20 @@ class Listener:
 
 
 class Tree:
-    """This node's links in one tree. A new one joins the end of the overlay's `trees`."""
+    """This node's links in one tree. A new one joins the end of `trees`.
 
-    def __init__(self, overlay: Overlay, trees: "list[Tree]") -> None:
-        self.overlay = overlay
+    `on_peer` gets each peer that is added, and `on_peer_lost` one that has left its last tree.
+    """
+
+    def __init__(
+        self,
+        trees: "list[Tree]",
+        on_peer: "Callable[[Neighbour], None]",
+        on_peer_lost: "Callable[[Neighbour], None]",
+    ) -> None:
         self.trees = trees
+        self.on_peer = on_peer
+        self.on_peer_lost = on_peer_lost
         self.number = len(trees)
         self.peers: "list[Neighbour]" = []
         self.listener = Listener()
@@ -66,14 +75,14 @@ class Tree:
     def add(self, peer: "Neighbour", repair: bytes = b"") -> None:
         if peer not in self.peers:
             self.peers.append(peer)
-            Overlay.add(self.overlay, peer)
+            self.on_peer(peer)
             self.listener.link_added(peer, repair)
 
     def remove(self, peer: "Neighbour", repair: bytes = b"") -> None:
         if peer in self.peers:
             self.peers.remove(peer)
             if not any(peer in tree.peers for tree in self.trees):
-                Overlay.discard(self.overlay, peer)
+                self.on_peer_lost(peer)
             self.listener.link_removed(peer, repair)
 
     def replace(self, replacement: Replacement) -> None:

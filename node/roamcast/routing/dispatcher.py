@@ -21,34 +21,41 @@ from roamcast.wire.interest import ALL_EVENTS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection
+    from typing import Any
 
     from roamcast.filters import Filter
+    from roamcast.link.layer import LinkLayer
     from roamcast.link.neighbours import Neighbour
-    from roamcast.routing import Router
     from roamcast.routing.patterns import Pattern
 
 SUBSCRIPTION = 1  # on the channel: a distance, or 0 to unsubscribe, and then the pattern
 
 
 class Dispatcher:
-    """`peers` is its owner's, who changes it before calling `add_link` or `remove_link`."""
+    """Whoever gives it `peers` changes them before calling `add_link` or `remove_link`."""
 
     def __init__(
         self,
-        router: "Router",
+        link: "LinkLayer",
+        settings: "dict[str, Any]",
         peers: "Collection[Neighbour]",
         lane: int = 0,
         covers: "Callable[[Filter, Filter], bool] | None" = None,
     ) -> None:
-        self.node = router.node
-        self.clock = router.clock
-        self.settings = router.stack.options
+        self.link = link
+        self.node = link.node
+        self.clock = link.clock
+        self.settings = settings
         self.peers = peers
         self.patterns = Patterns(self.node, covers)
         self.widened: "set[Neighbour]" = set()  # peers with patterns that found no room
         # A channel that fails is opened again: whether the link is gone is the overlay's to say.
-        self.channels = Reliable(router.link, self.reset, self.add_link, lane)
+        self.channels = Reliable(link, self.reset, self.add_link, lane)
         self.channels.handlers[SUBSCRIPTION] = self.on_subscription
+        self.start()
+
+    def start(self) -> None:
+        """Sets a subclass up."""
 
     # What comes in.
 

@@ -29,8 +29,7 @@ _TTL = (MAX_HOPS, 1, MAX_HOPS)
 class _Horizon(Dispatcher):
     """Subscriptions that spread only so far, and the leaf rule."""
 
-    def __init__(self, router: Forwarding) -> None:
-        super().__init__(router, router.peers)
+    def start(self) -> None:
         self.leaves: "set[Neighbour]" = set()
         self.stems: "set[Neighbour]" = set()  # the peer, if any, that knows this node as a leaf
         self.channels.handlers[_LEAF] = self._on_leaf
@@ -80,7 +79,7 @@ class Semiprobabilistic(Forwarding):
     def start(self) -> None:
         super().start()
         self.settings = self.stack.options
-        self.table = _Horizon(self)
+        self.table = _Horizon(self.link, self.settings, self.peers)
         self.dispatchers.append(self.table)
 
     def on_peer(self, peer: "Neighbour") -> None:

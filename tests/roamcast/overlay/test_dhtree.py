@@ -2,8 +2,8 @@ from forest import links
 from network import Network, Random
 from portable import raises
 from roamcast.errors import Refused
-from roamcast.link.calls import ABOVE
 from roamcast.overlay.dhtree.reference import Host, neighbourhood
+from roamcast.overlay.rpc import ABOVE
 
 
 def join(net, *keys):

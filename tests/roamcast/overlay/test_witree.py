@@ -28,7 +28,7 @@ def test_a_subtree_reconnects_through_its_far_end_and_never_has_a_leader_of_its_
     for _ in range(50):
         assert leaders(net.run(100)) == [top]
     assert trees(net) == [list("abcde")]
-    assert [overlay(net, name).depth for name in (last, lower, cut)] == [1, 2, 3]
+    assert [overlay(net, name).own.depth for name in (last, lower, cut)] == [1, 2, 3]
     net.publish(upper, n=1)
     assert net.run(500).received(cut) == [1]
     assert [ways(net.run(3000), name) for name in (upper, top, last)] == [top, last, lower]

@@ -1,11 +1,10 @@
-"""A host for overlays over IP that carries their calls and nothing else, for very large networks.
+"""A host for overlays over IP that carries their RPCs and nothing else, for very large networks.
 
 The overlays are the real ones. There are no frames, no encoding and no routers, and no message is
 lost. As in Frey's simulations, heartbeats aren't sent: a failure is noticed after 150 to 200 ms.
 """
 
 from collections.abc import Callable, Iterable
-from operator import attrgetter
 from random import Random
 from types import SimpleNamespace
 from typing import Any
@@ -18,18 +17,18 @@ from roamcast_tools.sim.rewiring import Wiring
 
 _DELAY = (10, 50)  # ms that a message takes
 _NOTICE = (150, 200)
-_UNANSWERED = 1600  # ms until a call fails, as with the real calls
+_UNANSWERED = 1600  # ms until a request fails, as a real one does
 _ONE_SIDED = 4000  # ms until a link that only one end has is given up
 
 
 class LightNode:
-    """Stands in for the stack, the node, the calls, and other nodes' view of it as a neighbour."""
+    """Stands in for the stack, the node, its `Rpc`, and other nodes' view of it as a neighbour."""
 
     limits = PROFILES["host"]
 
     def __init__(self, network: "LightNetwork", address: int, options: dict[str, Any]) -> None:
         self.network = network
-        self.address = self.here = address
+        self.address = address
         self.tag = network.random.randbytes(4)
         self.handle = self.tag[:2]
         self.node = self.router = self
@@ -46,22 +45,25 @@ class LightNode:
 
     on_peer = on_peer_lost = drop
 
-    def serve(self, verb: int, _: object, __: object, handler: Callable[..., object]) -> None:
-        self.handlers[verb] = handler
+    def serve(self, method: int, _: object, __: object, handler: Callable[..., object]) -> None:
+        self.handlers[method] = handler
 
-    def call(
-        self, address: int, verb: int, request: list[Any], done: Callable[..., None] | None = None
+    def request(
+        self,
+        address: int,
+        method: int,
+        arguments: list[Any],
+        done: Callable[..., None] | None = None,
     ) -> None:
         if not self.alive:
             return
-        self.network.calls += 1
 
         def arrive() -> None:
-            callee = self.network.nodes.get(address)
-            answer = callee.handlers[verb](self, *request) if callee else None
+            server = self.network.nodes.get(address)
+            answer = server.handlers[method](self, *arguments) if server else None
             if done:
-                delay = self.network.delay() if callee else _UNANSWERED
-                self.clock.after(delay, lambda: done(answer, callee) if self.alive else None)
+                delay = self.network.delay() if server else _UNANSWERED
+                self.clock.after(delay, lambda: done(answer, server) if self.alive else None)
 
         self.clock.after(self.network.delay(), arrive)
 
@@ -74,7 +76,7 @@ class LightNode:
         self.watched[peer] = side
         self.check(peer, _ONE_SIDED)
 
-    def close(self, peer: "LightNode") -> None:
+    def unwatch(self, peer: "LightNode") -> None:
         self.watched.pop(peer, None)
         peer.check(self, _ONE_SIDED)
 
@@ -88,7 +90,7 @@ class LightNode:
 
     def lose(self, peer: "LightNode") -> None:
         if peer in self.watched:
-            self.close(peer)
+            self.unwatch(peer)
             self.overlay.on_lost(peer)
 
 
@@ -100,11 +102,10 @@ class LightNetwork:
         self.clock = Clock(0, self.random)
         self.options = resolve(stack, options)
         real = load("overlay", self.options["overlay"])
-        self.overlay = type(real.__name__, (real,), {"transport": attrgetter("stack")})
+        self.overlay = type(real.__name__, (real,), {"transport": lambda _, node, *__: node})
         self.link = SimpleNamespace(links=[Link("ip", broadcast=False)], handlers={})
         self.bootstrap = list(bootstrap)
         self.nodes: dict[int, LightNode] = {}
-        self.calls = 0
 
     def delay(self) -> int:
         return self.clock.between(*_DELAY)

@@ -12,10 +12,10 @@ It departs in these:
 """
 
 from roamcast.errors import Refused
-from roamcast.link.calls import ABOVE, BELOW
 from roamcast.overlay.addressed import Addressed
 from roamcast.overlay.dhtree.reference import neighbourhood
 from roamcast.overlay.dhtree.ring import FIND, Ring
+from roamcast.overlay.rpc import ABOVE, BELOW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ class DHTree(Addressed):
         key = self.settings["key"] or 1 + int.from_bytes(self.node.tag, "big") % (size - 1)
         if key >= size:
             raise Refused("key must be less than %d, or else bits greater" % size)
-        self.ring = Ring(self, key, size, self.survey_soon)
+        self.ring = Ring(self.rpc, key, size, 2 * self.settings["heartbeat"], self.survey_soon)
         self.wanted: dict[object, int] = {}  # the neighbourhood: addresses, with their sides
         self.surveying = False
         self.outdated = False  # whether something has changed since the survey began
-        self.calls.serve(CHANGE, (bool, bool), bool, self._on_change)
+        self.rpc.serve(CHANGE, (bool, bool), bool, self._on_change)
 
     def refresh(self) -> None:
         super().refresh()
@@ -99,10 +99,10 @@ class DHTree(Addressed):
     def _finish(self, wanted: dict[object, int]) -> None:
         self.wanted = wanted
         for peer in self.tree.peers[:]:
-            if wanted.get(peer.address) != self.calls.watched[peer]:
-                self.calls.close(peer)
+            if wanted.get(peer.address) != self.rpc.watched[peer]:
+                self.rpc.unwatch(peer)
                 self.tree.remove(peer)
-                self.calls.call(peer.address, CHANGE, [False, False])
+                self.rpc.request(peer.address, CHANGE, [False, False])
         linked = [peer.address for peer in self.tree.peers]
         for address in wanted:
             if address not in linked:
@@ -116,7 +116,7 @@ class DHTree(Addressed):
             if agreed:
                 self._connect(peer, side)
 
-        self.calls.call(address, CHANGE, [side == ABOVE, side == BELOW], done)
+        self.rpc.request(address, CHANGE, [side == ABOVE, side == BELOW], done)
 
     def _on_change(self, sender: "Neighbour", parent: bool, child: bool) -> bool:
         if parent != child and self._connect(sender, BELOW if parent else ABOVE):
@@ -129,8 +129,8 @@ class DHTree(Addressed):
             return False
         for other in self.tree.peers[:]:
             if other is not peer and other.address == peer.address:
-                self.calls.lose(other)  # an earlier or later boot: heartbeats will tell which lasts
-        self.calls.watch(peer, side)
+                self.rpc.lose(other)  # an earlier or later boot: heartbeats will tell which lasts
+        self.rpc.watch(peer, side)
         self.tree.add(peer)
         return True
 

@@ -3,7 +3,7 @@
 A node knows its predecessor, a few successors and a finger for each power of two, and looks keys up
 by asking one node after another. It departs from Chord in how it finds those members. In place of
 separate steps to join, stabilise and fix fingers, it swaps lists with some of them in each round,
-and calls whoever would fill a place better. A member is thus always a node that has answered.
+and asks whoever would fill a place better. A member is thus always a node that has answered.
 
 Chord's rings never merge. Here a node that is greeted looks up its own key through the greeter,
 which makes it known at the right place of the other ring.
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from roamcast.link.neighbours import Neighbour
-    from roamcast.overlay.addressed import Addressed
+    from roamcast.overlay.rpc import Rpc
 
 MEMBERS = 1
 FIND = 2
@@ -35,25 +35,25 @@ class Ring:
     """Keys run from 1 to `size` - 1. `changed` is called when this node's own keys do."""
 
     def __init__(
-        self, overlay: "Addressed", key: int, size: int, changed: "Callable[[], None]"
+        self, rpc: "Rpc", key: int, size: int, period: int, changed: "Callable[[], None]"
     ) -> None:
-        self.node = overlay.node
-        self.clock = overlay.clock
-        self.calls = overlay.calls
+        self.rpc = rpc
+        self.node = rpc.node
+        self.clock = rpc.clock
         self.key = key
         self.size = size
         self.changed = changed
         self.members: list[tuple[int, object]] = []  # keys and addresses, clockwise from here
-        self.calling: list[object] = []
-        self.calls.serve(MEMBERS, (int,), (int, [(int, ADDRESS)]), self._on_members)
-        self.calls.serve(FIND, (int, int), (int, int, [ADDRESS]), self._on_find)
-        self.clock.every(2 * overlay.settings["heartbeat"], self._stabilise)
+        self.swapping: list[object] = []
+        self.rpc.serve(MEMBERS, (int,), (int, [(int, ADDRESS)]), self._on_members)
+        self.rpc.serve(FIND, (int, int), (int, int, [ADDRESS]), self._on_find)
+        self.clock.every(period, self._stabilise)
 
     def predecessor(self) -> int:
         return self.members[-1][0] if self.members else self.key
 
     def own(self) -> Host:
-        return Host(self.calls.here, self.key, self.predecessor(), self.size)
+        return Host(self.rpc.address, self.key, self.predecessor(), self.size)
 
     def _distance(self, key: int) -> int:
         return (key - self.key) % self.size
@@ -95,7 +95,7 @@ class Ring:
 
     def _swap(self, address: object) -> None:
         def done(answer: "Any", peer: "Neighbour") -> None:
-            self.calling.remove(address)
+            self.swapping.remove(address)
             if not peer:
                 self.forget(address)
                 return
@@ -103,15 +103,15 @@ class Ring:
             known = [self.key] + [key for key, _ in self.members]
             news = [(key, at) for key, at in answer[1] if key not in known]
             for member in self._useful(self.members + news):
-                if member in news and member[1] != self.calls.here:
+                if member in news and member[1] != self.rpc.address:
                     self._swap(member[1])
 
-        if address not in self.calling and 4 * len(self.calling) < self.node.limits.queue:
-            self.calling.append(address)
-            self.calls.call(address, MEMBERS, [self.key], done)
+        if address not in self.swapping and 4 * len(self.swapping) < self.node.limits.queue:
+            self.swapping.append(address)
+            self.rpc.request(address, MEMBERS, [self.key], done)
 
     def _on_members(self, sender: "Neighbour", key: int) -> object:
-        members = self.members  # as they were: the caller may displace its own predecessor
+        members = self.members  # as they were: the sender may displace its own predecessor
         self._learn(key, sender.address)
         return [self.key, members]
 
@@ -135,7 +135,7 @@ class Ring:
         self, key: int, done: "Callable[[Host | None], None]", first: object = None
     ) -> None:
         """Finds who else owns a key, or None if the ring has yet to agree on that."""
-        asked = [self.calls.here]
+        asked = [self.rpc.address]
 
         def ask(choices: list[object]) -> None:
             choices = [address for address in choices if address not in asked]
@@ -157,6 +157,6 @@ class Ring:
                 else:
                     ask(answer[2])
 
-            self.calls.call(address, FIND, [self.key, key], answered)
+            self.rpc.request(address, FIND, [self.key, key], answered)
 
         ask(self._toward(key) if first is None else [first])

@@ -64,15 +64,17 @@ class Discovery(Addressed):
 
     def start(self) -> None:
         super().start()
-        self.root = self.node.tag if self.settings["discovery"] == "landmark" else _MESH
+        form = self.settings["discovery"]
+        self.root = self.node.tag if form == "landmark" else _MESH
         self.families: dict[bytes, Family] = {}
         self.refused: dict[bytes, int] = {}  # when one peer first gave way to another, by tags
-        self.traces = Traces(self)
-        self.sample = Sample(self)
-        self.calls.serve(JOIN, (), object, self.on_greeting)
-        self.calls.serve(FIND, (bytes, ADDRESS, [bytes], int), object, self._on_find)
-        self.calls.serve(ACK, (bytes, int), object, self._on_ack)
-        self.calls.serve(LEAVE, (bytes,), object, self._on_leave)
+        trace = None if form == "none" else getattr(self.link.links[0], "trace", None)
+        self.traces = Traces(self.node, self.clock, trace)
+        self.sample = Sample(self.rpc, self.settings["sample"], form == "nearest")
+        self.rpc.serve(JOIN, (), object, self.on_greeting)
+        self.rpc.serve(FIND, (bytes, ADDRESS, [bytes], int), object, self._on_find)
+        self.rpc.serve(ACK, (bytes, int), object, self._on_ack)
+        self.rpc.serve(LEAVE, (bytes,), object, self._on_leave)
 
     def linked(self, peer: "Neighbour") -> bool:
         return any(peer in each.paths or peer is each.parent for each in self.families.values())
@@ -88,7 +90,7 @@ class Discovery(Addressed):
                 self.join(address)
 
     def join(self, address: object) -> None:
-        self.calls.call(address, JOIN, [])
+        self.rpc.request(address, JOIN, [])
 
     def forget(self, peer: "Neighbour") -> None:
         for family in self.families.values():
@@ -104,7 +106,7 @@ class Discovery(Addressed):
     def _on_find(
         self, _: "Neighbour", root: bytes, address: object, path: "Path", passes: int
     ) -> None:
-        if address != self.calls.here:
+        if address != self.rpc.address:
             self._match(root, address, path[:_PASSES], min(passes, _PASSES))
 
     def _match(self, root: bytes, address: object, path: "Path", passes: int) -> None:
@@ -118,7 +120,7 @@ class Discovery(Addressed):
         if via:
             self._pass_on(family, via, address, path, passes)
         else:
-            self.calls.call(address, ACK, [root, passes], acknowledged)
+            self.rpc.request(address, ACK, [root, passes], acknowledged)
 
     def _on_ack(self, sender: "Neighbour", root: bytes, passes: int) -> None:
         def traced(path: "Path") -> None:
@@ -156,7 +158,7 @@ class Discovery(Addressed):
         self, family: Family, via: "Neighbour", address: object, path: "Path", passes: int
     ) -> None:
         rest = beyond(family.paths[via], path)
-        self.calls.call(via.address, FIND, [family.root, address, rest, passes - 1])
+        self.rpc.request(via.address, FIND, [family.root, address, rest, passes - 1])
 
     def _gives_way(self, peer: "Neighbour", via: "Neighbour") -> bool:
         """A link that is back at a later refresh stays, or asymmetric routes would never rest."""
@@ -182,7 +184,7 @@ class Discovery(Addressed):
         del self.families[family.root]
 
     def _leave(self, family: Family, peer: "Neighbour") -> None:
-        self.calls.call(peer.address, LEAVE, [family.root])
+        self.rpc.request(peer.address, LEAVE, [family.root])
         self._unlink(family, peer)
 
     def _on_leave(self, sender: "Neighbour", root: bytes) -> None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from roamcast.link.neighbours import Neighbour
-    from roamcast.overlay.discovery import Discovery
+    from roamcast.overlay.rpc import Rpc
 
 SWAP = 5
 _SHARED = 8  # addresses in a swap
@@ -20,15 +20,15 @@ _SPARE = 10  # by how many the sample exceeds the nearest that are taken from it
 
 
 class Sample:
-    def __init__(self, overlay: "Discovery") -> None:
-        self.calls = overlay.calls
-        self.clock = overlay.clock
-        self.count = overlay.settings["sample"]
-        self.size = self.count + _SPARE * (overlay.settings["discovery"] == "nearest")
+    def __init__(self, rpc: "Rpc", count: int, nearest: bool) -> None:
+        self.rpc = rpc
+        self.clock = rpc.clock
+        self.count = count
+        self.size = count + _SPARE * nearest
         self.heard: list[object] = []
         self.members: list[object] = []
         self.distances: dict[object, int] = {}  # of the members that have answered
-        self.calls.serve(SWAP, ([ADDRESS],), [ADDRESS], self._on_swap)
+        self.rpc.serve(SWAP, ([ADDRESS],), [ADDRESS], self._on_swap)
 
     def chosen(self) -> list[object]:
         measured = [address for address in self.members if address in self.distances]
@@ -44,7 +44,7 @@ class Sample:
 
     def hear(self, addresses: list[object]) -> None:
         for address in addresses:
-            if address != self.calls.here and address not in self.heard:
+            if address != self.rpc.address and address not in self.heard:
                 if len(self.heard) >= 2 * self.size + _SHARED:
                     self.heard.remove(pick(self.clock, self.heard))
                 self.heard.append(address)
@@ -67,7 +67,7 @@ class Sample:
                     self._swap(address)  # the first takes longer, for the two have to meet
                 self.distances[address] = min(taken, self.distances.get(address, taken))
 
-        self.calls.call(address, SWAP, [sample(self.clock, self.heard, _SHARED)], done)
+        self.rpc.request(address, SWAP, [sample(self.clock, self.heard, _SHARED)], done)
 
     def _on_swap(self, sender: "Neighbour", addresses: list[object]) -> list[object]:
         offer = sample(self.clock, self.heard, _SHARED)[:]

@@ -12,9 +12,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from roamcast.overlay.discovery import Discovery
+    from roamcast.clock import Clock
+    from roamcast.node import Node
 
     Path = list[bytes]
+    Trace = Callable[[object, Callable[[Path], None]], None]
 
 _POLL = 20  # ms
 _VALID = 600_000  # ms
@@ -31,17 +33,16 @@ def beyond(near: "Path", far: "Path") -> "Path | None":
 
 
 class Traces:
-    def __init__(self, overlay: "Discovery") -> None:
-        self.node = overlay.node
-        self.clock = overlay.clock
-        wanted = overlay.settings["discovery"] != "none"
-        self.trace = getattr(overlay.link.links[0], "trace", None) if wanted else None
+    def __init__(self, node: "Node", clock: "Clock", trace: "Trace | None") -> None:
+        self.node = node
+        self.clock = clock
+        self.trace = trace
         self.known: "dict[object, tuple[Path, int]]" = {}
         self.waiting: "dict[object, list[Callable[[Path], None]]]" = {}
         self.arrived: "list[tuple[object, Path]]" = []
 
     def path(self, address: object, then: "Callable[[Path], None]") -> None:
-        """Calls `then`, at once or later. A path that can't be had is empty."""
+        """Rpc `then`, at once or later. A path that can't be had is empty."""
         path, since = self.known.get(address, ([], self.clock.now - _VALID))
         if not self.trace or self.clock.now - since < _VALID:
             then(path)

@@ -17,7 +17,6 @@ It departs in these:
 """
 
 from roamcast.chance import sample
-from roamcast.link.calls import ABOVE, BELOW
 from roamcast.overlay.addressed import Addressed
 from roamcast.overlay.lstree.directory import COLOUR, EXCHANGE, Directory
 from roamcast.overlay.lstree.search import (
@@ -31,6 +30,7 @@ from roamcast.overlay.lstree.search import (
     UNFIT,
     Search,
 )
+from roamcast.overlay.rpc import ABOVE, BELOW
 from roamcast.overlay.tree import NEW_LINK, REPAIR_IDS, Replacement
 from roamcast.wire.shapes import ADDRESS
 
@@ -75,16 +75,16 @@ class LSTree(Addressed):
         self.search: Search | None = None
         self.updating = False
         self.refreshes = 0
-        self.directory = Directory(self)
+        self.directory = Directory(self.rpc, self._position, self.sighted)
         request = (COLOUR, int, int, bytes)
-        self.calls.serve(PARENT_REQUEST, request, (int, [ADDRESS], _REGION), self._on_request)
-        self.calls.serve(REGION, _REGION, bool, self._on_region)
-        self.calls.serve(MERGE, (COLOUR, ADDRESS), bool, self._on_merge)
+        self.rpc.serve(PARENT_REQUEST, request, (int, [ADDRESS], _REGION), self._on_request)
+        self.rpc.serve(REGION, _REGION, bool, self._on_region)
+        self.rpc.serve(MERGE, (COLOUR, ADDRESS), bool, self._on_merge)
         self.clock.after(self.settings["heartbeat"], self._look_for_trees)
 
     def refresh(self) -> None:
         super().refresh()
-        self.directory.refresh()
+        self.directory.refresh(self.tree.peers)
         self.refreshes += 1
         if not (self.parent or self.search or self.refreshes % _REDISTRIBUTE):
             self._become_root()
@@ -103,6 +103,9 @@ class LSTree(Addressed):
             self.children.remove(peer)
             self._update_children()
 
+    def _position(self) -> "tuple[Any, list[object]]":
+        return self.colour, self.ancestors + [child.address for child in self.children]
+
     # Looking for a parent: figure 10.1.
 
     def _begin(self, repair: bytes, far: list[object]) -> None:
@@ -112,7 +115,7 @@ class LSTree(Addressed):
         self._ask_next(self.search)
 
     def _ask_next(self, search: Search) -> None:
-        address, wait = search.candidate([self.calls.here] + [c.address for c in self.children])
+        address, wait = search.candidate([self.rpc.address] + [c.address for c in self.children])
         if address is not None:
             self.clock.after(wait, lambda: self._ask(search, address))
         else:
@@ -130,7 +133,7 @@ class LSTree(Addressed):
                 self._ask_next(search)
 
         request = [self.colour, self.depth, search.overrides(), search.repair]
-        self.calls.call(address, PARENT_REQUEST, request, done)
+        self.rpc.request(address, PARENT_REQUEST, request, done)
 
     def _is_outranked(self, colour: "Any", depth: int) -> bool:
         return bool(colour > self.colour or (colour == self.colour and depth < self.depth))
@@ -142,7 +145,7 @@ class LSTree(Addressed):
         self.parent = parent
         self.parent_depth = region[1]
         self._on_region(parent, *region)
-        self.calls.watch(parent, ABOVE)
+        self.rpc.watch(parent, ABOVE)
         self.tree.add(parent, search.repair)
         if search.repair:
             self.tree.replace(Replacement(search.repair, b"", parent.handle))
@@ -191,7 +194,7 @@ class LSTree(Addressed):
         return ACCEPTED
 
     def _adopt(self, child: "Neighbour", repair: bytes) -> None:
-        self.calls.watch(child, BELOW)
+        self.rpc.watch(child, BELOW)
         if child not in self.children:
             self.children.append(child)
             self.tree.add(child, repair)
@@ -210,7 +213,7 @@ class LSTree(Addressed):
 
         region = self._region()
         for child in self.children:
-            self.calls.call(child.address, REGION, region, done)
+            self.rpc.request(child.address, REGION, region, done)
 
     def _update_children(self, wait: int = 20) -> None:
         def update() -> None:
@@ -255,7 +258,7 @@ class LSTree(Addressed):
         if colour <= self.colour:
             return
         if self.parent:
-            self.calls.call(self.parent.address, MERGE, [colour, address])
+            self.rpc.request(self.parent.address, MERGE, [colour, address])
         elif not self.search:
             # A newcomer has no tree, so any node will do, and the bootstrap nodes are spared.
             self._begin(b"", [address] if self.colour[0] else self.directory.addresses[:])

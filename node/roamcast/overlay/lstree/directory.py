@@ -9,10 +9,11 @@ from roamcast.wire.shapes import ADDRESS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from roamcast.link.neighbours import Neighbour
-    from roamcast.overlay.lstree import LSTree
+    from roamcast.overlay.rpc import Rpc
 
 COLOUR = (int, bytes)  # as a shape
 EXCHANGE = 1
@@ -22,21 +23,31 @@ _SHARED = 4  # addresses in an exchange
 
 
 class Directory:
-    def __init__(self, overlay: "LSTree") -> None:
-        self.overlay = overlay
-        self.calls = overlay.calls
-        self.clock = overlay.clock
+    """`position` gives this node's colour and the addresses near it in its tree. `sighted` gets
+    another node's colour and address.
+    """
+
+    def __init__(
+        self,
+        rpc: "Rpc",
+        position: "Callable[[], tuple[Any, list[object]]]",
+        sighted: "Callable[[Any, object], None]",
+    ) -> None:
+        self.rpc = rpc
+        self.clock = rpc.clock
+        self.position = position
+        self.sighted = sighted
         self.addresses: list[object] = []
         self.silent: list[object] = []  # lately dropped; hearsay would keep them going round
         shape = (COLOUR, [ADDRESS])
-        self.calls.serve(EXCHANGE, shape, shape, self._on_exchange)
+        self.rpc.serve(EXCHANGE, shape, shape, self._on_exchange)
 
-    def refresh(self) -> None:
+    def refresh(self, peers: "list[Neighbour]") -> None:
         if self.addresses:
             self.addresses.append(self.addresses.pop(0))
             self.exchange(self.addresses[-1])
-        if self.overlay.tree.peers:
-            self.exchange(pick(self.clock, self.overlay.tree.peers).address)
+        if peers:
+            self.exchange(pick(self.clock, peers).address)
 
     def exchange(self, address: object) -> None:
         def done(answer: "Any", peer: "Neighbour") -> None:
@@ -46,12 +57,11 @@ class Directory:
                 self.addresses.remove(address)
                 self.silent = self.silent[1 - _SIZE :] + [address]
 
-        self.calls.call(address, EXCHANGE, self._offer(), done)
+        self.rpc.request(address, EXCHANGE, self._offer(), done)
 
     def _offer(self) -> list[object]:
-        overlay = self.overlay
-        known = self.addresses + overlay.ancestors + [child.address for child in overlay.children]
-        return [overlay.colour, sample(self.clock, known, _SHARED)]
+        colour, nearby = self.position()
+        return [colour, sample(self.clock, self.addresses + nearby, _SHARED)]
 
     def _on_exchange(self, sender: "Neighbour", colour: "Any", addresses: list[object]) -> object:
         offer = self._offer()
@@ -61,8 +71,8 @@ class Directory:
     def _take(self, sender: "Neighbour", colour: "Any", addresses: list[object]) -> None:
         hearsay = [address for address in addresses[:_SHARED] if address not in self.silent]
         for address in hearsay + [sender.address]:
-            if address != self.calls.here and address not in self.addresses:
+            if address != self.rpc.address and address not in self.addresses:
                 if len(self.addresses) == _SIZE:
                     self.addresses.remove(pick(self.clock, self.addresses))
                 self.addresses.append(address)
-        self.overlay.sighted(colour, sender.address)
+        self.sighted(colour, sender.address)

@@ -51,10 +51,12 @@ class Multipath(Overlay):
 
     def start(self) -> None:
         super().start()
+        options = self.stack.options
         self.trees: list[Tree] = []
-        for _ in range(self.stack.options["trees"]):
-            Tree(self, self.trees)
-        self.probes = Probes(self)
+        for _ in range(options["trees"]):
+            Tree(self.trees, self.add, self.discard)
+        period, window = options["heartbeat"], options["window"]
+        self.probes = Probes(self.link, period, window, self.on_up, self.on_down, self.on_silence)
         self.channels = Reliable(self.link, lambda _: self.rebuild(), self.on_up, _LANE)
         self.channels.handlers[ENTER] = self._on_enter
         self.channels.handlers[STEP] = self._on_step
@@ -86,7 +88,7 @@ class Multipath(Overlay):
         self.rebuild()
 
     def on_silence(self, peer: "Neighbour") -> None:
-        """A watched link has been down for long, or has never come up."""
+        """A neighbour is probed for as long as it is one."""
 
     def tick(self) -> None:
         if self.clock.now - self.began > self.stack.options["reweigh"]:

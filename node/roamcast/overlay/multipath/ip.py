@@ -21,10 +21,9 @@ class MultipathOverIp(Multipath):
         super().start()
 
     def _on_link(self, peer: "Neighbour", linked: bool) -> None:
-        if linked:
-            self.probes.watch(peer)
-        else:
-            self.probes.retire(peer)
+        changed = self.probes.watch(peer) if linked else self.probes.retire(peer)
+        if changed:
+            self.rebuild()
 
     def on_silence(self, peer: "Neighbour") -> None:
         self.discovery.forget(peer)
@@ -33,7 +32,7 @@ class MultipathOverIp(Multipath):
 
     def beacon(self) -> None:
         if not self.peers:
-            self.discovery.calls.greet()
+            self.discovery.rpc.greet()
 
     def on_hello(self, payload: bytes, sender: "Neighbour") -> None:
         self.discovery.on_hello(payload, sender)

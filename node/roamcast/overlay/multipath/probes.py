@@ -16,8 +16,10 @@ from roamcast.wire.kinds import QUERY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from roamcast.link.layer import LinkLayer
     from roamcast.link.neighbours import Neighbour
-    from roamcast.overlay.multipath import Multipath
 
 ALL_LOST = 255  # losses are in 255ths
 _FEWEST_MISSED, _MOST_MISSED = 5, 30  # probes in a row that end a link
@@ -60,12 +62,24 @@ class Gauge:
 
 
 class Probes:
-    def __init__(self, overlay: "Multipath") -> None:
-        self.overlay = overlay
-        self.link = overlay.link
-        self.clock = overlay.clock
-        self.period = overlay.stack.options["heartbeat"]
-        self.window = overlay.stack.options["window"]
+    """`on_silence` gets a watched peer whose link has long been down, or has never come up."""
+
+    def __init__(
+        self,
+        link: "LinkLayer",
+        period: int,
+        window: int,
+        on_up: "Callable[[Neighbour], None]",
+        on_down: "Callable[[Neighbour], None]",
+        on_silence: "Callable[[Neighbour], None]",
+    ) -> None:
+        self.link = link
+        self.clock = link.clock
+        self.period = period
+        self.window = window
+        self.on_up = on_up
+        self.on_down = on_down
+        self.on_silence = on_silence
         self.gauges: "dict[Neighbour, Gauge]" = {}
         self.number = 0
         self.link.handlers[QUERY] = self._on_probe
@@ -75,25 +89,26 @@ class Probes:
         """Of the links that are up, in the direction toward this node."""
         return {peer: gauge.loss() for peer, gauge in self.gauges.items() if gauge.up}
 
-    def watch(self, peer: "Neighbour") -> None:
+    def watch(self, peer: "Neighbour") -> bool:
+        """Starts to probe a link. True if that brings it back from retirement."""
         gauge = self.gauges.setdefault(peer, Gauge(self.clock.now))
-        if gauge.retired is not None:
-            gauge.retired = None
-            self.overlay.rebuild()
+        retired, gauge.retired = gauge.retired, None
+        return retired is not None
 
-    def retire(self, peer: "Neighbour") -> None:
-        """Ends a link, once the trees have had time to move off it."""
+    def retire(self, peer: "Neighbour") -> bool:
+        """Ends a link, once the trees have had time to move off it. True if they now have to."""
         gauge = self.gauges.get(peer)
         if gauge and not gauge.up:
             del self.gauges[peer]
         elif gauge and gauge.retired is None:
             gauge.retired = self.clock.now
-            self.overlay.rebuild()
+            return True
+        return False
 
     def forget(self, peer: "Neighbour") -> None:
         gauge = self.gauges.pop(peer, None)
         if gauge and gauge.up:
-            self.overlay.on_down(peer)
+            self.on_down(peer)
 
     def _probe(self) -> None:
         now = self.clock.now
@@ -116,13 +131,13 @@ class Probes:
     def _on_silence(self, peer: "Neighbour", gauge: Gauge) -> None:
         if gauge.up:
             gauge.up = False
-            self.overlay.on_down(peer)
-        self.overlay.on_silence(peer)
+            self.on_down(peer)
+        self.on_silence(peer)
 
     def _on_probe(self, payload: bytes, sender: "Neighbour") -> None:
         if len(payload) < 2:
             raise Malformed("probe cut short")
-        named = (self.overlay.node.handle,) in records("2s", payload[2:])
+        named = (self.link.node.handle,) in records("2s", payload[2:])
         gauge = self.gauges.get(sender)
         if gauge:
             gauge.count(payload[0] << 8 | payload[1], self.window)
@@ -131,4 +146,4 @@ class Probes:
                 gauge.named = self.clock.now
                 if not gauge.up:
                     gauge.up = True
-                    self.overlay.on_up(sender)
+                    self.on_up(sender)

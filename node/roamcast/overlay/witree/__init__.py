@@ -21,7 +21,7 @@ from roamcast.errors import Malformed
 from roamcast.link.neighbours import overtaken
 from roamcast.overlay import Overlay
 from roamcast.overlay.tree import NEW_LINK, REPAIR_IDS, TREE, Tree
-from roamcast.overlay.witree.discovery import Discovery
+from roamcast.overlay.witree.discovery import Discovery, Position
 from roamcast.wire.event import MAX_HOPS
 from roamcast.wire.frame import records
 from roamcast.wire.kinds import HELLO
@@ -49,21 +49,20 @@ class WiTree(Overlay):
     def start(self) -> None:
         super().start()
         self.trees: list[Tree] = []
-        self.tree = Tree(self, self.trees)
+        self.tree = Tree(self.trees, self.add, self.discard)
         self.period: int = self.stack.options["hello"]
         self.quarter = self.period // 4
-        self.parent: "Neighbour | None" = None
+        self.own = Position(self.node.tag)
         self.turning: "Neighbour | None" = None
         self.leading = True
-        self.leader = self.node.tag
-        self.round = 0
-        self.depth = 0
         self.sighted_until = self.clock.now
         self.confirmed: "dict[Neighbour, int]" = {}  # when each peer last agreed on the link
         self.serials: "dict[Neighbour, int]" = {}  # of each neighbour's latest hello
         self.serial = 0
         self.asking = False
-        self.discovery = Discovery(self)
+        self.discovery = Discovery(
+            self.link, self.tree, self.own, self.period, self.lead, self.connect, self.follow
+        )
         self.timer = self.clock.after(self.clock.between(0, self.quarter), self.hello)
         self.clock.every(self.quarter, self._watch)
 
@@ -76,15 +75,17 @@ class WiTree(Overlay):
         now = self.clock.now
         self.timer = self.clock.after(self.clock.between(3 * self.quarter, self.period), self.hello)
         self.serial = (self.serial + 1) & 0xFFFF
-        self.round = (self.round + self.leading) & 0xFFFF
+        self.own.round = (self.own.round + self.leading) & 0xFFFF
         flags = (_SIGHTED if now < self.sighted_until else 0) | (_ASK if self.asking else 0)
         self.asking = False  # or two nodes that both ask would answer each other without pause
-        children = [peer for peer in self.tree.peers if peer not in (self.parent, self.turning)]
+        children = [peer for peer in self.tree.peers if peer not in (self.own.parent, self.turning)]
         if self.turning:
             flags |= _TURN
             children.insert(0, self.turning)
-        parent = (self.parent or self.node).handle
-        head = struct.pack(_HELLO, self.serial, self.leader, self.round, self.depth, flags, parent)
+        parent = (self.own.parent or self.node).handle
+        head = struct.pack(
+            _HELLO, self.serial, self.own.leader, self.own.round, self.own.depth, flags, parent
+        )
         self.link.send(HELLO, head + b"".join([child.handle for child in children]))
 
     def _hello_soon(self) -> None:
@@ -104,22 +105,22 @@ class WiTree(Overlay):
         if is_child:
             self.connect(sender)  # in case its activation was lost
         if sender not in self.confirmed:
-            if leader > self.leader:
+            if leader > self.own.leader:
                 self._sight()
             return
         children = [handle for (handle,) in records("2s", payload[_HELLO_BYTES:])]
         is_parent = self.node.handle in children
-        if flags & _TURN and children[:1] == [self.node.handle] and sender is not self.parent:
+        if flags & _TURN and children[:1] == [self.node.handle] and sender is not self.own.parent:
             self.follow(sender)
         if flags & _ASK:
             self._hello_soon()
-        if is_parent and sender is self.parent:
+        if is_parent and sender is self.own.parent:
             self.confirmed[sender] = self.clock.now
             self._inherit(leader, round, depth + 1)
-        elif is_child and sender is not self.parent:
+        elif is_child and sender is not self.own.parent:
             self.confirmed[sender] = self.clock.now
             self.turning = None if sender is self.turning else self.turning
-            if flags & _SIGHTED and leader == self.leader:
+            if flags & _SIGHTED and leader == self.own.leader:
                 self._sight()
         elif not (is_child or is_parent) and self._silence(sender) > _GRACE * self.quarter:
             self._disconnect(sender)
@@ -127,28 +128,28 @@ class WiTree(Overlay):
     def _inherit(self, leader: bytes, round: int, depth: int) -> None:
         if depth > MAX_HOPS:
             self.node.drop("cycle")
-            assert self.parent
-            self._disconnect(self.parent)
+            assert self.own.parent
+            self._disconnect(self.own.parent)
             self.lead()
         else:
             self._take_place(leader, round, depth)
 
     def _take_place(self, leader: bytes, round: int, depth: int) -> None:
-        if leader != self.leader:
+        if leader != self.own.leader:
             self.sighted_until = self.clock.now
-        if (leader, depth) != (self.leader, self.depth):
+        if (leader, depth) != (self.own.leader, self.own.depth):
             self._hello_soon()
-        self.leader, self.round, self.depth = leader, round, depth
+        self.own.leader, self.own.round, self.own.depth = leader, round, depth
 
     # Partitions.
 
     def lead(self) -> None:
         self.discovery.end()
         self.leading = True
-        self._take_place(self.node.tag, self.round, 0)
+        self._take_place(self.node.tag, self.own.round, 0)
 
     def _sight(self) -> None:
-        if self.sighted_until <= self.clock.now and self.parent:
+        if self.sighted_until <= self.clock.now and self.own.parent:
             self._hello_soon()
         self.sighted_until = self.clock.now + _OVERDUE * self.quarter
 
@@ -162,21 +163,21 @@ class WiTree(Overlay):
 
     def follow(self, parent: "Neighbour") -> None:
         """Takes a peer for its parent, and has the former one do the same with this node."""
-        self.turning, self.parent = self.parent, parent
+        self.turning, self.own.parent = self.own.parent, parent
         self.leading = False
         self.discovery.end()
         self._hello_soon()
 
     def _disconnect(self, peer: "Neighbour") -> None:
         # Both ends name the repair after the lower one, whose job it is.
-        repair = self.node.tag if peer is self.parent else peer.tag
+        repair = self.node.tag if peer is self.own.parent else peer.tag
         del self.confirmed[peer]
         self.tree.remove(peer, repair)
         self._hello_soon()
         if peer is self.turning:
             self.turning = None
-        if peer is self.parent:
-            self.parent = None
+        if peer is self.own.parent:
+            self.own.parent = None
             self.discovery.begin(repair)
 
     def _silence(self, peer: "Neighbour") -> int:

@@ -15,11 +15,13 @@ from roamcast.wire.kinds import OVERLAY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from roamcast.clock import Timer
+    from roamcast.link.layer import LinkLayer
     from roamcast.link.neighbours import Neighbour
-    from roamcast.overlay.witree import WiTree
+    from roamcast.overlay.tree import Tree
 
 REQUEST, REPLY, ACTIVATE, JOIN = range(4)
 _SHAPES = (
@@ -33,6 +35,22 @@ _TRIES = 2
 _JITTER = 30  # ms
 
 
+class Position:
+    """Where a node stands in its partition's tree."""
+
+    def __init__(self, leader: bytes) -> None:
+        self.parent: "Neighbour | None" = None
+        self.leader = leader
+        self.round = 0
+        self.depth = 0
+
+    def outranks(self, leader: bytes, round: int, depth: int) -> bool:
+        """A subtree that is cut off hears of no later round, and lies deeper than its top."""
+        if self.depth + 1 >= MAX_HOPS or self.leader != leader:
+            return self.depth + 1 < MAX_HOPS and self.leader > leader
+        return newer(self.round, round) or (self.round == round and self.depth < depth)
+
+
 class _Request:
     def __init__(self, number: int) -> None:
         self.number = number
@@ -41,11 +59,28 @@ class _Request:
 
 
 class Discovery:
-    def __init__(self, overlay: "WiTree") -> None:
-        self.overlay = overlay
-        self.link = overlay.link
-        self.clock = overlay.clock
-        self.patience = overlay.period  # for replies, and again for an activation to take effect
+    """It only reads `own`. A search ends in `lead`, or in `connect` at both ends of the new link
+    and then `follow` at the lower one.
+    """
+
+    def __init__(
+        self,
+        link: "LinkLayer",
+        tree: "Tree",
+        own: Position,
+        timeout: int,
+        lead: "Callable[[], None]",
+        connect: "Callable[[Neighbour, bytes], None]",
+        follow: "Callable[[Neighbour], None]",
+    ) -> None:
+        self.link = link
+        self.clock = link.clock
+        self.tree = tree
+        self.own = own
+        self.timeout = timeout  # for replies, and again for an activation to take effect
+        self.lead = lead
+        self.connect = connect
+        self.follow = follow
         self.requests: list[_Request] = []  # that were lately heard
         self.timer: "Timer | None" = None  # while this node is searching
         self.link.handlers[OVERLAY] = self._on_message
@@ -54,14 +89,13 @@ class Discovery:
 
     def begin(self, repair: bytes, tries: int = _TRIES) -> None:
         """With no `repair`, it is a leader that looks for a greater one's tree."""
-        overlay = self.overlay
         self.end()
         if not tries:
-            overlay.lead()
+            self.lead()
             return
         request = self._request(self.clock.random.getrandbits(24))
         request.inside = True
-        fields = [REQUEST, request.number, overlay.leader, overlay.round, overlay.depth]
+        fields = [REQUEST, request.number, self.own.leader, self.own.round, self.own.depth]
         self.link.send(OVERLAY, cbor.encode(fields), self.clock.between(0, _JITTER))
 
         def again() -> None:
@@ -69,11 +103,11 @@ class Discovery:
 
         def choose() -> None:
             # Gaining a parent ends the search, and with it this timer.
-            self.timer = self.clock.after(self.patience if request.best else 0, again)
+            self.timer = self.clock.after(self.timeout if request.best else 0, again)
             if request.best:
                 self._activate(repair, request.best[2])
 
-        self.timer = self.clock.after(self.patience, choose)
+        self.timer = self.clock.after(self.timeout, choose)
 
     def end(self) -> None:
         cancel(self.timer)
@@ -86,37 +120,29 @@ class Discovery:
         else:
             self._on_activate(None, repair, replier)
         if repair:
-            self.overlay.tree.replace(Replacement(repair, head, replier))
+            self.tree.replace(Replacement(repair, head, replier))
 
     # The others.
 
     def _on_request(self, sender: "Neighbour", number: int, *rank: "Any") -> None:
-        overlay = self.overlay
         heard = any(request.number == number for request in self.requests)
-        if sender is overlay.parent:
+        if sender is self.own.parent:
             request = self._request(number)
             if not request.inside:
                 request.inside = True
                 wait = self.clock.between(0, _JITTER)
                 self.link.send(OVERLAY, cbor.encode([REQUEST, number] + list(rank)), wait)
-        elif not heard and sender not in overlay.peers and self._outranks(*rank):
+        elif not heard and sender not in self.tree.peers and self.own.outranks(*rank):
             request = self._request(number)
 
             def reply() -> None:
                 if not request.inside:
                     weakness = (255 - sender.inbound) // 32
-                    cost = overlay.depth + weakness
-                    self._send(sender.handle, [REPLY, number, overlay.leader, cost, b""])
+                    cost = self.own.depth + weakness
+                    self._send(sender.handle, [REPLY, number, self.own.leader, cost, b""])
 
             # The wait lets the request come down the tree, should this node be below it after all.
-            self.clock.after(self.clock.between(self.patience // 8, self.patience // 2), reply)
-
-    def _outranks(self, leader: bytes, round: int, depth: int) -> bool:
-        """A subtree that is cut off hears of no later round, and lies deeper than its top."""
-        own = self.overlay
-        if own.depth + 1 >= MAX_HOPS or own.leader != leader:
-            return own.depth + 1 < MAX_HOPS and own.leader > leader
-        return newer(own.round, round) or (own.round == round and own.depth < depth)
+            self.clock.after(self.clock.between(self.timeout // 8, self.timeout // 2), reply)
 
     def _on_reply(
         self, sender: "Neighbour", number: int, leader: bytes, cost: int, path: bytes
@@ -127,19 +153,19 @@ class Discovery:
         offer = (leader, -cost - 1, sender.handle + path)
         if request.inside and (not request.best or offer[:2] > request.best[:2]):
             request.best = offer
-            parent = self.overlay.parent
+            parent = self.own.parent
             if parent:
                 self._send(parent.handle, [REPLY, number, leader, cost + 1, offer[2]])
 
     def _on_activate(self, _: "Neighbour | None", repair: bytes, replier: bytes) -> None:
         named = [each for each in self.link.neighbours.all() if each.handle == replier]
-        if named and named[0] not in self.overlay.peers:
+        if named and named[0] not in self.tree.peers:
             self._send(replier, [JOIN, repair])
-            self.overlay.connect(named[0], repair[:4])
-            self.overlay.follow(named[0])
+            self.connect(named[0], repair[:4])
+            self.follow(named[0])
 
     def _on_join(self, sender: "Neighbour", repair: bytes) -> None:
-        self.overlay.connect(sender, repair[:4])
+        self.connect(sender, repair[:4])
 
     # Messages.
 
@@ -147,7 +173,7 @@ class Discovery:
         for request in self.requests:
             if request.number == number:
                 return request
-        self.requests = self.requests[1 - self.overlay.node.limits.neighbours :]
+        self.requests = self.requests[1 - self.link.node.limits.neighbours :]
         self.requests.append(_Request(number))
         return self.requests[-1]
 

@@ -24,6 +24,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, ClassVar
 
+    from roamcast.link.layer import LinkLayer
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay.tree import Tree
     from roamcast.wire.event import Event
@@ -33,15 +34,12 @@ FLUSH, ACTIVATE, REC, RECACK = range(SUBSCRIPTION + 1, SUBSCRIPTION + 5)
 
 
 class Strawman(Dispatcher, Listener):
-    def __init__(self, router: "TreeRouter", tree: "Tree") -> None:
-        super().__init__(router, tree.peers, tree.number, covers if router.covering else None)
-        self.router = router
+    def __init__(
+        self, link: "LinkLayer", settings: "dict[str, Any]", tree: "Tree", covering: bool
+    ) -> None:
         self.tree = tree
         tree.listener = self
-        self.start()
-
-    def start(self) -> None:
-        """Sets a strategy up."""
+        super().__init__(link, settings, tree.peers, tree.number, covers if covering else None)
 
     def link_added(self, peer: "Neighbour", repair: bytes) -> None:
         self.add_link(peer)
@@ -62,7 +60,8 @@ class TreeRouter(Forwarding):
         # A recovery that needs anything of a router works by pattern, and covering would hide some.
         self.covering = settings["covering"] and not load("recovery", settings["recovery"]).needs
         overlay: "Any" = self.stack.overlay
-        self.dispatchers += [self.strategy(self, tree) for tree in overlay.trees]
+        for tree in overlay.trees:
+            self.dispatchers.append(self.strategy(self.link, settings, tree, self.covering))
 
     def on_event(self, event: "Event", sender: "Neighbour | None", first: bool) -> None:
         route = event.slots[ROUTE]

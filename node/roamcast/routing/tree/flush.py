@@ -9,10 +9,10 @@ from roamcast.routing.tree import FLUSH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Collection
 
     from roamcast.link.neighbours import Neighbour
-    from roamcast.routing.dispatcher import Dispatcher
+    from roamcast.link.reliable import Reliable
 
 _NONCE = 3
 
@@ -20,28 +20,33 @@ _NONCE = 3
 class Flushes:
     """`arrived` takes a repair's id, and says whether the flush ends here."""
 
-    def __init__(self, dispatcher: "Dispatcher", arrived: "Callable[[bytes], bool]") -> None:
-        self.dispatcher = dispatcher
+    def __init__(
+        self,
+        channels: "Reliable",
+        peers: "Collection[Neighbour]",
+        arrived: "Callable[[bytes], bool]",
+    ) -> None:
+        self.channels = channels
+        self.peers = peers
         self.arrived = arrived
         self.seen: list[bytes] = []
-        dispatcher.channels.handlers[FLUSH] = self._on_flush
+        channels.handlers[FLUSH] = self._on_flush
 
     def send(self, repair: bytes, peer: "Neighbour | None" = None) -> None:
         """To a peer, or to this node itself."""
-        nonce = self.dispatcher.clock.random.getrandbits(8 * _NONCE).to_bytes(_NONCE, "big")
+        nonce = self.channels.clock.random.getrandbits(8 * _NONCE).to_bytes(_NONCE, "big")
         if peer:
-            self.dispatcher.channels.send(peer, FLUSH, nonce + repair)
+            self.channels.send(peer, FLUSH, nonce + repair)
         else:
             self._on_flush(nonce + repair, None)
 
     def _on_flush(self, payload: bytes, sender: "Neighbour | None") -> None:
-        dispatcher = self.dispatcher
         if not _NONCE < len(payload) <= 16:
             raise Malformed("bad flush")
         if payload in self.seen:
             return
-        self.seen = self.seen[1 - dispatcher.node.limits.neighbours :] + [payload]
+        self.seen = self.seen[1 - self.channels.node.limits.neighbours :] + [payload]
         if not self.arrived(payload[_NONCE:]):
-            for peer in dispatcher.peers:
+            for peer in self.peers:
                 if peer is not sender:
-                    dispatcher.channels.send(peer, FLUSH, payload)
+                    self.channels.send(peer, FLUSH, payload)

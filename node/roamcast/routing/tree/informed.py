@@ -56,7 +56,7 @@ class Informed(Withholding):
         handle = replacement.tail[:2]
         if replacement.head:
             payload = cbor.encode([self.tree.number, handle, near, far])
-            self.router.link.send_along(replacement.head, ROUTES, payload)
+            self.link.send_along(replacement.head, ROUTES, payload)
         else:
             self.on_activate(handle, near, far)
 

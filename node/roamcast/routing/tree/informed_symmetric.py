@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Symmetric(Informed):
     def start(self) -> None:
         super().start()
-        self.flushes = Flushes(self, self.conclude)
+        self.flushes = Flushes(self.channels, self.peers, self.conclude)
 
     def link_replaced(self, replacement: "Replacement") -> None:
         self.send_activate(replacement, self.needless(replacement.repair)[0], b"")

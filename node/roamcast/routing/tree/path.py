@@ -29,7 +29,7 @@ class Path(Withholding):
     def start(self) -> None:
         super().start()
         self.ignored: "dict[Neighbour, list[bytes]]" = {}  # unsubscriptions, until the RECACK
-        self.flushes = Flushes(self, self._on_flush)
+        self.flushes = Flushes(self.channels, self.peers, self._on_flush)
         self.channels.handlers[REC] = self._on_rec
         self.channels.handlers[RECACK] = self._on_recack
 
