@@ -14,7 +14,15 @@ from roamcast.errors import Refused
 MODULES = {
     "emulator": ("psutil",),
     "boards": ("esptool", "mpremote", "mpy_cross"),
-    "gateway": ("fastapi", "paho", "prometheus_client", "pyarrow", "starlette", "uvicorn"),
+    "gateway": (
+        "fastapi",
+        "paho",
+        "prometheus_client",
+        "pyarrow",
+        "starlette",
+        "uvicorn",
+        "xstatic",
+    ),
     "lab": ("jinja2", "matplotlib", "networkx", "numpy", "pandas", "py4j", "pyspark"),
 }
 
