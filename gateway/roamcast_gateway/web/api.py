@@ -12,6 +12,7 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from xstatic.pkg import d3
 
 from roamcast.errors import Busy, Refused
 from roamcast_gateway import database, search
@@ -125,6 +126,7 @@ def _add_page(app: FastAPI) -> None:
     def page() -> Response:
         return FileResponse(_PAGE / "index.html")
 
+    app.mount("/page/d3", StaticFiles(directory=d3.BASE_DIR))
     app.mount("/page", StaticFiles(directory=_PAGE))
 
 
