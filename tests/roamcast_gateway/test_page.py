@@ -1,5 +1,6 @@
 """The live page in headless Chromium, against a real gateway and node."""
 
+import math
 import re
 import struct
 from contextlib import ExitStack
@@ -141,6 +142,7 @@ def test_the_map_is_to_scale_and_silent_nodes_come_first(page):
     base, north, east = (centre(page, node) for node in (1, 2, 3))
     assert (north[0], east[1]) == pytest.approx(base)
     assert (east[0] - base[0]) / (base[1] - north[1]) == pytest.approx(0.707, abs=0.01)
+    assert math.dist(base, north) > 60  # the unlinked leaf has not been driven far away
     expect(dot(page, 3)).to_contain_class("silent")
     expect(page.locator("#nodes tr").first).to_contain_text("eastsilent")
     page.get_by_role("button", name="As a graph").click()

@@ -3,8 +3,7 @@
 import { extent } from "./values.js";
 
 const METRES_PER_DEGREE = 111195;
-const REPELS = 3.5; // up to this distance
-const WORK = 4e6; // pairs of nodes to look at in one layout, which a phone does in a blink
+const WORK = 50000; // nodes times rounds in one layout, which a phone does in a blink
 
 /** The places of the nodes that have a position, and the metres in a unit. North is up. */
 export function project(nodes) {
@@ -19,63 +18,36 @@ export function project(nodes) {
   if (!(degrees > 0)) return null;
   const places = placed.map(({ id }, at) => [
     id,
-    { x: offsets[at].x / degrees, y: offsets[at].y / degrees, pinned: true },
+    { x: offsets[at].x / degrees, y: offsets[at].y / degrees, fixed: true },
   ]);
   return { places: new Map(places), metres: degrees * METRES_PER_DEGREE };
 }
 
 /** Places the other nodes by springs along links. Starting from `before` keeps them steady. */
 export function arrange(nodes, links, pinned, before) {
-  const centre = { x: mean([...pinned.values()], "x"), y: mean([...pinned.values()], "y") };
+  const mean = (axis) => d3.mean([...pinned.values()], (place) => place[axis]) ?? 0;
+  const centre = { x: mean("x"), y: mean("y") };
   const places = new Map(
     nodes.map(({ id }, at) => {
       const { x, y } = before.get(id) ?? spiral(centre, at);
-      return [id, pinned.get(id) ?? { x, y }];
+      return [id, { x, y, ...pinned.get(id) }];
     }),
   );
-  const all = [...places.values()];
-  const free = all.filter((place) => !place.pinned);
-  if (!free.length) return places;
-  const springs = links.map(({ a, b }) => [places.get(a), places.get(b)]);
-  const rounds = Math.min(300, Math.floor(WORK / (free.length * all.length)));
-  const heat = nodes.every(({ id }) => before.has(id)) ? 0.02 : 0.6;
-  for (let round = 0; round < rounds; round++) {
-    relax(all, free, springs, centre, heat * (1 - round / rounds));
-  }
+  if (pinned.size === nodes.length) return places;
+  const force = d3.layout
+    .force()
+    .nodes([...places.values()])
+    .links(links.map(({ a, b }) => ({ source: places.get(a), target: places.get(b) })))
+    .size([2 * centre.x, 2 * centre.y]) // gravity pulls to its middle
+    .gravity(0.06) // or a node without links would be driven off the map
+    .linkDistance(0.5)
+    .charge(-0.15)
+    .start();
+  if (nodes.every(({ id }) => before.has(id))) force.alpha(0.01);
+  for (let work = 0; work < WORK && force.alpha(); work += nodes.length) force.tick();
+  force.stop();
   return places;
 }
-
-// One round of Fruchterman and Reingold's method, with gravity to hold loose nodes.
-function relax(all, free, springs, centre, reach) {
-  for (const place of all) {
-    place.dx = (centre.x - place.x) * 0.08;
-    place.dy = (centre.y - place.y) * 0.14;
-  }
-  for (const place of free) {
-    for (const other of all) {
-      const [x, y] = [place.x - other.x, place.y - other.y];
-      // Far nodes don't push, or one without links would be driven off the map.
-      const push = Math.max(0, 1 / (x * x + y * y + 1e-4) - 1 / REPELS ** 2);
-      place.dx += x * push;
-      place.dy += y * push;
-    }
-  }
-  for (const [a, b] of springs) {
-    const [x, y] = [b.x - a.x, b.y - a.y];
-    const pull = Math.hypot(x, y);
-    a.dx += x * pull;
-    a.dy += y * pull;
-    b.dx -= x * pull;
-    b.dy -= y * pull;
-  }
-  for (const place of free) {
-    const share = Math.min(0.1, reach / (Math.hypot(place.dx, place.dy) || 1));
-    place.x += place.dx * share;
-    place.y += place.dy * share;
-  }
-}
-
-const mean = (places, axis) => places.reduce((sum, place) => sum + place[axis] / places.length, 0);
 
 function spiral(centre, at) {
   const [radius, angle] = [0.6 * Math.sqrt(at + 0.5), 2.4 * at];
