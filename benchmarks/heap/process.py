@@ -1,6 +1,5 @@
 """The default image's firmware under MicroPython, on the stand-ins for an ESP32's modules."""
 
-import ast
 import json
 import os
 import shutil
@@ -94,17 +93,5 @@ def _install(image, folder, key):
     stand_ins = {path.stem: path for path in (ROOT / "tests/support/esp32").glob("*.py")}
     stand_ins |= {path.stem: path for path in Path(__file__).with_name("board").glob("*.py")}
     for name, path in stand_ins.items():
-        text = _shortened(path.read_text(), image) if name == "app" else path.read_text()
         options = ("-X", "no-source-lines", "-s", name, "-o", folder / f"lib/{name}.mpy", "-")
-        mpy_cross.run(*options, stdin=subprocess.PIPE).communicate(text.encode())
-
-
-def _shortened(source, image):
-    """Spells attributes as the image does, which lets the app look inside an unchanged build."""
-    rows = [line.split() for line in (image / "names.txt").read_text().splitlines()]
-    names = {name: short for short, _, name in rows}
-    tree = ast.parse(source)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute):
-            node.attr = names.get(node.attr, node.attr)
-    return ast.unparse(tree)
+        mpy_cross.run(*options, stdin=subprocess.PIPE).communicate(path.read_bytes())

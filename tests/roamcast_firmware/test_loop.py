@@ -198,6 +198,17 @@ def test_a_node_goes_on_for_a_while_after_its_app_has_failed(bench):
     wait_for(lambda: [peer["id"] for peer in linux.status()["neighbours"]] == [7])
 
 
+def test_a_traceback_names_the_real_functions(bench):
+    board = bench.board("""
+        async def main(node):
+            await node.publish({"n": None})
+    """)
+    board.wait_to_print("Refused: ")
+    calls = [line.split()[-1] for line in board.printed.splitlines() if "  File " in line]
+    assert calls[:3] == ["_run_app", "main", "publish"] and calls[-1] == "_check"
+    assert 'File "app.py", line 3, in main' in board.printed
+
+
 def test_a_config_of_another_version_stops_at_the_prompt(bench):
     board = bench.board(v=2)
     board.wait_to_print("node/config.json is not version 1")

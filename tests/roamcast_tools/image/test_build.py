@@ -69,10 +69,10 @@ def test_a_stack_that_is_not_built_in_is_refused_on_the_board(default):
     )
 
 
-def test_a_traceback_can_be_read_back(default):
-    traceback = run(default, HOST.replace('{"n": 1}', '{"n": None}') % {})
-    short = traceback.splitlines()[-2].split()[-1]
-    assert f"{short} function roamcast.wire.attrs:_check\n" in (default / "names.txt").read_text()
+def test_each_file_holds_the_path_that_names_it_when_frozen(default):
+    for path in compiled(default):
+        source = path.removesuffix(".mpy").encode() + b".py"
+        assert bytes([len(source) << 1]) + source + b"\0" in (default / path).read_bytes()[:80]
 
 
 def test_a_debug_build_has_names_and_lines(tmp_path):

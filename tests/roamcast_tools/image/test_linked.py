@@ -8,7 +8,7 @@ import pytest
 from needs import ROOT, tool
 from roamcast.stacks import LAYERS
 from roamcast_tools import image
-from roamcast_tools.image.contents import KEPT, PACKAGES, PUBLIC, protocols
+from roamcast_tools.image.contents import PACKAGES, PUBLIC, protocols
 from roamcast_tools.image.sources import Sources
 
 pytestmark = pytest.mark.slow
@@ -42,9 +42,9 @@ def linked(tmp_path_factory):
         names = [getattr(statement, "name", "") for statement in ast.parse(path.read_text()).body]
         public[path.stem] = [name for name in names if name.startswith("test_")]
     sources = Sources(PACKAGES, [TESTS / "support", *{path.parent for path in FILES}])
-    files, legend = image.linked(sources, public, KEPT)
+    files = image.linked(sources, public)
     out = tmp_path_factory.mktemp("linked")
-    image.write(out, image.compile_all(sources, files), legend)
+    image.write(out, image.compile_all(sources, files))
     return out
 
 

@@ -1,15 +1,13 @@
 """Small programs do the same before and after linking."""
 
-import ast
 import subprocess
 import textwrap
 
 import pytest
 
-from needs import ROOT, tool
+from needs import tool
 from roamcast.errors import Refused
 from roamcast_tools import image
-from roamcast_tools.image.contents import KEPT
 from roamcast_tools.image.sources import Sources
 
 PROGRAMS = {
@@ -32,10 +30,34 @@ PROGRAMS = {
             def main(): print(hide(2), hide(2, scale=5), [items for items in items], SIZE)
         """,
     },
-    "arguments that a dictionary names": {
+    "another module's globals beside locals and built-ins of the same names": {
+        "one": "def size(): return 1\ndef len(): return 2\ndef other(): return 3",
         "main": """
-            def less(whole, part=0): return whole - part
-            def main(): print(less(**{'part': 1, 'whole': 5}))
+            import one
+            def take(size, other_1=4): return size + one.size() + other_1
+            def main():
+                print(take(size=10), one.len(), len('abc'), [one.other() for other in 'a'])
+        """,
+    },
+    "namesakes keep their names": {
+        "one": "import time\nclass Busy: pass\ndef main(): return time.time() > 0",
+        "main": """
+            import one
+            from time import time
+            class Busy: pass
+            def main():
+                print(Busy.__name__, one.Busy.__name__, Busy is one.Busy)
+                print(main.__name__, one.main.__name__, one.main(), time() > 0)
+        """,
+    },
+    "a global with the name of a module of its package": {
+        "one": "def extra(): return 'function'",
+        "main/extra": "def work(): return 'module'",
+        "main/__init__": """
+            import one
+            def main():
+                from main.extra import work
+                print(work(), one.extra())
         """,
     },
     "constants keep their precedence, and variables vary": {
@@ -55,45 +77,22 @@ PROGRAMS = {
             def main(): print(LOW**2, MASK.to_bytes(1, 'big'), bump(), bump())
         """,
     },
-    "attributes of a class and its bases stay apart": {
-        "main": """
-            class Base:
-                shared = 1
-                def __init__(self): self.first = 2
-                def area(self): return self.first
-                alias = area
-            class Child(Base):
-                later: int
-                def __init__(self):
-                    super().__init__()
-                    self.second = 3
-                def area(self): return self.second
-            def main():
-                child = Child()
-                child.later = 4
-                print(child.shared, child.first, child.area(), child.alias(), child.later)
-        """,
-    },
     "a class's names don't hide the globals that its body reads": {
+        "one": "def wrap(function): return property(function)",
         "main": """
-            def wrap(function): return property(function)
+            import one
             class Thing:
-                flag = False
-                @wrap
-                def size(self): return self.flag or self.flag or self.flag or wrap and wrap and 5
+                wrap = 5
+                @one.wrap
+                def size(self): return self.wrap
             def main(): print(Thing().size)
         """,
     },
-    "MicroPython's own names are left alone": {
+    "attributes are found by computed names": {
         "main": """
-            import hashlib, struct
-            class Mine:
-                def __init__(self): self.digest = self.pack = self.append = self.chosen = 1
-            def main():
-                mine = Mine()
-                found = []
-                found.append(struct.pack('B', mine.pack) + hashlib.sha256(b'').digest())
-                print(found, mine.digest, mine.append, getattr(mine, 'chosen'))
+            class Thing:
+                def on_start(self): return 1
+            def main(): print(getattr(Thing(), 'on_' + 'start'.lower())())
         """,
     },
     "an import in a function happens only when that runs": {
@@ -113,6 +112,7 @@ PROGRAMS = {
 def write(folder, modules):
     folder.mkdir()
     for name, text in modules.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / f"{name}.py").write_text(textwrap.dedent(text))
     return Sources([], [folder])
 
@@ -123,14 +123,13 @@ def printed(folder):
 
 
 def link(sources):
-    return image.linked(sources, {"main": ["main"]}, KEPT)
+    return image.linked(sources, {"main": ["main"]})
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_program_prints_the_same_when_linked(tmp_path, name):
     sources = write(tmp_path / "source", PROGRAMS[name])
-    files, legend = link(sources)
-    image.write(tmp_path / "linked", image.compile_all(sources, files), legend)
+    image.write(tmp_path / "linked", image.compile_all(sources, link(sources)))
     assert printed(tmp_path / "linked") == printed(tmp_path / "source") != ""
 
 
@@ -139,14 +138,15 @@ def test_what_a_board_never_runs_is_left_out(tmp_path):
         import sys
         class Thing:
             def used(self): return 'kept'
-            def unused(self): return 'dropped method'
+        class Unused:
+            def used(self): return 'dropped class'
         def unused(): return 'dropped function'
         def main():
             if sys.implementation.name == 'cpython' and Thing:
                 print('dropped branch')
             print(Thing().used())
     """
-    files, _ = link(write(tmp_path / "source", {"main": text}))
+    files = link(write(tmp_path / "source", {"main": text}))
     assert "kept" in files["main"] and "dropped" not in files["main"]
 
 
@@ -165,15 +165,3 @@ def test_what_could_not_be_linked_faithfully_is_refused(tmp_path, text, complain
     one = "level = 0\ndef raise_it():\n global level\n level += 1"
     with pytest.raises(Refused, match=rf"main.py, line \d: .*{complaint}"):
         link(write(tmp_path / "source", {"main": text, "one": one}))
-
-
-def test_every_method_of_the_hardware_that_the_firmware_calls_is_kept():
-    def nodes(pattern):
-        return [n for path in ROOT.glob(pattern) for n in ast.walk(ast.parse(path.read_text()))]
-
-    classes = [n for n in nodes("tests/support/esp32/*.py") if isinstance(n, ast.ClassDef)]
-    offered = {n.name for cls in classes for n in cls.body if isinstance(n, ast.FunctionDef)}
-    used = {
-        n.attr for n in nodes("firmware/roamcast_firmware/*.py") if isinstance(n, ast.Attribute)
-    }
-    assert "add_peer" in offered & used <= KEPT

@@ -11,18 +11,9 @@ import mpy_cross
 
 from roamcast.errors import Refused
 from roamcast_tools import folder
-from roamcast_tools.image.contents import (
-    CORE,
-    DEFAULT_STACKS,
-    INTERFACE,
-    KEPT,
-    LEAF,
-    PACKAGES,
-    PUBLIC,
-    protocols,
-)
+from roamcast_tools.image.contents import CORE, DEFAULT_STACKS, LEAF, PACKAGES, PUBLIC, protocols
 from roamcast_tools.image.linker import link
-from roamcast_tools.image.names import Legend, shorten
+from roamcast_tools.image.names import restore
 from roamcast_tools.image.sources import Sources
 from roamcast_tools.image.symbols import Program
 
@@ -45,18 +36,15 @@ def build(
     sources = Sources([*PACKAGES, *theirs], [Path.cwd()] if theirs else [])
     if debug:
         files = {module: _source(sources, module) for module in sources.closure(public)}
-        return write(out, compile_all(sources, files, optimise=False), [])
-    files, legend = linked(sources, public, KEPT | _attributes(sources, public, theirs))
-    return write(out, compile_all(sources, files), legend)
+        return write(out, compile_all(sources, files, lines=True))
+    return write(out, compile_all(sources, linked(sources, public)))
 
 
-def linked(
-    sources: Sources, public: Mapping[str, Collection[str]], kept: Collection[str]
-) -> tuple[dict[str, str], Legend]:
-    """The text of each file by its module's name, and what short names stand for."""
-    image = link(Program(sources), public, [*CORE, *protocols(DEFAULT_STACKS[:1])], kept)
-    legend = shorten(image, kept, INTERFACE)
-    return {name: ast.unparse(tree) for name, tree in image.files.items()}, legend
+def linked(sources: Sources, public: Mapping[str, Collection[str]]) -> dict[str, str]:
+    """The text of each file by its module's name."""
+    image = link(Program(sources), public, [*CORE, *protocols(DEFAULT_STACKS[:1])])
+    restore(image)
+    return {name: ast.unparse(tree) for name, tree in image.files.items()}
 
 
 def _source(sources: Sources, module: str) -> str:
@@ -64,27 +52,17 @@ def _source(sources: Sources, module: str) -> str:
     return path.read_text("utf-8-sig") if path else ""
 
 
-def _attributes(sources: Sources, public: Iterable[str], packages: Collection[str]) -> set[str]:
-    """Every attribute that a user's modules mention: nothing is known of their objects."""
-    modules = [m for m in public if m.partition(".")[0] in packages]
-    theirs = [m for m in sources.closure(modules) if m.partition(".")[0] not in PACKAGES]
-    nodes = [node for module in theirs for node in ast.walk(sources.read(module))]
-    return {node.attr for node in nodes if isinstance(node, ast.Attribute)}
-
-
 def compile_all(
-    sources: Sources, files: Mapping[str, str], optimise: bool = True
+    sources: Sources, files: Mapping[str, str], lines: bool = False
 ) -> dict[str, bytes]:
-    """The `.mpy` files by their paths. Optimised ones have no line numbers."""
+    """The `.mpy` files by their paths. Each holds its path, which names it once it is frozen."""
     compiled = {}
     for module, text in sorted(files.items()):
         source = sources.path(module)
         path = module.replace(".", "/")
         if source and source.stem == "__init__":
             path += "/__init__"
-        options = ["-s", path + ".py"]
-        if optimise:
-            options = ["-s", module.rpartition(".")[2], "-X", "no-source-lines"]
+        options = ["-s", path + ".py", "-X", "source-lines" if lines else "no-source-lines"]
         compiled[path + ".mpy"] = _compile(text, options, source)
     return compiled
 
@@ -109,12 +87,11 @@ def _listed(package: Path) -> list[Path]:
     return [p for p in paths if p.suffix == ".mpy" and not p.is_absolute() and ".." not in p.parts]
 
 
-def write(out: Path, compiled: Mapping[str, bytes], legend: Legend) -> dict[str, int]:
+def write(out: Path, compiled: Mapping[str, bytes]) -> dict[str, int]:
     package = {"version": version("roamcast"), "urls": [[path, path] for path in compiled]}
     texts = {
         "package.json": json.dumps(package, indent=1) + "\n",
         "manifest.py": _MANIFEST + "".join(f'freeze_mpy(".", "{path}")\n' for path in compiled),
-        "names.txt": "".join(" ".join(row) + "\n" for row in legend),
     }
     files = {name: text.encode() for name, text in texts.items()} | dict(compiled)
     folder.claim(out, _MARKER, list(files))

@@ -1,11 +1,6 @@
-"""What goes into an image, and which of its names are known outside it."""
+"""What goes into an image."""
 
-import asyncio
-import hashlib
-import io
-from collections import deque
 from collections.abc import Iterable
-from types import GeneratorType
 
 from roamcast.errors import Refused
 from roamcast.stacks import LAYERS, STACKS, load, locate
@@ -34,29 +29,6 @@ PUBLIC = {
     "roamcast_firmware.start": ["main"],
 }
 LEAF = {"roamcast_firmware.leaf": ["run"]}  # only in the image of a leaf
-
-# Attributes that an app or another host may use or provide.
-INTERFACE = (
-    *("publish", "subscribe", "unsubscribe", "status", "close", "main", "sensors"),
-    *("settings", "LIMITS", "read", "FILTER", "handle_event", "leaf"),
-    *("id", "source", "age_ms", "attrs", "missed"),
-    *("run", "receive", "link", "send", "getrandbits"),
-)
-# Attributes of objects that MicroPython makes. What is taken straight from one of its modules, as
-# in `machine.reset`, need not be listed.
-_HARDWARE = """
-    active add_peer config irecv peers_table stats feed register poll encrypt PM_NONE memory
-"""
-_STANDARD = (
-    *(str, bytes, bytearray, memoryview, int, float, list, tuple, dict, set),
-    *(GeneratorType, io.BufferedRandom, asyncio.Task, asyncio.Event, asyncio.Lock),
-    *(OSError, StopIteration, deque, hashlib.sha256()),
-)
-KEPT = frozenset(
-    list(INTERFACE)
-    + _HARDWARE.split()
-    + [name for kind in _STANDARD for name in dir(kind) if not name.startswith("_")]
-)
 
 
 def protocols(stacks: Iterable[str]) -> dict[str, list[str]]:

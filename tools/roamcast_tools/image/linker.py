@@ -19,19 +19,14 @@ class Linked:
     exports: dict[str, dict[str, str]]  # for each file, its symbols by their public names
 
 
-def link(
-    program: Program,
-    public: Mapping[str, Collection[str]],
-    core: Collection[str],
-    attributes: Collection[str],
-) -> Linked:
-    """Keeps the `public` globals, methods named in `attributes`, and all that these use."""
+def link(program: Program, public: Mapping[str, Collection[str]], core: Collection[str]) -> Linked:
+    """Keeps the `public` globals, and all that these use."""
     exports = {
         module: {name: program.member(module, name) for name in names}
         for module, names in public.items()
     }
     roots = [symbol for names in exports.values() for symbol in names.values()]
-    bodies = _reachable(program, roots, set(attributes))
+    bodies = _reachable(program, roots)
     needs = {module: _needs(body) - {module} for module, body in bodies.items()}
     late = {_module(name) for body in bodies.values() for part in body for name in _fetched(part)}
     homes = _homes(needs, core, late | set(public))
@@ -44,15 +39,11 @@ def link(
 
 
 def _mentions(node: ast.AST) -> Iterator[str]:
-    """The names that a piece of code reads. An attribute has a dot in front."""
+    """The names that a piece of code reads."""
     for each in ast.walk(node):
         match each:
             case ast.Name(name, ast.Load() | ast.Del()):
                 yield name
-            case ast.Attribute(_, name) | ast.Call(
-                ast.Name("getattr" | "hasattr"), [_, ast.Constant(str(name)), *_]
-            ):
-                yield "." + name
             case ast.Global(names):
                 yield from names
 
@@ -79,39 +70,21 @@ def _defines(statement: ast.stmt) -> str:
     return ""
 
 
-def _reachable(
-    program: Program, roots: list[str], attributes: set[str]
-) -> dict[str, list[ast.stmt]]:
-    """The statements of each module that are needed. A method is, if its name is ever used."""
-    used = {*roots, *("." + name for name in attributes)}
-    read: set[ast.AST] = set()
-
-    def needed(body: list[ast.stmt]) -> list[ast.stmt]:
-        return [
-            statement
-            for statement in body
-            if not isinstance(statement, ast.Pass)
-            and ((name := _defines(statement)) in used or not name or name.startswith(".__"))
-        ]
-
+def _reachable(program: Program, roots: Iterable[str]) -> dict[str, list[ast.stmt]]:
+    """The statements of each module that are needed. A class is kept whole."""
+    used = {*roots, ""}
+    read: set[ast.stmt] = set()
     while True:
-        modules = sorted({_module(name) for name in used} - {""})
-        bodies = {module: needed(program.tree(module).body) for module in modules}
-        parts: list[ast.AST] = []
-        for statement in (statement for body in bodies.values() for statement in body):
-            if isinstance(statement, ast.ClassDef):
-                parts += [*statement.bases, *statement.decorator_list, *needed(statement.body)]
-            else:
-                parts.append(statement)
-        if read.issuperset(parts):
-            break
-        for part in set(parts) - read:
-            used.update(_mentions(part), _fetched(part))
-        read.update(parts)
-    for statement in (statement for body in bodies.values() for statement in body):
-        if isinstance(statement, ast.ClassDef):
-            statement.body = needed(statement.body) or [ast.Pass()]
-    return bodies
+        bodies = {
+            module: [each for each in program.tree(module).body if _defines(each) in used]
+            for module in sorted({_module(name) for name in used} - {""})
+        }
+        unread = {statement for body in bodies.values() for statement in body} - read
+        if not unread:
+            return bodies
+        for statement in unread:
+            used.update(_mentions(statement), _fetched(statement))
+        read |= unread
 
 
 def _needs(body: list[ast.stmt]) -> set[str]:

@@ -62,10 +62,10 @@ class Sources:
         return sorted(found)
 
 
-def dotted(node: ast.expr) -> str:
+def _dotted(node: ast.expr) -> str:
     """`a.b.c` as text. Where it begins with anything but a name, so does the text with a dot."""
     if isinstance(node, ast.Attribute):
-        return f"{dotted(node.value)}.{node.attr}"
+        return f"{_dotted(node.value)}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else ""
 
 
@@ -77,7 +77,7 @@ class _Strip(ast.NodeTransformer):
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         if not node.value:
-            node.annotation = ast.Constant(0)  # it stays, to declare an attribute; it costs nothing
+            node.annotation = ast.Constant(0)  # it stays, since it makes a name local
             return node
         assignment = ast.Assign([node.target], node.value, lineno=node.lineno)
         return self.generic_visit(assignment)
@@ -92,7 +92,7 @@ class _Strip(ast.NodeTransformer):
     visit_AsyncFunctionDef = visit_FunctionDef
 
     def visit_Name(self, node: ast.Name | ast.Attribute) -> ast.AST:
-        if isinstance(node.ctx, ast.Load) and (text := dotted(node)) in _ON_A_BOARD:
+        if isinstance(node.ctx, ast.Load) and (text := _dotted(node)) in _ON_A_BOARD:
             return ast.Constant(_ON_A_BOARD[text])
         return self.generic_visit(node)
 

@@ -1,4 +1,4 @@
-"""Spells out what every name in a module refers to, so that modules can be joined and renamed.
+"""Spells out what every name in a module refers to, so that modules can be joined.
 
     roamcast.clock:newer    a global, by the module that defines it, wherever it is used
     !struct                 something imported from MicroPython's own library
@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from roamcast.errors import Refused
 from roamcast_tools.image.sources import Sources
 
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_SCOPES = (*FUNCTIONS, ast.Lambda, ast.ClassDef, *_COMPREHENSIONS)
+SCOPES = (*_FUNCTIONS, ast.Lambda, ast.ClassDef, *_COMPREHENSIONS)
 _CONSTANT_PARTS = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
 _MODULE = "@"  # in front of the name of one of the image's modules
 
@@ -61,9 +61,9 @@ def within(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """The nodes of one scope."""
     for node in nodes:
         yield node
-        if not isinstance(node, _SCOPES):
+        if not isinstance(node, SCOPES):
             yield from within(ast.iter_child_nodes(node))
-        elif isinstance(node, FUNCTIONS):
+        elif isinstance(node, _FUNCTIONS):
             defaults = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
             yield from within(node.decorator_list + defaults)
 
@@ -74,7 +74,7 @@ def _bound(nodes: Iterable[ast.AST]) -> list[str]:
     for node in within(nodes):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             names.append(node.id)
-        elif isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.ExceptHandler)) and node.name:
+        elif isinstance(node, (*_FUNCTIONS, ast.ClassDef, ast.ExceptHandler)) and node.name:
             names.append(node.name)
         elif isinstance(node, ast.arg):
             names.append(node.arg)
