@@ -45,7 +45,7 @@ def census(node):
         "census",
         gc.mem_free(),
         len(node.subscriptions.table),
-        len(node.subscriptions.delivered.entries),
+        len(node.subscriptions.delivered.shared.entries),
         min(len(stack.seen.entries), len(router.chance.spread.entries), len(node.twins.boots)),
         len(stack.overlay.peers),
         len(layer.neighbours.strangers),
