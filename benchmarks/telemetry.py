@@ -8,7 +8,7 @@ The share is the airtime that a subscriber adds, summed over all nodes as if the
 import sys
 from typing import Any, NamedTuple
 
-from roamcast.subscriptions import Delivery
+from roamcast.services.subscriptions import Delivery
 from roamcast_runtime.agent import Agent
 from roamcast_runtime.watch import Watch
 from roamcast_tools.scenario import build, load

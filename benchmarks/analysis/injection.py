@@ -13,8 +13,8 @@ from random import Random
 from typing import Any, NamedTuple
 
 from roamcast.filters import matches, parse
-from roamcast.wire.event import text
 from roamcast.wire.frame import describe
+from roamcast.wire.origin import text
 from roamcast_tools.observe.connectivity import reachable
 from roamcast_tools.observe.truth import Link
 from roamcast_tools.observe.truth import Publish as Published
@@ -79,7 +79,7 @@ def with_faults(folder: Path, stack: str, rounds: int, seed: int = 1) -> Known:
     class Faulty(Air):
         def arrive(self, frame: bytes, sender: int, hearers: Iterable[Hearer]) -> None:
             struck = [f for f in deafening[sender] if f.at <= simulation.now < f.at + _LASTS]
-            ciphers = simulation.stations[0].node.ciphers
+            ciphers = simulation.stations[0].node.shared.ciphers
             deaf = {_deafened(fault, sender, describe(frame, ciphers)) for fault in struck}
             super().arrive(frame, sender, [each for each in hearers if each.node not in deaf])
 

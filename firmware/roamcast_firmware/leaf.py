@@ -11,7 +11,8 @@ import machine
 
 import network
 from roamcast.leaves.leaf import INTERVALS, Leaf
-from roamcast.settings import SAVED_SETTINGS, Settings
+from roamcast.services import saved_keys
+from roamcast.services.settings import Settings
 from roamcast_firmware.radio import MTU, Radio
 from roamcast_firmware.store import Store
 from roamcast_runtime.ccm import Cipher
@@ -50,7 +51,7 @@ def run(config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
     # An app that hung is left out for one wake, or the leaf would never sleep or call.
     app: "Any" = None if cause == machine.WDT_RESET else _attempt(__import__, "app")
     store = Store(feed)
-    saved = dict(store.load()).get(SAVED_SETTINGS, b"")
+    saved = dict(store.load()).get(saved_keys.SETTINGS, b"")
     settings = _attempt(_settings, app, config, saved) or _settings(None, config, saved)
     readings: "list[Any]" = []
     if app:

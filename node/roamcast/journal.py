@@ -1,17 +1,11 @@
 """The node's log records and counters. The host takes the records and writes them down."""
 
-from roamcast.wire import kinds
-from roamcast.wire.event import text
-from roamcast.wire.frame import event_ids
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
-    from roamcast.link import Link
-    from roamcast.link.neighbours import Neighbour
-    from roamcast.node import Node
-    from roamcast.wire.frame import Messages
+    from roamcast.clock import Clock
 
 VERSION = 1
 LEVELS = ("off", "brief", "full")
@@ -19,8 +13,19 @@ _SAMPLE = 32  # a brief log has the frames whose counter divides by this: the sa
 
 
 class Journal:
-    def __init__(self, node: "Node", level: str) -> None:
-        self.node = node
+    def __init__(
+        self,
+        node_id: int,
+        boot: str,
+        clock: "Clock",
+        level: str,
+        event_id: "Callable[[bytes], str]",
+    ) -> None:
+        self.node_id = node_id
+        self.boot = boot
+        self.clock = clock
+        self.event_id = event_id  # from an event's name
+        self.records: "list[dict[str, Any]]" = []
         self.on = level != "off"
         self.full = level == "full"
         self.number = 0
@@ -28,21 +33,20 @@ class Journal:
         self.drops: dict[str, int] = {}
         self.summarised = level == "brief"  # whether there is a timer for that
         if self.summarised:
-            node.clock.every(60_000, self.summarise)
+            clock.every(60_000, self.summarise)
 
     def note(self, kind: str, fields: "dict[str, Any]") -> None:
         if self.on:
-            node = self.node
             record = {
                 "v": VERSION,
-                "node": node.id,
-                "boot": node.boot,
+                "node": self.node_id,
+                "boot": self.boot,
                 "n": self.number,
-                "t": node.clock.now,
+                "t": self.clock.now,
                 "type": kind,
             }
             record.update(fields)
-            node.records.append(record)
+            self.records.append(record)
             self.number += 1
 
     def count(self, name: str) -> None:
@@ -51,42 +55,13 @@ class Journal:
     def drop(self, reason: str, event: bytes) -> None:
         self.drops[reason] = self.drops.get(reason, 0) + 1
         if self.full:
-            self.note(
-                "drop", {"reason": reason, "event": text(event)} if event else {"reason": reason}
-            )
+            fields = {"reason": reason}
+            if event:
+                fields["event"] = self.event_id(event)
+            self.note("drop", fields)
 
-    def frame(
-        self,
-        link: "Link",
-        sender: "Neighbour | None",
-        counter: int,
-        size: int,
-        messages: "Messages",
-    ) -> None:
-        """Notes a frame that was heard or, without a sender, sent."""
-        way = "rx" if sender else "tx"
-        self.count(way)
-        if self.full or (self.on and not counter % _SAMPLE):
-            source = sender or self.node
-            index = (sender or link).index
-            fields = {
-                "frame": "%d-%s-%d-%d" % (source.id, source.origin[4:].hex(), index, counter),
-                "link": link.name,
-                "size": size,
-                "events": event_ids(messages),
-            }
-            if not sender:
-                fields["kinds"] = [kinds.name(kind) for kind, _ in messages]
-            elif sender.signal is not None:
-                fields["signal"] = sender.signal
-            self.note(way, fields)
-
-    def neighbour(self, peer: "Neighbour", up: bool) -> None:
-        if self.full:
-            boot = peer.origin[4:].hex()
-            self.note(
-                "neighbour", {"peer": peer.id, "peer_boot": boot, "link": peer.link.name, "up": up}
-            )
+    def wants_frame(self, counter: int) -> bool:
+        return self.full or (self.on and not counter % _SAMPLE)
 
     def summarise(self) -> None:
         """Stands in for what a brief log leaves out, and tells an analysis that it is brief."""

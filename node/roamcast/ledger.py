@@ -10,6 +10,7 @@ So a ledger that is short of memory has narrow windows, and lends a wide one to 
 
 from roamcast.memory import table
 from roamcast.wire.event import LIFETIME
+from roamcast.wire.origin import ORIGIN_BYTES, number_of, origin_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Ledger:
         self.capacity = capacity
         self.drop = drop
         self.changed = changed
-        self.entries = table(capacity, 12, (2, 16, 5))  # an `Entry` for each origin
+        self.entries = table(capacity, ORIGIN_BYTES, (2, 16, 5))  # an `Entry` for each origin
         self.widened: dict[bytes, int] = {}  # origin: its window
 
     def add(self, key: bytes, window: int, expires: int, now: int, widest: int = 0) -> bool:
@@ -38,8 +39,8 @@ class Ledger:
 
         The window of a fast publisher may grow up to `widest`.
         """
-        origin = key[:12]
-        number = key[12] << 8 | key[13]
+        origin = origin_of(key)
+        number = number_of(key)
         entry = self.entries.get(origin)
         if not entry and len(self.entries) >= self.capacity and not self._evict(now):
             self.drop("publishers_full", key)

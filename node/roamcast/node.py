@@ -7,45 +7,58 @@ The host passes in frames, the time in integer milliseconds and a source of rand
     node.transmit(link, now)            at `link.due()`, once the medium is free
     node.publish(attrs, now)            and `subscribe`, `unsubscribe`
 
-After any of them it takes `records`, `saves` and `deliveries`, in that order, leaving empty ones in
-their place. It stores the saves before it acknowledges, delivers or transmits anything. A host
-whose storage can fail also tells `vouch` whether it has.
+After any of them it takes `records`, `saves` and `deliveries`, in that order, with `take`. It
+stores the saves before it acknowledges, delivers or transmits anything. A host whose storage can
+fail says how that went with `report_stored`.
 """
 
-import struct
-
-from roamcast import delivered, subscriptions
 from roamcast.clock import Clock
+from roamcast.context import Context
 from roamcast.errors import Busy, Refused
+from roamcast.filters.interest import ALL_EVENTS
 from roamcast.journal import LEVELS, Journal
 from roamcast.limits import PROFILES
-from roamcast.stack import DEFAULT, Stack
-from roamcast.twins import Twins
-from roamcast.wire import attrs
-from roamcast.wire.event import KEPT, Event, draw_origin, earlier_slot, successor, text
-from roamcast.wire.frame import MAX_LINKS
-from roamcast.wire.interest import ALL_EVENTS
+from roamcast.link.links import Links
+from roamcast.services import saved_keys
+from roamcast.services.notices import Notices
+from roamcast.services.publisher import Publisher
+from roamcast.services.storage import Storage
+from roamcast.services.subscriptions import Subscriptions
+from roamcast.services.twins import Twins
+from roamcast.stack import DEFAULT, DEFAULT_PROTOCOLS, Stack
+from roamcast.wire import attrs, kinds
+from roamcast.wire.event import KEPT, earlier_slot
+from roamcast.wire.origin import boot_of, draw_origin, handle_of, sender_of, tag_of, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
-    from typing import Any
+    from typing import Any, TypeVar
 
     from roamcast.clock import Random
-    from roamcast.keep import Keep
-    from roamcast.leaves.parent import Parent
-    from roamcast.link import Link, Message
-    from roamcast.subscriptions import Delivery
+    from roamcast.link import Link
+    from roamcast.services.kept import KeptEvents
+    from roamcast.services.parent import Parent
+    from roamcast.services.receipts import Receipts
+    from roamcast.wire.event import Event
     from roamcast.wire.frame import Cipher
 
-LAST_COUNTER = (1 << 30) - 1  # the largest integer that a board holds without allocating
-SAVED_EVENT = b"k"  # followed by its name: the key under which a kept event is saved
-SAVED_TIME = b"t"  # the running time of kept events
-SAVED_OFF = b"o"  # and for how long their holder has been off
-SAVED_TAG = b"b"  # the id and tag under which this node last announced a filter
+    Output = TypeVar("Output", list[Any], dict[bytes, bytes | None])
+
+
+def take(output: "Output") -> "Output":
+    """Empties a node's `records`, `saves` or `deliveries`, and gives what it held."""
+    taken = output.copy()
+    output.clear()
+    return taken
 
 
 class Node:
+    # Made on first use, so that a board loads only the code that it needs.
+    kept: "KeptEvents | None" = None
+    receipts: "Receipts | None" = None
+    parent: "Parent | None" = None
+
     def __init__(
         self,
         node_id: int,
@@ -63,78 +76,67 @@ class Node:
         """The first of `ciphers` seals and all of them open; with none the network is open.
 
         `saved` holds what `saves` asked to have stored in earlier runs. `off` is the ms since
-        `SAVED_TIME` was last among them, and whether that is only a lower bound.
+        `saved_keys.RUNNING_TIME` was last among them, and whether that is only a lower bound.
         """
         if not 0 <= node_id <= 0xFFFFFFFF:
             raise Refused("a node's id is from 0 to 4294967295")
         if profile not in PROFILES or log not in LEVELS:
             raise Refused("a profile is host or board, and a log level off, brief or full")
-        if len(links) > MAX_LINKS:
-            raise Refused("a node has at most %d links" % MAX_LINKS)
-        self.saves: dict[bytes, bytes | None] = {}
-        self.records: "list[dict[str, Any]]" = []
-        self.deliveries: "list[Delivery]" = []
-
+        origin = draw_origin(node_id, random)
         self.id = node_id
-        self.links = list(links)
-        for index, link in enumerate(links):
-            link.index = index
-        self.ciphers = ciphers
-        self.limits = PROFILES[profile]
+        self.boot = boot_of(origin).hex()
         self.clock = Clock(now, random)
-        self.origin = self.new_origin()  # of frames
-        self.boot = self.origin[4:].hex()
-        self.tag = self.origin[4:8]
-        self.handle = self.origin[4:6]
-        self.source = self.origin  # of events
-        self.sequence = 0
+        self.limits = PROFILES[profile]
+        self.journal = Journal(node_id, self.boot, self.clock, log, text)
+        self.context = context = Context(
+            node_id,
+            origin,
+            tag_of(origin),
+            handle_of(origin),
+            self.clock,
+            self.limits,
+            self.journal,
+        )
+        context.interest = self.interest
+        context.status = self.status
 
-        self.journal = Journal(self, log)
-        self.note = self.journal.note
+        self.shared = Links(context, links, ciphers)
+        self.links = self.shared.all
+        self.stacks: list[Stack] = []
+        self.lasting: "dict[tuple[Link, ...], dict[str, Any]]" = {}  # see `StackContext`
+        self.storage = Storage(context)
+        self.publisher = Publisher(context, self.stacks)
+        self.subscriptions = Subscriptions(context, self.storage, self._on_subscriptions)
+        self.notices = Notices(context, self.shared, self.stacks)
+        self.twins = Twins(context)
+        # For the services that don't exist until one of their messages comes.
+        self.shared.handlers[kinds.RECEIPT] = lambda *receipt: self._kept().on_receipt(*receipt)
+        self.shared.frame_handlers[kinds.LEAF] = lambda *call: self._parent().on_call(*call)
+        self.shared.handlers[kinds.PARENT] = lambda *_: None  # only a leaf has a use for it
+
+        self.records = self.journal.records
+        self.saves = context.saves
+        self.deliveries = self.subscriptions.deliveries
         self.note("boot", {"profile": profile, "links": [k.name for k in links], "level": log})
-        self.notices: "Any" = None  # roamcast_runtime.notices, on a node that has an agent
         for k in links:
             self.note(
                 "link",
                 {"link": k.name, "mtu": k.mtu, "bitrate": k.bitrate, "broadcast": k.broadcast},
             )
-        self.twins = Twins(self)
-        self.subscriptions = subscriptions.Subscriptions(self)
-        self.keeper: "Keep | None" = None
-        self.parent: "Parent | None" = None  # from when a leaf is first heard
-        self.receipt: "tuple[bytes, list[Message]]" = (b"", [])  # our latest, and for whom
-        self.announced: "dict[tuple[Link, ...], Any]" = {}  # by `adaptive`, on these links
-        self.former = b""  # the tag of an earlier boot, whose subscriptions others may still serve
-        self.remembered = False  # whether this boot's tag has taken its place in the saves
-        self.storing = True  # whether the host has stored all saves so far
-        self.promises: "list[Message]" = []  # that say that something is stored
-        self.stopping = False  # set by a host that is about to stop: take on no more events
         self._restore(saved, off)
-        self.stacks: list[Stack] = []
         self.bind(stack, options, self.links, now)
 
     def _restore(self, saved: "Iterable[tuple[bytes, bytes]]", off: tuple[int, bool]) -> None:
         for key, value in saved:
             try:
-                if key[:1] == delivered.SAVED or key[:1] == delivered.SAVED_NAMED:
-                    self.subscriptions.delivered.restore(key, value)
-                elif key[:1] in (SAVED_EVENT, SAVED_TIME, SAVED_OFF):
-                    self.keep.restore(key, value)
-                elif key == SAVED_TAG and len(value) == 8 and value[:4] == self.origin[:4]:
-                    self.former = value[4:]
+                if key[:1] in saved_keys.OF_SUBSCRIPTIONS:
+                    self.subscriptions.restore(key, value)
+                elif key[:1] in saved_keys.OF_KEPT_EVENTS:
+                    self._kept().store.restore(key, value)
             except (ValueError, TypeError, LookupError):
                 self.drop("bad_state")
-        if self.keeper:
-            self.keeper.restored(*off)
-
-    @property
-    def keep(self) -> "Keep":
-        """Made on first use, so that a board which keeps no events doesn't load its code."""
-        if not self.keeper:
-            from roamcast.keep import Keep
-
-            self.keeper = Keep(self)
-        return self.keeper
+        if self.kept:
+            self.kept.store.restored(*off)
 
     def bind(
         self, name: str, options: "dict[str, Any] | None", links: "list[Link]", now: int
@@ -143,34 +145,30 @@ class Node:
 
         If the new one is refused, those go on as before.
         """
-        row = DEFAULT
+        row, protocols = DEFAULT, DEFAULT_PROTOCOLS
         if options or name != "adaptive":
-            from roamcast.stacks import resolve
+            from roamcast.stacks import classes, resolve
 
             row = resolve(name, options)
+            protocols = classes(row)
         self._at(now)
-        stack = Stack(self, name, row, links)
-        self.stacks = [s for s in self.stacks if not any(k in links for k in s.link.links)]
-        self.stacks.append(stack)
+        lasting = self.lasting.setdefault(tuple(links), {})
+        stack = Stack(
+            self.context, name, row, protocols, links, self.shared, self.subscriptions, lasting
+        )
+        stack.on_arrival = self._on_arrival
+        stack.context.on_running = self.twins.see
+        stack.context.on_filter = self._on_filter
+        others = [s for s in self.stacks if not any(k in links for k in s.link.links)]
+        self.stacks[:] = others + [stack]
+        self.shared.senders = [each.link.send_to_handle for each in self.stacks]
+        self.subscriptions.bridging = bool(others)
         for link in links:
             link.clear()
         self.note("stack", {"stack": name, "links": [link.name for link in links]})
-        self.resubscribe()
+        self._on_subscriptions()
 
     # Driving the node.
-
-    def _at(self, now: int) -> None:
-        self.clock.now = now
-        for stack in self.stacks:
-            stack.clock.now = now
-
-    def _stack_on(self, link: "Link", now: int) -> Stack | None:
-        if now != self.clock.now:
-            self._at(now)
-        for stack in self.stacks:
-            if link in stack.link.links:
-                return stack
-        return None
 
     def receive(
         self,
@@ -201,21 +199,28 @@ class Node:
             deadline = min(deadline, stack.clock.deadline())
         return deadline
 
-    def vouch(self, stored: bool) -> None:
+    def report_stored(self, stored: bool) -> None:
         """Says whether all saves are stored. If not, nothing that promises so will be sent."""
-        for message in () if stored else self.promises:
-            message.withdraw()
-            self.drop("not_stored")
-        self.promises = []
-        resumed = stored and not self.storing
-        self.storing = stored
+        resumed = stored and not self.storage.working
+        self.storage.report(stored)
         if resumed:
             self.subscriptions.ask_again()
+
+    def wind_down(self) -> None:
+        """For a host that is about to stop: the node takes on no more of others' events."""
+        self.context.stopping = True
 
     def unsent(self) -> set[bytes]:
         """The names of the events that no other node has taken on, but for those that are kept."""
         events = [event for stack in self.stacks for event in stack.router.unsent()]
         return {event.key for event in events if not event.slots[KEPT]}
+
+    def note(self, kind: str, fields: "dict[str, Any]") -> None:
+        self.journal.note(kind, fields)
+
+    def drop(self, reason: str, event: bytes = b"") -> None:
+        """Counts something that the host threw away."""
+        self.journal.drop(reason, event)
 
     # For the application.
 
@@ -227,9 +232,9 @@ class Node:
         self._at(now)
         body = attrs.encode(values, self.limits.event_bytes)
         if keep:
-            event = self.keep.add(body, keep, age)
-        elif self.ready():
-            event = self.new_event(body, b"", earlier_slot(age))
+            event = self._kept().add(body, keep, age)
+        elif self.publisher.ready():
+            event = self.publisher.new_event(body, b"", earlier_slot(age))
         else:
             raise Busy("the send queue is full")
         name = text(event.name)
@@ -237,10 +242,10 @@ class Node:
         if self.journal.on:
             self.note("publish", {"event": name, "attrs": event.attrs, "keep": keep})
         if keep:
-            self.keep.set_out()
+            self._kept().send_newest()
         else:
             self.subscriptions.offer(event, "local")
-            self.spread(event, None)
+            self.publisher.send(event)
         return name
 
     def subscribe(self, source: str, now: int, durable: bool = False, name: bytes = b"") -> int:
@@ -251,51 +256,58 @@ class Node:
         self._at(now)
         number = self.subscriptions.add(source, durable, name)
         self.note("subscribe", {"sub": number, "filter": source})
-        self.resubscribe()
         return number
 
     def unsubscribe(self, number: int, now: int) -> None:
         self._at(now)
         if self.subscriptions.remove(number):
             self.note("unsubscribe", {"sub": number})
-            self.resubscribe()
-
-    def status(self) -> "dict[str, Any]":
-        from roamcast.status import describe
-
-        return describe(self)
-
-    def drop(self, reason: str, event: bytes = b"") -> None:
-        """Counts something that was thrown away, here or by the host."""
-        self.journal.drop(reason, event)
-
-    # For the stacks.
 
     def interest(self) -> bytes:
         """The encoded filter for what should come here; empty if nothing should."""
-        if len(self.stacks) > 1:
-            return ALL_EVENTS  # somebody beyond another stack may want it
-        return self.subscriptions.interest()
+        return ALL_EVENTS if self.subscriptions.bridging else self.subscriptions.interest()
 
-    def resubscribe(self) -> None:
+    def status(self) -> "dict[str, Any]":
+        now = self.clock.now
+        return {
+            "id": self.id,
+            "boot": self.boot,
+            "stack": "+".join([stack.name for stack in self.stacks]),
+            "neighbours": [peer.status(now) for s in self.stacks for peer in s.overlay.peers],
+            "routes": [route for stack in self.stacks for route in stack.router.routes()],
+            "subscriptions": len(self.subscriptions.table),
+            "kept": len(self.kept.store.held) if self.kept else 0,
+            "leaves": self.parent.leaves() if self.parent else [],
+            "twins": self.twins.ids,
+            "counters": dict(self.journal.counters),
+            "drops": dict(self.journal.drops),
+        }
+
+    # Joining the parts.
+
+    def _at(self, now: int) -> None:
+        self.clock.now = now
+        for stack in self.stacks:
+            stack.clock.now = now
+
+    def _stack_on(self, link: "Link", now: int) -> Stack | None:
+        if now != self.clock.now:
+            self._at(now)
+        for stack in self.stacks:
+            if link in stack.link.links:
+                return stack
+        return None
+
+    def _on_subscriptions(self) -> None:
         for stack in self.stacks:
             stack.router.on_subscriptions()
 
-    def remember_tag(self) -> None:
-        """For a router that has told others of this boot's subscriptions: the next will be told."""
-        if not self.remembered:
-            self.remembered = True
-            self.saves[SAVED_TAG] = self.origin[:8]
+    def _on_filter(self, tag: bytes) -> None:
+        if self.kept:
+            self.kept.on_filter(tag)
 
-    def ready(self) -> bool:
-        return all(stack.router.ready() for stack in self.stacks)
-
-    def promise(self, messages: "list[Message]") -> None:
-        """Takes waiting messages that may leave only once the saves so far are stored."""
-        self.promises = [each for each in self.promises if each.waiting()] + messages
-
-    def arrived(self, event: Event, stack: Stack, via: str) -> None:
-        if event.key[:8] == self.origin[:8]:
+    def _on_arrival(self, event: "Event", stack: Stack, via: str) -> None:
+        if sender_of(event.key) == sender_of(self.context.origin):
             return
         self.twins.see(event.key, event.born)
         wanted = self.subscriptions.offer(event, via)
@@ -305,32 +317,28 @@ class Node:
             and self.subscriptions.table
             and (wanted or not stack.router.informed())
         ):
-            from roamcast.receipts import acknowledge
+            self._receipts().acknowledge(event, stack.link)
+        self.publisher.send(event, stack)
 
-            acknowledge(event, stack)
-        self.spread(event, stack)
+    def _kept(self) -> "KeptEvents":
+        if not self.kept:
+            from roamcast.services.kept import KeptEvents
 
-    def spread(self, event: Event, but: Stack | None) -> None:
-        for stack in self.stacks:
-            if stack is not but:
-                stack.publish(event)
+            self.kept = KeptEvents(self.context, self.publisher, self.subscriptions)
+        return self.kept
 
-    def new_origin(self) -> bytes:
-        return draw_origin(self.id, self.clock.random)
+    def _receipts(self) -> "Receipts":
+        if not self.receipts:
+            from roamcast.services.receipts import Receipts
 
-    def new_event(self, body: bytes, kept: bytes, earlier: bytes = b"") -> Event:
-        if self.sequence > 0xFFFF:
-            self.source = successor(self.source)
-            self.sequence = 0
-        self.sequence += 1
-        key = self.source + struct.pack(">H", self.sequence - 1)
-        return Event(key, self.clock.now, body, kept, earlier)
+            self.receipts = Receipts(self.context, self.subscriptions, self.storage)
+        return self.receipts
 
-    def spend(self, link: "Link") -> None:
-        """Uses up a frame counter. After the last, frames go on under the next origin."""
-        link.counter += 1
-        if link.counter > LAST_COUNTER:
-            self.origin = successor(self.origin)
-            for each in self.links:
-                each.counter = 0
-                each.marks = [0, 0, 0]
+    def _parent(self) -> "Parent":
+        if not self.parent:
+            from roamcast.services.parent import Parent
+
+            self.parent = Parent(
+                self.context, self.subscriptions, self.storage, self.notices, self._kept
+            )
+        return self.parent

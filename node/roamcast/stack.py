@@ -3,61 +3,70 @@
 from roamcast.clock import Clock, Trickle
 from roamcast.ledger import Ledger
 from roamcast.link.layer import LinkLayer
+from roamcast.overlay.graph import Graph
+from roamcast.protocol import HURRY, StackContext
+from roamcast.recovery.digest import Digest
+from roamcast.routing.adaptive import Adaptive
 from roamcast.wire import kinds
-from roamcast.wire.event import KEPT, LIFETIME, MAX_HOPS, PATH, Event
+from roamcast.wire.event import KEPT, LIFETIME, MAX_HOPS, Event
+from roamcast.wire.frame import router_code
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any
 
+    from roamcast.context import Context
     from roamcast.link import Link
+    from roamcast.link.links import Links
     from roamcast.link.neighbours import Neighbour
-    from roamcast.node import Node
     from roamcast.overlay import Overlay
+    from roamcast.protocol import Wants
     from roamcast.recovery import Recovery
     from roamcast.routing import Router
 
-HURRY = 200  # ms: the beacon interval to start from when somebody is waiting
-
-# The row of `adaptive`. It stands here so that a board need not load the table of all stacks.
+# `adaptive`. It stands here so that a board need not load the table of all stacks.
 DEFAULT: "dict[str, Any]" = {"overlay": "graph", "router": "adaptive", "recovery": "digest"}
-
-
-def _protocols(row: "dict[str, Any]") -> "Sequence[Any]":
-    if row is DEFAULT:  # by import, so that a board finds them in the file that it has loaded
-        from roamcast.overlay.graph import Graph
-        from roamcast.recovery.digest import Digest
-        from roamcast.routing.adaptive import Adaptive
-
-        return Graph, Adaptive, Digest
-    from roamcast.stacks import classes
-
-    return classes(row)
+DEFAULT_PROTOCOLS: "Sequence[Any]" = (Graph, Adaptive, Digest)
 
 
 class Stack:
-    def __init__(self, node: "Node", name: str, row: "dict[str, Any]", links: "list[Link]") -> None:
+    on_arrival: "Callable[[Event, Stack, str], None]"  # of a new event, by route or by recovery
+
+    def __init__(
+        self,
+        node: "Context",
+        name: str,
+        options: "dict[str, Any]",
+        protocols: "Sequence[Any]",
+        links: "list[Link]",
+        shared: "Links",
+        wants: "Wants",
+        lasting: "dict[str, Any]",
+    ) -> None:
         self.node = node
         self.name = name
-        self.options = row
-        self.clock = Clock(node.clock.now, node.clock.random)  # its timers end with the stack
+        self.options = options
+        self.clock = Clock(node.clock.now, node.clock.random)
         self.seen = Ledger(node.limits.sources, node.drop)
-        self.traced = False  # whether every event records its path; a protocol may ask for it
-
         # Nodes can work together if their routers agree, whatever their other choices.
-        code = 0
-        for letter in row["router"].encode():
-            code = (code * 31 + letter) & 0xFF
-        self.link = LinkLayer(self, links, code)
-        self.link.handlers[kinds.RECEIPT] = lambda *receipt: node.keep.on_receipt(*receipt)
-
+        self.link = LinkLayer(node, self.clock, links, shared, router_code(options["router"]))
         self.beacons = Trickle(self.clock, 1000, 30_000, self._beacon)
         self.beacons.reset(HURRY)
-        overlay, router, recovery = _protocols(row)
-        self.overlay: "Overlay" = overlay(self)
-        self.router: "Router" = router(self)
-        self.recovery: "Recovery" = recovery(self)
+        self.context = StackContext(
+            node, options, self.clock, self.link, self.beacons, wants, lasting
+        )
+
+        overlay, router, recovery = protocols
+        self.overlay: "Overlay" = overlay(self.context)
+        self.router: "Router" = router(self.context, self.overlay)
+        self.recovery: "Recovery" = recovery(self.context, self.overlay, self.router)
+        self.context.on_peer = self.router.on_peer
+        self.context.on_peer_lost = self.router.on_peer_lost
+        self.link.on_event = self.on_event
+        self.link.on_frame = self._piggyback
+        self.link.on_neighbour = self._on_neighbour
+        self.link.neighbours.on_proof = self.overlay.on_proof
         self.clock.every(1000, self._tick)
 
     def _beacon(self) -> None:
@@ -66,15 +75,22 @@ class Stack:
         self.overlay.beacon()
         self.router.beacon()
 
-    def ride(self) -> None:
+    def _piggyback(self) -> None:
         self.beacons.hasten()
-        self.router.ride()
-        self.recovery.ride()
+        self.router.piggyback()
+        self.recovery.piggyback()
 
     def _tick(self) -> None:
         self.link.tick()
         self.overlay.tick()
         self.router.tick()
+
+    def _on_neighbour(self, neighbour: "Neighbour", up: bool) -> None:
+        if up:
+            self.context.on_running(neighbour.origin, self.clock.now)
+            self.overlay.on_neighbour(neighbour)
+        else:
+            self.overlay.on_neighbour_lost(neighbour)
 
     def _first(self, event: Event) -> bool:
         # Entries here may go at any time: at worst an event is relayed again.
@@ -97,14 +113,14 @@ class Stack:
         if len(event.body) > node.limits.event_bytes:
             node.drop("too_large", event.name)
             return
-        if self.traced or event.slots[KEPT]:
-            event.slots[PATH] = sender.handle + event.slots[PATH][: 2 * MAX_HOPS]
+        if self.context.traced or event.slots[KEPT]:
+            event.came_from(sender.handle)
         if kind == kinds.RECOVERED:
-            node.arrived(event, self, "recovery")
+            self.on_arrival(event, self, "recovery")
             self.recovery.on_recovered(event, sender)
             return
         first = self._first(event)
         if first:
-            node.arrived(event, self, "route")
+            self.on_arrival(event, self, "route")
             self.recovery.on_event(event, sender)
         self.router.on_event(event, sender, first)

@@ -8,6 +8,7 @@ the chosen protocols are imported, so a board carries no others.
 import sys
 
 from roamcast.errors import Refused
+from roamcast.protocol import load
 from roamcast.stack import DEFAULT
 
 TYPE_CHECKING = False
@@ -33,25 +34,6 @@ STACKS: "dict[str, dict[str, Any]]" = {
 LAYERS = (("overlay", "overlay"), ("router", "routing"), ("recovery", "recovery"))
 # A method that only that layer's protocols have. A board leaves this check to whoever flashes it.
 _MARKS = {"overlay": "on_neighbour", "router": "on_subscriptions", "recovery": "on_recovered"}
-
-
-def locate(package: str, name: str) -> tuple[str, str]:
-    """The module and attribute that a protocol's name stands for."""
-    module, _, attribute = name.partition(":")
-    if attribute:
-        return module, attribute
-    ending = "" if name == "none" else "." + name.replace("-", "_")
-    return "roamcast." + package + ending, "PROTOCOL"
-
-
-def load(package: str, name: str) -> "Any":
-    """The class of a protocol: a module of its layer's package, or any `module:Class`."""
-    module, attribute = locate(package, name)
-    try:
-        __import__(module)
-        return getattr(sys.modules[module], attribute)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise Refused("can't load the %s protocol '%s': %s" % (package, name, error))
 
 
 def classes(row: "dict[str, Any]") -> "list[Any]":

@@ -17,7 +17,8 @@ from functools import partial
 from pathlib import Path
 
 from roamcast.errors import Refused
-from roamcast.node import SAVED_TIME, Node
+from roamcast.node import Node
+from roamcast.services.saved_keys import RUNNING_TIME
 from roamcast.wire.event import LIFETIME
 from roamcast_host import folder, identity, moments, position, stack_file
 from roamcast_host.bindings import Binding, bindings
@@ -201,8 +202,8 @@ class Daemon(Driver):
 
     def _settle(self, stored: bool) -> bool:
         self.names.settle(stored)
-        if stored != self.node.storing:
-            self.node.vouch(stored)
+        if stored != self.node.storage.working:
+            self.node.report_stored(stored)
             self._loop.call_soon(self.wake)
         return stored
 
@@ -228,9 +229,9 @@ class Daemon(Driver):
 
     def _save_core(self, changes: Changes) -> bool:
         self.store.update({_CORE + key: value for key, value in changes.items()})
-        if SAVED_TIME in changes:
+        if RUNNING_TIME in changes:
             self.store.update({_SAVED_AT: dumps(moments.now()).encode()})
-        if not self.node.promises:
+        if not self.node.storage.promises:
             return self.store.commit()
         self.store.update({}, durable=True)  # a receipt must hold through a power cut
         return self.store.sync()
@@ -249,13 +250,13 @@ class Daemon(Driver):
         except Refused as error:
             logging.warning("%s; the node keeps the keys that it has", error)
             return
-        self.node.ciphers = self._keys.ciphers()
+        self.node.shared.ciphers = self._keys.ciphers()
         prints = ", ".join(map(" ".join, self._keys.fingerprints().items()))
         logging.info("now using the keys with these fingerprints: %s", prints)
 
     async def _finish(self) -> None:
         """Let accepted events and queued deliveries leave, then count and report what is left."""
-        self.node.stopping = True
+        self.node.wind_down()
         for session in self.sessions:
             session.stop_serving()
         self._take_turn()

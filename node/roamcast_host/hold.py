@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from heapq import merge
 from itertools import islice, repeat
 
-from roamcast.subscriptions import Delivery
-from roamcast.wire.event import key_of
+from roamcast.services.subscriptions import Delivery
+from roamcast.wire.origin import key_of
 from roamcast_host import moments
 from roamcast_host.jsonform import dumps
 from roamcast_host.moments import Moment

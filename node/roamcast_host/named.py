@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Protocol
 
 from roamcast.errors import Busy, Refused
-from roamcast.subscriptions import Delivery
-from roamcast.wire.event import key_of
+from roamcast.services.subscriptions import Delivery
+from roamcast.wire.origin import key_of
 from roamcast_host.hold import Hold
 from roamcast_host.jsonform import dumps, parse
 from roamcast_host.protocol import Event, Message
@@ -175,7 +175,7 @@ class Named:
 
     def _horizon(self) -> int:
         """How far a client may be sent. A restart would deliver an unstored kept event again."""
-        if self._node.storing:
+        if self._node.storage.working:
             return self._last
         return next(self.hold.kept.after(self._stored), self._last + 1) - 1
 

@@ -4,11 +4,12 @@ import random
 import time
 
 from roamcast.errors import Refused
-from roamcast.settings import SLOTS
+from roamcast.services.notices import LONGEST, TOPICS
+from roamcast.services.settings import SLOTS
 from roamcast.wire import cbor
+from roamcast.wire.notice import BODY_BYTES
 from roamcast_host.protocol import Message
 from roamcast_runtime.agent import MARK, SET, Agent
-from roamcast_runtime.notices import BODY_BYTES, LONGEST, TOPICS
 
 
 class Orders:

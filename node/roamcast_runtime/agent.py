@@ -9,9 +9,9 @@ Orders come as notices. A new kind of order takes the next topic and a branch in
 don't know the topic still pass it on.
 """
 
-from roamcast.settings import SAVED_SETTINGS
+from roamcast.services import saved_keys
+from roamcast.services.notices import TOPICS
 from roamcast.wire import cbor
-from roamcast_runtime.notices import TOPICS, Notices
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from roamcast.node import Node
-    from roamcast_runtime.notices import Notice
+    from roamcast.services.notices import Notice
     from roamcast_runtime.telemetry import Reporter
     from roamcast_runtime.trial import Trial
 
@@ -29,7 +29,6 @@ PLAN = 2  # a trial's plan; an empty one stops it
 SET = 3  # and the topics up to the next: orders to change settings
 MARK = 12  # and the rest of `TOPICS`, used in turn so that one mark doesn't overtake another
 
-_SAVED = b"p"
 # ms after a start in which neighbours can say that the stored plan is stale. If the plan's stack
 # is what brought the node down, this is also its chance to hear `stop`.
 _LISTEN = 4000
@@ -48,22 +47,23 @@ class Agent:
         self.started = node.clock.now
         self.reporter: "Reporter | None" = None
         self.trial: "Trial | None" = None
-        self.notices = Notices(node, self._adopted)
+        self.notices = node.notices
+        self.notices.on_adopted = self._adopted
         self.app: object = None  # a host whose app has settings sets this, then calls `tune`
         self.stored = self.chosen = b""
         self.delay = _LISTEN
         for key, value in saved:
-            if key == _SAVED:
+            if key == saved_keys.PLAN:
                 self.stored = value
                 self.notices.hear(value)
-            elif key == SAVED_SETTINGS:
+            elif key == saved_keys.SETTINGS:
                 self.chosen = value
         self.delay = 0
         self.tune()
 
     def tune(self, order: "Notice | None" = None) -> None:
         if order or self.chosen:
-            from roamcast_runtime.tuning import tune
+            from roamcast_runtime.remote_settings import tune
 
             tune(self, order)
 
@@ -71,7 +71,7 @@ class Agent:
         """A plan that is over is kept too, to tell a straggler. It costs no more writes."""
         encoded = plan.encode()
         if encoded != self.stored:
-            self.stored = self.node.saves[_SAVED] = encoded
+            self.stored = self.node.saves[saved_keys.PLAN] = encoded
 
     def _adopted(self, notice: "Notice") -> None:
         # Not at once: the stack that a plan replaces may be in the middle of a frame.

@@ -12,6 +12,7 @@ A radio has a `link` and `send(frame, address)`; whoever reads it calls `Driver.
 import asyncio
 
 from roamcast.errors import Busy
+from roamcast.node import take
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
     from roamcast.link import Link
     from roamcast.node import Node
-    from roamcast.subscriptions import Delivery
+    from roamcast.services.subscriptions import Delivery
 
     class Sender(Protocol):
         link: Link
@@ -136,7 +137,7 @@ class Driver:
             await asyncio.sleep(RETRY_MS / 1000)
         self.wake()
         self.flush()
-        if keep and not (self._save and self.node.storing):
+        if keep and not (self._save and self.node.storage.working):
             raise OSError("not stored")
         await asyncio.sleep(0)  # a loop of publishes must let the node and its subscribers run
         return event
@@ -180,7 +181,7 @@ class Driver:
         now = self.clock()
         if node.deadline() <= now:
             node.advance(now)
-        if node.promises:  # before they can be put in a frame
+        if node.storage.promises:  # before they can be put in a frame
             self.flush()
         outgoing = []
         for radio in self.radios:
@@ -212,23 +213,22 @@ class Driver:
     def flush(self, retry: bool = False) -> None:
         """Drain the node's outputs. With `retry`, save even if there is nothing new."""
         node = self.node
-        deliveries, node.deliveries = node.deliveries, []
         # A named subscription stores its events along with the saves, and the others follow those.
-        for delivery in deliveries:
+        for delivery in take(node.deliveries):
             if delivery.subscription in node.subscriptions.names:
                 self._hand(delivery)
             else:
                 self._unstored.append(delivery)
         # The log goes first, or a crash could leave a stored delivery that it doesn't know of.
-        records, node.records = node.records, []
+        records = take(node.records)
         if records and self._log:
             self._log(records)
-        saves, node.saves = node.saves, {}
-        if saves or retry or node.promises:
-            node.vouch(not self._save or self._save(saves))
+        saves = take(node.saves)
+        if saves or retry or node.storage.promises:
+            node.report_stored(not self._save or self._save(saves))
         deliveries, self._unstored = self._unstored, []
         for delivery in deliveries:
-            if delivery.kept and not node.storing:  # a restart would deliver it again
+            if delivery.kept and not node.storage.working:  # a restart would deliver it again
                 self._unstored.append(delivery)
             else:
                 self._hand(delivery)

@@ -6,18 +6,18 @@ docs/telemetry.md lists the attributes. `watch.py` is the subscriber's end.
 import sys
 
 from roamcast.clock import cancel
+from roamcast.services.notices import TOPICS
 from roamcast.stacks import resolve
 from roamcast.wire import cbor
 from roamcast_runtime.agent import MARK, WATCH
-from roamcast_runtime.notices import TOPICS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from roamcast.clock import Timer
+    from roamcast.services.notices import Notice
     from roamcast_runtime.agent import Agent
-    from roamcast_runtime.notices import Notice
 
 SHORTEST = 5  # seconds between reports
 ENVELOPE = 30  # bytes: an event's header and its slots

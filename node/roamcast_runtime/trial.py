@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from roamcast.clock import Timer
+    from roamcast.services.notices import Notice
     from roamcast_runtime.agent import Agent
-    from roamcast_runtime.notices import Notice
 
 # Seconds of lead, warm-up, duration and drain; seed; ms between a node's events; bytes of payload;
 # patterns in all, per event and per subscriber. Fixed widths bound them with no code to check.

@@ -8,7 +8,7 @@ that this node has, or that a node with several links reports.
 
 from roamcast.filters import matches
 from roamcast.link import MIN_MTU, Link
-from roamcast.subscriptions import asks
+from roamcast.services.subscriptions import asks
 from roamcast.wire import cbor
 from roamcast.wire.frame import OVERHEAD, airtime_us
 from roamcast_runtime.agent import WATCH
@@ -18,7 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from roamcast.subscriptions import Delivery
+    from roamcast.services.subscriptions import Delivery
     from roamcast_runtime.agent import Agent
     from roamcast_runtime.driver import Sink
 

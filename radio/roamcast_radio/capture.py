@@ -19,7 +19,8 @@ from scapy.utils import RawPcapReader
 
 from roamcast.errors import Malformed, Refused
 from roamcast.wire import frame, kinds
-from roamcast.wire.event import Event, text
+from roamcast.wire.event import Event
+from roamcast.wire.origin import text
 from roamcast_radio import interface
 from roamcast_radio.base import READ_BYTES, interface_index
 from roamcast_radio.layers import EspNow, Message, Roamcast

@@ -6,6 +6,7 @@ from pathlib import Path
 from scapy.utils import RawPcapWriter
 
 from roamcast.errors import Refused
+from roamcast.wire.frame import sender_id
 from roamcast_radio.packet import ETHERTYPE, EVERYBODY, wrap
 
 ETHERNET, RADIOTAP = 1, 127  # pcap's link types
@@ -29,7 +30,7 @@ class PcapWriter(ExitStack):
 
     def write_frame(self, seconds: float, frame: bytes) -> None:
         """A Roamcast frame as a `packet:` link sends it, from the address 02:00:NODE_ID."""
-        sender = b"\2\0" + frame[2:6].ljust(4, b"\0")
+        sender = b"\2\0" + sender_id(frame).to_bytes(4)
         self.write(seconds, EVERYBODY + sender + ETHERTYPE.to_bytes(2) + wrap(frame))
 
     def flush(self) -> None:

@@ -6,7 +6,8 @@ goes wrong, once the publisher has the subscriber's filter.
 """
 
 from roamcast.filters import matches
-from roamcast.wire.event import LIFETIME, text
+from roamcast.wire.event import LIFETIME
+from roamcast.wire.origin import text
 
 from .case import FILTERS, QUIET
 
@@ -108,7 +109,7 @@ class _Debt:
     def __init__(self, name, attrs, at, publisher, station, subscription):
         self.name, self.attrs, self.at = name, attrs, at
         self.publisher, self.source = publisher, publisher.node
-        self.station, self.subscription, self.tag = station, subscription, station.node.tag
+        self.station, self.subscription, self.tag = station, subscription, station.node.context.tag
         self.known = False  # whether the publisher has had the subscriber's filter in time
 
     def __str__(self):

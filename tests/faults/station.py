@@ -9,14 +9,15 @@ from unittest.mock import patch
 
 from roamcast.limits import PROFILES
 from roamcast.link import Link
-from roamcast.node import LAST_COUNTER, Node
+from roamcast.link.links import LAST_COUNTER
+from roamcast.node import Node
 from roamcast.wire.event import SPAN
 from roamcast_runtime.driver import Driver
 
 from .case import LIMITS
 
 # Counters, from the node or from its stack, with the last value that each can hold.
-_NODE_COUNTERS = {"sequence": 0xFFFF, "keep.number": SPAN - 1}
+_NODE_COUNTERS = {"publisher.number": 0xFFFF, "kept.number": SPAN - 1}
 _STACK_COUNTERS = {"link.fragments.number": 0xFFFF}
 _ADAPTIVE_COUNTERS = {"router.gradients.own.number": 0xFFFF, "router.gradients.own.version": 255}
 
@@ -163,6 +164,7 @@ class Station:
 
     def _wind_counters(self):
         stack = self.node.stacks[0]
+        self.node._kept()
         own = _ADAPTIVE_COUNTERS if stack.options["router"] == "adaptive" else {}
         for root, counters in ((self.node, _NODE_COUNTERS), (stack, _STACK_COUNTERS | own)):
             for path, last in counters.items():

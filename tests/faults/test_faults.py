@@ -2,10 +2,10 @@
 
 import pytest
 
+from roamcast import node
 from roamcast.clock import Trickle
-from roamcast.delivered import Delivered
+from roamcast.context import Context
 from roamcast.filters.match import Matcher
-from roamcast.keep import Keep
 from roamcast.ledger import Ledger
 from roamcast.link import Link
 from roamcast.link.neighbours import Neighbour, Neighbours
@@ -13,6 +13,9 @@ from roamcast.node import Node
 from roamcast.overlay.graph import Graph
 from roamcast.routing.adaptive.custody import Custody
 from roamcast.routing.adaptive.history import History
+from roamcast.services.delivered import Delivered
+from roamcast.services.kept import KeptEvents
+from roamcast.services.kept_store import KeptStore
 from roamcast.stacks import STACKS
 
 from .case import FAULTS, STRAINS, builds_tree, draw
@@ -97,19 +100,19 @@ SABOTAGE = {
     "forgets deliveries in a crash": ("at most once", Delivered, "restore", nothing),
     "delivers every copy": ("at most once", Ledger, "add", always),
     "ignores filters": ("only matching", Matcher, "match", match_all),
-    "has one boot for ever": ("no nonce twice", Node, "new_origin", lambda node: bytes(12)),
+    "has one boot for ever": ("no nonce twice", node, "draw_origin", lambda *_: bytes(12)),
     "accepts old counters": ("no replay", Neighbour, "accept", always),
     "accepts old proofs": ("no replay", Neighbours, "_about_us", believe_any_proof),
     "never evicts": ("tables within caps", Ledger, "_evict", always),
     "has no budget": ("airtime budget", Link, "charge", nothing),
     "doubts nobody": ("no one-way route", Graph, "_doubt", nothing),
-    "loses kept events in a crash": ("kept delivery", Keep, "restore", nothing),
+    "loses kept events in a crash": ("kept delivery", KeptStore, "restore", nothing),
     "relays nothing": ("delivery", Custody, "on_copy", nothing),
     "never looks back": ("the account balances", History, "look_back", nothing),
-    "drops in silence": ("the account balances", Node, "drop", nothing),
-    "ignores a failed save": ("at most once", Node, "vouch", nothing),
+    "drops in silence": ("the account balances", Context, "drop", nothing),
+    "ignores a failed save": ("at most once", Node, "report_stored", nothing),
     "starts slowly": ("comeback", Trickle, "reset", nothing),
-    "raises in a timer": ("no exception", Keep, "_tick", lambda keep: 1 / 0),
+    "raises in a timer": ("no exception", KeptEvents, "_tick", lambda keep: 1 / 0),
 }
 
 

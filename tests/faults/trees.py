@@ -106,7 +106,7 @@ class TreeReferee:
             self.world.referee.tally["passing cycles"] += _has_cycle(links)
 
     def _places(self):
-        return {each.node.tag: each.place for each in self.world.stations if each.node}
+        return {each.node.context.tag: each.place for each in self.world.stations if each.node}
 
     def _peers(self, tree=0):
         """By place. A peer that has since crashed or rebooted stands at -1."""
@@ -144,7 +144,7 @@ class TreeReferee:
         nodes = [self.world.stations[place].node for place in beyond]
         wanted = {encoded for node in nodes for encoded in alternatives(node.interest())}
         router = station.node.stacks[0].router
-        tag = self.world.stations[peer].node.tag
+        tag = self.world.stations[peer].node.context.tag
         patterns = router.dispatchers[tree].patterns.all()
         held = {p.encoded for p in patterns if any(via.tag == tag for via in p.via)}
         what = f"node {station.place} toward {peer}: {held} for {wanted}"

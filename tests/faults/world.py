@@ -106,7 +106,7 @@ class World:
         """As the daemon does: it lets its events leave, and names those that haven't."""
         station = self.stations[place]
         if station.running:
-            station.node.stopping = True
+            station.node.wind_down()
             self._end(station, station.node, deadline)
 
     def _end(self, station, node, deadline):
@@ -174,7 +174,11 @@ class World:
         """A user who finds the node busy gives up, unless the network has healed."""
         station = self.stations[place]
         # The daemon takes no request once it is stopping, and no kept event on a full disk.
-        if station.running and not station.node.stopping and not (keep and station.disk_full):
+        if (
+            station.running
+            and not station.node.context.stopping
+            and not (keep and station.disk_full)
+        ):
             attrs = attrs | {"n": len(self.referee.events)}
             try:
                 event = station.node.publish(attrs, station.clock(self.now), keep)
@@ -193,7 +197,7 @@ class World:
     def pour(self, place, attrs, count, until):
         """A user who publishes as fast as the node accepts."""
         station = self.stations[place]
-        while count and station.running and station.node.ready():
+        while count and station.running and station.node.publisher.ready():
             self.publish(place, attrs, 0)
             count -= 1
         if count and self.now + 20 < until:
@@ -207,7 +211,7 @@ class World:
 
     def tell_path(self, repair, head, tail):
         if all(self.stations[place].node for place in head + tail):
-            handles = {place: self.stations[place].node.handle for place in head + tail}
+            handles = {place: self.stations[place].node.context.handle for place in head + tail}
             for place, replacement in replacements(repair, head, tail, handles):
                 self.stations[place].node.stacks[0].overlay.replace_link(replacement)
                 self._settle(self.stations[place])
@@ -237,7 +241,7 @@ class World:
         if self.trace:
             self._trace_outputs(station)
         self.trees.watch(station)
-        if node.saves or node.records or node.deliveries or node.promises or retry:
+        if node.saves or node.records or node.deliveries or node.storage.promises or retry:
             for delivery in station.drain(retry):
                 self.referee.delivered(station, delivery)
         wake = station.when(node.deadline())
@@ -262,7 +266,7 @@ class World:
             return
         node, reading = station.node, station.clock(self.now)
         node.advance(reading)
-        if node.promises:
+        if node.storage.promises:
             self._settle(station)
         for link, busy in station.busy.items():
             due = link.due()

@@ -68,7 +68,7 @@ HANDED = {
     "A protocol's neighbours": ("roamcast.link.neighbours:Neighbour", "id signal tag handle"),
     "A simulation's stations": ("roamcast_tools.sim.station:Station", "node"),
     "A simulation's and a leaf's deliveries": (
-        "roamcast.subscriptions:Delivery",
+        "roamcast.services.subscriptions:Delivery",
         "id source age_ms attrs",
     ),
     "Keys from a file": ("roamcast_host.keys:Keys", "ciphers"),

@@ -11,7 +11,7 @@ import pairings
 from agents import Field
 from network import Random
 from roamcast.leaves.leaf import INTERVALS, Leaf
-from roamcast.settings import Settings
+from roamcast.services.settings import Settings
 from roamcast.stacks import STACKS
 from samples import KEYS
 

@@ -9,7 +9,7 @@ RELEASE = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["versi
 
 _CONSTANTS = {
     "Frames": "roamcast.wire.frame:VERSION",
-    "Notices": "roamcast_runtime.notices:_VERSION",
+    "Notices": "roamcast.wire.notice:_VERSION",
     "Telemetry": "roamcast_gateway.readings:REPORT_VERSION",
     "Local socket": "roamcast_host.protocol:VERSION",
     "HTTP API": "roamcast_gateway.web.api:VERSION",
@@ -19,7 +19,7 @@ _CONSTANTS = {
     "Roster": "roamcast_host.roster:VERSION",
     "Node state": "roamcast_host.store:VERSION",
     "Node id": "roamcast_host.identity:VERSION",
-    "Saved settings": "roamcast.settings:_VERSION",
+    "Saved settings": "roamcast.services.settings:_VERSION",
     "Log": "roamcast.journal:VERSION",
     "Board config and state": "roamcast_tools.boards.install:CONFIG_VERSION",
     "Board log": "roamcast_tools.boards.logs:VERSION",

@@ -78,7 +78,7 @@ def test_a_host_at_full_speed_does_not_overrun_a_board(wanted, every):
     net.join("a", "b").subscribe("b", wanted)
     net.run(5000)
     for n in range(3000):
-        while not net["a"].ready():
+        while not net["a"].publisher.ready():
             net.run(2)
         net.publish("a", n=n, wanted=n % every == 0)
     assert sorted(net.run(30_000).received("b")) == list(range(0, 3000, every))

@@ -2,7 +2,8 @@ from network import Network, Random
 from portable import raises
 from roamcast.errors import Busy, Refused
 from roamcast.link import Link
-from roamcast.node import LAST_COUNTER, Node
+from roamcast.link.links import LAST_COUNTER
+from roamcast.node import Node
 
 STACKS = ("adaptive", "flood")
 
@@ -135,7 +136,7 @@ def test_counters_wrap_without_loss_or_a_repeated_nonce():
     net = Network(now=(1 << 30) - 4000).join(*"abc")
     for name in "abc":
         net[name].links[0].counter = LAST_COUNTER - 30
-    net["a"].sequence = 0xFFFF - 20
+    net["a"].publisher.number = 0xFFFF - 20
     net["c"].stacks[0].router.gradients.own.number = 0xFFFF - 5
     net.subscribe("c")
     names = set()

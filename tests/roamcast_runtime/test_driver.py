@@ -6,7 +6,7 @@ from roamcast.errors import Busy
 from roamcast.leaves.leaf import Leaf
 from roamcast.link import Link
 from roamcast.node import Node
-from roamcast.settings import Settings
+from roamcast.services.settings import Settings
 from roamcast.wire.frame import describe
 from roamcast_runtime.clock import Clock
 from roamcast_runtime.driver import Driver
@@ -135,7 +135,7 @@ def test_a_leaf_is_answered_only_once_all_is_stored():
     disk = {"works": False}
     board = Board(1, [0], lambda changes: disk["works"])
     leaf = Leaf(9, 250, Random(9), 0, (), Settings({"interval": 5}, {}, b""))
-    leaf.memory.ticket = board.driver.node.origin
+    leaf.memory.ticket = board.driver.node.context.origin
     leaf.publish({"n": 1}, 0)
     board.send = lambda frame, address: leaf.receive(frame, 0)
     for works, left in ((True, 1), (False, 1), (False, 1), (True, 1), (True, 0)):

@@ -6,7 +6,7 @@ from network import cipher
 from portable import raises
 from roamcast.errors import Refused
 from roamcast.leaves.memory import SIZE
-from roamcast.leaves.parent import MAILBOX
+from roamcast.services.parent import MAILBOX
 from roamcast.wire import cbor
 from roamcast.wire.frame import pack, seal
 from roamcast.wire.kinds import LEAF, PARENT

@@ -8,9 +8,9 @@ from tree_caps import tree_sizes
 _NODE = {
     "subscriptions.table": "subscriptions",
     "subscriptions.delivered.shared.entries": "publishers",
-    "keep.held": "kept",
-    "keep.known": "subscribers",
-    "keep.doubted": "subscribers",
+    "kept.store.held": "kept",
+    "kept.known": "subscribers",
+    "kept.doubted": "subscribers",
     "twins.boots": "sources",
 }
 _STACK = {
@@ -46,6 +46,7 @@ _PROTOCOLS = {
 
 def overflows(node):
     """The tables that are over their caps, with their sizes."""
+    node._kept()
     owners = [(node, _NODE)]
     for stack in node.stacks:
         owners.append((stack, _STACK))
@@ -63,7 +64,7 @@ def overflows(node):
             sizes += [
                 ("offers", len(g.offers), "offers") for g in stack.router.gradients.table.values()
             ]
-    sizes.append(("kept bytes", sum(len(held.body) for held in node.keep.held), "kept_bytes"))
+    sizes.append(("kept bytes", sum(len(held.body) for held in node.kept.store.held), "kept_bytes"))
     for link in node.links:
         for queue in (link.control, link.data):
             # Fragments take the place of one message, and count as that one.

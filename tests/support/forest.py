@@ -36,7 +36,7 @@ def dispatcher(net, name):
 
 def links(net):
     """As sorted pairs of names. Both ends must have each."""
-    names = {net[name].tag: name for name in net.nodes}
+    names = {net[name].context.tag: name for name in net.nodes}
     ends = {(a, names[peer.tag]) for a in net.nodes for peer in overlay(net, a).peers}
     assert all((b, a) in ends for a, b in ends), ends
     return sorted([(a, b) for a, b in ends if a < b])
@@ -75,6 +75,6 @@ def mend_link(net, head, tail):
         net[near[-1]].advance(net.now)
         overlay(net, near[-1]).add_link(net[far[0]].id, b"rid")
     for near, far in sides:
-        paths = [b"".join([net[name].handle for name in way]) for way in (near[1:], far)]
+        paths = [b"".join([net[name].context.handle for name in way]) for way in (near[1:], far)]
         overlay(net, near[0]).replace_link(Replacement(b"rid", paths[0], paths[1], near == head))
     return net

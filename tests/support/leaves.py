@@ -3,7 +3,8 @@
 from agents import Field
 from network import cipher
 from roamcast.leaves.leaf import INTERVALS, Leaf
-from roamcast.settings import SAVED_SETTINGS, Settings
+from roamcast.services import saved_keys
+from roamcast.services.settings import Settings
 from roamcast.wire.frame import describe
 
 
@@ -62,7 +63,7 @@ class Sensor:
     def _remember(self):
         self.rtc = self.leaf.memory.encode(self.field.now)
         if self.settings.saves:
-            self.flash = self.settings.saves.pop(SAVED_SETTINGS)
+            self.flash = self.settings.saves.pop(saved_keys.SETTINGS)
             self.writes += 1
 
 

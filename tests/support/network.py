@@ -6,7 +6,7 @@ Frames arrive a millisecond after they are sent, and never collide.
 import sys
 
 from roamcast.link import Link
-from roamcast.node import Node
+from roamcast.node import Node, take
 
 
 class Random:
@@ -158,10 +158,9 @@ class Network:
     def _collect(self, name):
         node = self.nodes.get(name)
         if node and (node.saves or node.records or node.deliveries):
-            for key, value in node.saves.items():
+            for key, value in take(node.saves).items():
                 self.stored[name][key] = value
                 if value is None:
                     del self.stored[name][key]
-            self.records[name] += node.records
-            self.delivered[name] += node.deliveries
-            node.saves, node.records, node.deliveries = {}, [], []
+            self.records[name] += take(node.records)
+            self.delivered[name] += take(node.deliveries)

@@ -8,7 +8,8 @@ from forest import REPAIRS
 from roamcast import recovery
 from roamcast.errors import Refused
 from roamcast.overlay.addressed import ADDRESSES
-from roamcast.stacks import STACKS, load, resolve
+from roamcast.protocol import load
+from roamcast.stacks import STACKS, resolve
 
 
 def is_addressed(stack):

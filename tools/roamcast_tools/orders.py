@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from roamcast.errors import Refused
-from roamcast.leaves import THING_BYTES
+from roamcast.services.notices import LONGEST
 from roamcast.wire import attrs, cbor
+from roamcast.wire.leaves import ITEM_BYTES
+from roamcast.wire.notice import BODY_BYTES
 from roamcast_host.client import Client, Subscription
 from roamcast_runtime.agent import SET
-from roamcast_runtime.notices import BODY_BYTES, LONGEST
 
 Outcome = dict[str, Any]
 """A `node` and its `state`: acknowledged, refused with a `reason`, or pending."""
@@ -21,8 +22,8 @@ class Order:
     def __init__(self, nodes: Iterable[int], settings: dict[str, Any]) -> None:
         self._nodes = sorted(nodes)
         size = len(attrs.encode(settings, sys.maxsize))
-        if size > THING_BYTES:
-            raise Refused(f"the settings take {size} bytes, and an order holds {THING_BYTES}")
+        if size > ITEM_BYTES:
+            raise Refused(f"the settings take {size} bytes, and an order holds {ITEM_BYTES}")
         self._body = cbor.encode([self._nodes, settings])
         if len(self._body) > BODY_BYTES:
             raise Refused(f"{len(self._nodes)} nodes don't fit one order: name fewer at a time")

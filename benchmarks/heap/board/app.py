@@ -55,6 +55,6 @@ def census(node):
         len(stack.recovery.cache),
         min(len(link.control), len(link.data)),
         min(len(fragments.incoming), len(fragments.outgoing)) if fragments else 0,
-        len(node.keeper.held) if node.keeper else 0,
-        node.keeper.size if node.keeper else 0,
+        len(node.kept.store.held) if node.kept else 0,
+        node.kept.store.size if node.kept else 0,
     )

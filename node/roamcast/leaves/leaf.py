@@ -13,18 +13,27 @@ anywhere then loses no reading that was sent, and never uses a name twice.
 Each wake seals its frames under a boot and a counter drawn afresh, so no nonce depends on memory.
 """
 
-import struct
-
 from roamcast.clock import Clock
 from roamcast.errors import Malformed, Refused
-from roamcast.leaves import ANSWER, FILTER_BYTES, ORDER_KEY, TICKET_BYTES
 from roamcast.leaves.memory import ENVELOPE, Memory
-from roamcast.settings import REPLY_MS
-from roamcast.subscriptions import Delivery
+from roamcast.services.settings import REPLY_MS
+from roamcast.services.subscriptions import Delivery
 from roamcast.wire import attrs, cbor, shapes
-from roamcast.wire.event import SPAN, draw_origin, successor, text
+from roamcast.wire.event import SPAN
 from roamcast.wire.frame import OVERHEAD, pack, seal, split, unseal
 from roamcast.wire.kinds import LEAF, PARENT
+from roamcast.wire.leaves import ANSWER, FILTER_BYTES, ORDER_KEY, TICKET_BYTES, read_order_key
+from roamcast.wire.origin import (
+    KEY_BYTES,
+    boot_of,
+    draw_origin,
+    make_key,
+    number_of,
+    origin_of,
+    sender_of,
+    successor,
+    text,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +41,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from roamcast.clock import Random
-    from roamcast.settings import Settings
+    from roamcast.services.settings import Settings
     from roamcast.wire.frame import Cipher
 
 INTERVALS = (1, 21_600)  # seconds. The longest leaves four wakes within an order's lifetime
@@ -110,7 +119,7 @@ class Leaf:
             for kind, payload in split(unseal(frame, self.ciphers)[4]):
                 if kind == PARENT and self.due is not None:
                     boot, counter, ticket, full, outcome = shapes.read(payload, ANSWER)
-                    if boot == self.origin[4:] and self.unanswered <= counter < self.counter:
+                    if boot == boot_of(self.origin) and self.unanswered <= counter < self.counter:
                         return self._on_answer(ticket, full, outcome, now)
         except Malformed:
             pass  # another network's, most likely
@@ -120,7 +129,7 @@ class Leaf:
         memory = self.memory
         if len(ticket) > TICKET_BYTES:  # it would fit neither a call nor the memory
             return False
-        if ticket[:8] != memory.ticket[:8]:
+        if sender_of(ticket) != sender_of(memory.ticket):
             if full and self.searching:
                 return False
             memory.joined = now
@@ -134,14 +143,14 @@ class Leaf:
             self._on_served(outcome[0][0], outcome[0][1], full, now)
         return True
 
-    def _on_served(self, taken: list[int], things: "list[Any]", full: bool, now: int) -> None:
+    def _on_served(self, taken: list[int], items: "list[Any]", full: bool, now: int) -> None:
         self.served = True
         memory = self.memory
-        memory.readings = [r for r in memory.readings if r[0][12] << 8 | r[0][13] not in taken]
-        for name, age, body in things:
+        memory.readings = [r for r in memory.readings if number_of(r[0]) not in taken]
+        for name, age, body in items:
             self._collect(name, age, body, now)
-        # After a thing it calls again, which confirms that one and fetches the next.
-        if not (things or (taken and memory.readings)):
+        # After an item it calls again, which confirms that one and fetches the next.
+        if not (items or (taken and memory.readings)):
             if memory.readings and full and not self.searched:
                 self.searching = self.searched = True
             else:
@@ -161,13 +170,13 @@ class Leaf:
         memory = self.memory
         if name == memory.got:
             return
-        memory.got = name[:14]  # no more fits a call or the memory
+        memory.got = name[:KEY_BYTES]  # no more fits a call or the memory
         if len(name) == ORDER_KEY:
-            topic, serial = struct.unpack(">BI", name)
+            topic, serial = read_order_key(name)
             reply = self.settings.obey(topic, serial, cbor.decode(body))
             if reply:
                 self._reply(reply, now)
-        elif len(name) == 14 and now - age >= memory.joined:  # or it may have had it before
+        elif len(name) == KEY_BYTES and now - age >= memory.joined:  # or it may have had it before
             self.deliveries.append(Delivery(1, name, age, attrs.decode(body)))
 
     def _reply(self, reply: "dict[str, Any]", now: int) -> None:
@@ -180,10 +189,9 @@ class Leaf:
     def _add(self, values: "dict[str, Any]", now: int, lifetime: int) -> str:
         body = attrs.encode(values, self.room - ENVELOPE)
         memory = self.memory
-        name = memory.next or draw_origin(self.id, self.clock.random) + b"\0\0"
-        origin, number = struct.unpack(">12sH", name)
-        number = (number + 1) % SPAN
-        memory.next = struct.pack(">12sH", origin if number else successor(origin), number)
+        name = memory.next or make_key(draw_origin(self.id, self.clock.random), 0)
+        origin, number = origin_of(name), (number_of(name) + 1) % SPAN
+        memory.next = make_key(origin if number else successor(origin), number)
         memory.add((name, now, lifetime, body))
         return text(name)
 

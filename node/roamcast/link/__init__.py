@@ -1,7 +1,7 @@
 """A link: one radio or socket, with the messages that wait for it and its airtime budget.
 
 Sending is pulled. A message waits here until the host asks for a frame, so it can be withdrawn
-until the last moment, and one that is in no hurry rides with whatever goes first.
+until the last moment, and one that can wait is piggybacked on the next frame.
 """
 
 from roamcast.errors import Refused
@@ -9,10 +9,15 @@ from roamcast.wire.frame import OVERHEAD, airtime_us
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
+    from typing import Protocol
 
-    from roamcast.link.neighbours import Neighbour
     from roamcast.wire.event import Event
+
+    class Receiver(Protocol):
+        @property
+        def tag(self) -> bytes: ...
+
 
 MIN_MTU = 128
 _BURST = 400  # ms of unused budget that a link may save up
@@ -23,7 +28,7 @@ class Message:
 
     # Most messages never set these, and a board pays for each attribute that one has of its own.
     event: "Event | None" = None
-    peers: "list[Neighbour] | None" = None  # for whom it is, unless for everybody
+    peers: "Sequence[Receiver] | None" = None  # for whom it is, unless for everybody
     sent: "Callable[[Message], None] | None" = None
     whole: "Message | None" = None  # of which it is a fragment
     last: "Message | None" = None  # of the fragments that have taken its place
@@ -89,6 +94,10 @@ class Link:
             if due is None or message.due < due:
                 due = message.due
         return due if due is None or self.free is None or due > self.free else self.free
+
+    def is_recent(self, counter: int) -> bool:
+        """Whether a frame of the last three seconds had this counter."""
+        return self.marks[0] <= counter < self.counter
 
     def cost_us(self, size: int, percent: int) -> int:
         """For how long a frame uses up the budget, which is `percent` of the time."""

@@ -11,25 +11,27 @@ from roamcast.errors import Malformed
 from roamcast.link import Message
 from roamcast.wire.frame import carried, records
 from roamcast.wire.kinds import FRAGMENT, RESEND
+from roamcast.wire.link import (
+    FRAGMENT_BYTES,
+    RESEND_RECORD,
+    for_nobody_new,
+    pack_fragment,
+    read_fragment,
+    receiver_bit,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from roamcast.clock import Timer
-    from roamcast.link import Link
-    from roamcast.link.layer import LinkLayer
-    from roamcast.link.neighbours import Neighbour
+    from collections.abc import Callable
 
-# Transfer, index, count, the message's kind, for whom it is, length of the event's name.
-_HEADER = ">HBBBBB"
-_WANTED = ">2sHB"  # the sender's handle, transfer, index
+    from roamcast.clock import Clock, Timer
+    from roamcast.context import Context
+    from roamcast.link import Link
+    from roamcast.link.neighbours import Batch, Neighbour
+
 _HOLD = 3000  # ms for which fragments can be asked for, once the last has left
 _PATIENCE = 12  # requests in a row that bring nothing
 _ENVELOPE = 1100  # the most that an event's header and slots, or a path, add to its body
-
-
-def _bit(tag: bytes) -> int:
-    """A node's bit in a one-byte set of receivers, which keeps most bystanders from asking."""
-    return 1 << (tag[0] & 7)
 
 
 class _Partial:
@@ -41,10 +43,17 @@ class _Partial:
 
 
 class Fragments:
-    def __init__(self, layer: "LinkLayer") -> None:
-        self.layer = layer
-        self.node = layer.node
-        self.clock = layer.clock
+    def __init__(
+        self,
+        node: "Context",
+        clock: "Clock",
+        batch: "Batch",
+        dispatch: "Callable[[int, bytes, Neighbour, int], None]",
+    ) -> None:
+        self.node = node
+        self.clock = clock
+        self.batch = batch
+        self.dispatch = dispatch  # takes each whole message
         self.number = 0
         self.outgoing: list[tuple[int, list[Message]]] = []
         self.incoming: "dict[tuple[Neighbour, int], _Partial]" = {}
@@ -52,7 +61,7 @@ class Fragments:
     def split(self, link: "Link", message: Message, payload: bytes) -> None:
         """Puts fragments in the place of a message that has reached the head of its queue."""
         name = carried(message.kind, payload)
-        size = link.room - 7 - len(name)
+        size = link.room - FRAGMENT_BYTES - len(name)
         count = (len(payload) + size - 1) // size
         if count > 0xFF:  # only what is passed on from a link of far larger frames
             message.withdraw()
@@ -60,11 +69,15 @@ class Fragments:
             return
         self.number = (self.number + 1) & 0xFFFF
         now = self.clock.now
-        meant = 0xFF if message.peers is None else sum({_bit(peer.tag) for peer in message.peers})
+        meant = (
+            0xFF
+            if message.peers is None
+            else sum({receiver_bit(peer.tag) for peer in message.peers})
+        )
         pieces = []
         for index in range(count):
-            header = struct.pack(_HEADER, self.number, index, count, message.kind, meant, len(name))
-            data = header + name + payload[index * size : (index + 1) * size]
+            part = payload[index * size : (index + 1) * size]
+            data = pack_fragment(self.number, index, count, message.kind, meant, name, part)
             piece = Message(FRAGMENT, data, now, max(message.expires, now + _HOLD), message.address)
             piece.queue = message.queue
             piece.whole = message
@@ -87,23 +100,21 @@ class Fragments:
         self.outgoing = [held for held in self.outgoing if held[1][0].expires > self.clock.now]
 
     def on_resend(self, payload: bytes) -> None:
-        for handle, wanted, index in records(_WANTED, payload):
+        for handle, wanted, index in records(RESEND_RECORD, payload):
             for number, pieces in self.outgoing:
                 if handle == self.node.handle and number == wanted and index < len(pieces):
                     piece = pieces[index]
                     if piece not in piece.queue:
                         # Meant for nobody new: a bystander would start over, and ask for the rest.
-                        piece.payload = piece.payload[:5] + b"\0" + piece.payload[6:]
+                        piece.payload = for_nobody_new(piece.payload)
                         piece.sent = None
                         piece.queue.insert(0, piece)
 
     def on_fragment(self, payload: bytes, sender: "Neighbour") -> None:
-        if len(payload) < 8:
-            raise Malformed("fragment cut short")
-        number, index, count, kind, meant, skip = struct.unpack_from(_HEADER, payload)
+        number, index, count, kind, meant, _, part = read_fragment(payload)
         key = (sender, number)
         partial = self.incoming.get(key)
-        if not partial and meant & _bit(self.node.tag):
+        if not partial and meant & receiver_bit(self.node.tag):
             partial = self._begin(key, count)
         if not (partial and partial.pieces):
             return
@@ -111,7 +122,7 @@ class Fragments:
         if not index < count == len(pieces) or kind == FRAGMENT:
             raise Malformed("fragment out of place")
         if not pieces[index]:
-            pieces[index] = payload[7 + skip :]
+            pieces[index] = part
             partial.asked = 0
         self._wait(key, partial)
         if sum([len(piece) for piece in pieces]) > self.node.limits.event_bytes + _ENVELOPE:
@@ -119,7 +130,7 @@ class Fragments:
             self.node.drop("too_large")
         elif all(pieces):
             partial.pieces = []
-            self.layer.dispatch(kind, b"".join(pieces), sender, self.clock.now - partial.started)
+            self.dispatch(kind, b"".join(pieces), sender, self.clock.now - partial.started)
 
     def _begin(self, key: "tuple[Neighbour, int]", count: int) -> _Partial | None:
         incoming = self.incoming
@@ -146,8 +157,8 @@ class Fragments:
             sender, number = key
             for index, piece in enumerate(partial.pieces):
                 if not piece:
-                    record = struct.pack(_WANTED, sender.handle, number, index)
-                    self.layer.batch(RESEND, record, 0, sender)
+                    record = struct.pack(RESEND_RECORD, sender.handle, number, index)
+                    self.batch(RESEND, record, 0, sender)
             self._wait(key, partial)
 
         cancel(partial.timer)

@@ -5,19 +5,32 @@ from roamcast.link import Message
 from roamcast.link.neighbours import Neighbours
 from roamcast.wire import kinds
 from roamcast.wire.event import KEPT, LIFETIME
-from roamcast.wire.frame import pack, seal, split, unseal
+from roamcast.wire.frame import (
+    event_ids,
+    first_kind,
+    frame_id,
+    pack,
+    packed_size,
+    seal,
+    split,
+    unseal,
+)
+from roamcast.wire.link import first_hop, pack_along, read_along
+from roamcast.wire.origin import boot_of, sender_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from roamcast.clock import Clock
+    from roamcast.context import Context
     from roamcast.link import Link
     from roamcast.link.fragments import Fragments
+    from roamcast.link.links import Handler, Links
     from roamcast.link.neighbours import Neighbour
-    from roamcast.node import Node
-    from roamcast.stack import Stack
     from roamcast.wire.event import Event
+    from roamcast.wire.frame import Messages
 
 STALE = 2000  # ms past its due time after which a control message is of no use
 _STARTING = 3000  # ms
@@ -37,19 +50,26 @@ def _place(queue: list[Message], event: "Event") -> int:
 
 
 class LinkLayer:
-    def __init__(self, stack: "Stack", links: "list[Link]", code: int) -> None:
-        self.stack = stack
-        self.node: "Node" = stack.node
-        self.clock: "Clock" = stack.clock
-        self.links: "list[Link]" = links
+    # For the layers above to set.
+    on_event: "Callable[[int, bytes, Neighbour, int], None]"  # as `dispatch`
+    on_frame: "Callable[[], None]"  # a broadcast is about to leave, and has room for more
+    on_neighbour: "Callable[[Neighbour, bool], None]"  # was admitted, or else forgotten
+
+    def __init__(
+        self, node: "Context", clock: "Clock", links: "list[Link]", shared: "Links", code: int
+    ) -> None:
+        self.node = node
+        self.clock = clock
+        self.links = links
+        self.shared = shared
         self.code = code  # names the stack in every frame
-        self.started = self.clock.now
+        self.started = self.ticked = clock.now
         self.room = min([link.room for link in links] or [128])  # a node may have no link
-        self.handlers: "dict[int, Callable[[bytes, Neighbour], None]]" = {
-            kinds.ALONG: self._on_along
+        self.neighbours = Neighbours(node, clock, self.batch, self._changed)
+        self.handlers: "dict[int, Handler]" = {
+            kinds.ALONG: self._on_along,
+            kinds.HEARD: self.neighbours.on_heard,
         }
-        self.ticked = self.clock.now
-        self.neighbours = Neighbours(self)
         self._fragments: "Fragments | None" = None
         for link in links:
             link.marks = [link.counter] * 3
@@ -60,10 +80,10 @@ class LinkLayer:
         if not self._fragments:
             from roamcast.link.fragments import Fragments
 
-            self._fragments = Fragments(self)
+            self._fragments = Fragments(self.node, self.clock, self.batch, self.dispatch)
         return self._fragments
 
-    # For protocols. `wait` is how long a message may wait for a ride before it gets its own frame.
+    # For protocols. `wait` is how long a message may wait to be piggybacked on another frame.
 
     def send(
         self, kind: int, payload: bytes, wait: int = 0, to: "Neighbour | None" = None
@@ -127,12 +147,16 @@ class LinkLayer:
 
     def send_along(self, path: bytes, kind: int, payload: bytes, wait: int = 0) -> list[Message]:
         """Sends a message, without retries, to the last of a path of neighbours' handles."""
-        for stack in self.node.stacks:  # the path may go on over another stack's link
-            for neighbour in stack.link.neighbours.all():
-                if neighbour.handle == path[:2]:
-                    wrapped = bytes((kind, len(path))) + path + payload
-                    return stack.link.send(kinds.ALONG, wrapped, wait, neighbour)
+        for send in self.shared.senders:  # the path may go on over another stack's link
+            if messages := send(first_hop(path)[0], pack_along(kind, path, payload), wait):
+                return messages
         self.node.drop("broken_path")
+        return []
+
+    def send_to_handle(self, handle: bytes, along: bytes, wait: int) -> list[Message]:
+        for neighbour in self.neighbours.all():
+            if neighbour.handle == handle:
+                return self.send(kinds.ALONG, along, wait, neighbour)
         return []
 
     def starting(self) -> bool:
@@ -195,15 +219,17 @@ class LinkLayer:
             return None
         address = None
         if link.broadcast:
-            self.stack.ride()
+            self.on_frame()
         else:
             address = min(link.waiting(), key=lambda message: message.due).address
         taken = self._fill(link, address)
         messages = [(message.kind, payload) for message, payload in taken]
-        node = self.node
-        frame = seal(link.index, self.code, node.origin, link.counter, pack(messages), node.ciphers)
-        node.journal.frame(link, None, link.counter, len(frame), messages)
-        node.spend(link)
+        node, shared = self.node, self.shared
+        frame = seal(
+            link.index, self.code, node.origin, link.counter, pack(messages), shared.ciphers
+        )
+        self._log(link, None, link.counter, frame, messages)
+        shared.spend(link)
         link.charge(len(frame), now, node.limits.airtime_percent)
         for message, _ in taken:
             if message.sent:
@@ -224,7 +250,7 @@ class LinkLayer:
                     break
                 self.fragments.split(link, message, payload)
                 return self._fill(link, address)
-            room -= len(payload) + (2 if len(payload) < 0x80 else 3)
+            room -= packed_size(payload)
             message.queue.remove(message)
             taken.append((message, payload))
             if event and not link.broadcast:
@@ -240,29 +266,25 @@ class LinkLayer:
     def receive(self, link: "Link", frame: bytes, address: object, signal: int | None) -> None:
         node = self.node
         try:
-            index, code, origin, counter, body = unseal(frame, node.ciphers)
+            index, code, origin, counter, body = unseal(frame, self.shared.ciphers)
         except Malformed as error:
             node.drop(error.args[0])
             return
-        if origin[:8] == node.origin[:8]:
+        if sender_of(origin) == sender_of(node.origin):
             return  # some media hand a node its own frames
         try:
-            if body and body[0] == kinds.LEAF:  # it is no neighbour, and runs no stack
-                from roamcast.leaves.parent import Parent
-
-                node.parent = node.parent or Parent(node)
-                node.parent.on_call(link, origin, counter, body, address)
+            if handler := self.shared.frame_handlers.get(first_kind(body)):
+                handler(link, origin, counter, body, address)
                 return
             if code != self.code:
                 node.drop("other_stack")
-                if node.notices:
-                    node.notices.overhear(link, origin[4:8], counter, body)
+                self.shared.on_other_stack(link, origin, counter, body, address)
                 return
             messages = split(body)
             sender = self.neighbours.admit(link, address, origin, index, counter, messages)
             if sender:
                 sender.signal = signal
-                node.journal.frame(link, sender, counter, len(frame), messages)
+                self._log(link, sender, counter, frame, messages)
                 for kind, payload in messages:
                     try:
                         self.dispatch(kind, payload, sender)
@@ -274,27 +296,51 @@ class LinkLayer:
     def dispatch(self, kind: int, payload: bytes, sender: "Neighbour", delay: int = 0) -> None:
         """Hands a message, which began to arrive `delay` ms ago, to whoever deals in its kind."""
         if kind <= kinds.RECOVERED:
-            self.stack.on_event(kind, payload, sender, delay)
-        elif kind in self.handlers:
-            self.handlers[kind](payload, sender)
+            self.on_event(kind, payload, sender, delay)
+        elif handler := self.handlers.get(kind) or self.shared.handlers.get(kind):
+            handler(payload, sender)
         elif kind == kinds.FRAGMENT:
             self.fragments.on_fragment(payload, sender)
         elif kind == kinds.RESEND:
             self.fragments.on_resend(payload)
-        elif kind == kinds.NOTICE and self.node.notices:
-            self.node.notices.hear(payload)
-        elif kind != kinds.PARENT:
+        else:
             self.node.drop("unknown_kind")
 
     def _on_along(self, payload: bytes, sender: "Neighbour") -> None:
-        if len(payload) < 4 or payload[0] in (kinds.ALONG, kinds.FRAGMENT):
+        kind, path, inner = read_along(payload)
+        if kind in (kinds.ALONG, kinds.FRAGMENT):
             raise Malformed("bad path")
-        end = 2 + payload[1]
-        if payload[2:4] == self.node.handle:
-            if end > 4:
-                self.send_along(payload[4:end], payload[0], payload[end:])
+        handle, rest = first_hop(path)
+        if handle == self.node.handle:
+            if rest:
+                self.send_along(rest, kind, inner)
             else:
-                self.dispatch(payload[0], payload[end:], sender)
+                self.dispatch(kind, inner, sender)
+
+    def _log(
+        self,
+        link: "Link",
+        sender: "Neighbour | None",
+        counter: int,
+        frame: bytes,
+        messages: "Messages",
+    ) -> None:
+        """Notes a frame that was heard or, without a sender, sent."""
+        journal = self.node.journal
+        way = "rx" if sender else "tx"
+        journal.count(way)
+        if journal.wants_frame(counter):
+            fields: "dict[str, Any]" = {
+                "frame": frame_id((sender or self.node).origin, (sender or link).index, counter),
+                "link": link.name,
+                "size": len(frame),
+                "events": event_ids(messages),
+            }
+            if not sender:
+                fields["kinds"] = [kinds.name(kind) for kind, _ in messages]
+            elif sender.signal is not None:
+                fields["signal"] = sender.signal
+            journal.note(way, fields)
 
     def tick(self) -> None:
         # After a stall the marks are old, and would let an old proof pass for a fresh one.
@@ -307,16 +353,15 @@ class LinkLayer:
         if self._fragments:
             self._fragments.tick()
 
-    def changed(self, neighbour: "Neighbour", up: bool) -> None:
+    def _changed(self, neighbour: "Neighbour", up: bool) -> None:
         link = neighbour.link
 
         def settle() -> None:
             link.open = self._attended(link)
 
         self.clock.after(_SETTLE, settle)
-        self.node.journal.neighbour(neighbour, up)
-        if up:
-            self.node.twins.see(neighbour.origin, self.clock.now)
-            self.stack.overlay.on_neighbour(neighbour)
-        else:
-            self.stack.overlay.on_neighbour_lost(neighbour)
+        if self.node.journal.full:
+            boot = boot_of(neighbour.origin).hex()
+            fields = {"peer": neighbour.id, "peer_boot": boot, "link": link.name, "up": up}
+            self.node.note("neighbour", fields)
+        self.on_neighbour(neighbour, up)

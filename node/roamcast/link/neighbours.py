@@ -10,19 +10,23 @@ both ways, and that its counter is current. From then on each counter is accepte
 import struct
 
 from roamcast.memory import derived
-from roamcast.wire.event import successor
 from roamcast.wire.frame import MAX_LINKS, records
 from roamcast.wire.kinds import HEARD
+from roamcast.wire.link import ASK, HEARD_RECORD, LINK_INDEX, LONELY
+from roamcast.wire.origin import boot_of, handle_of, id_of, sender_of, successor, tag_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from roamcast.clock import Clock
+    from roamcast.context import Context
     from roamcast.link import Link
-    from roamcast.link.layer import LinkLayer
     from roamcast.wire.frame import Messages
 
-_RECORD = ">4sIBB"  # tag, counter, flags and link, share of frames received in 255ths
-_ASK = 0x80  # answer with a record of your own
-_LONELY = 0x40  # the sender has hardly a neighbour, so make room for it
+    Batch = Callable[[int, bytes, int, "Neighbour"], None]  # as `LinkLayer.batch`
+
 REORDER = 24  # frames by which one may trail its sender's newest
 _FORGET = 100_000  # ms of silence
 _FRESH = 4000  # ms that no proof outlasts; forgetting a neighbour sooner would let one be replayed
@@ -50,19 +54,29 @@ class Neighbour:
 
     @derived
     def id(self) -> int:
-        return int.from_bytes(self.origin[:4], "big")
+        return id_of(self.origin)
 
     @derived
     def tag(self) -> bytes:
-        return self.origin[4:8]
+        return tag_of(self.origin)
 
     @derived
     def handle(self) -> bytes:
-        return self.origin[4:6]
+        return handle_of(self.origin)
 
     @property
     def inbound(self) -> int:
         return 255 * self.received // self.expected
+
+    def status(self, now: int) -> "dict[str, Any]":
+        return {
+            "id": self.id,
+            "boot": boot_of(self.origin).hex(),
+            "link": self.link.name,
+            "quality": self.inbound * 100 // 255 / 100,
+            "signal": self.signal,
+            "silent_ms": now - self.heard,
+        }
 
     def accept(self, counter: int) -> bool:
         """Whether a frame is new. Gaps in the counter measure the link."""
@@ -85,13 +99,21 @@ class Neighbour:
 
 
 class Neighbours:
-    def __init__(self, layer: "LinkLayer") -> None:
-        self.layer = layer
-        self.node = layer.node
-        self.clock = layer.clock
+    on_proof: "Callable[[Neighbour, bool, bool], None]"  # as `Overlay.on_proof`
+
+    def __init__(
+        self,
+        node: "Context",
+        clock: "Clock",
+        batch: "Batch",
+        changed: "Callable[[Neighbour, bool], None]",
+    ) -> None:
+        self.node = node
+        self.clock = clock
+        self.batch = batch
+        self.changed = changed  # told of each that is admitted, or else forgotten
         self.table: dict[tuple[bytes, int], Neighbour] = {}  # by origin, and both ends' links
         self.strangers: dict[bytes, tuple[int, int, Neighbour]] = {}  # next challenge, pause, who
-        layer.handlers[HEARD] = self._on_heard
 
     def all(self) -> list[Neighbour]:
         return list(self.table.values())
@@ -136,7 +158,7 @@ class Neighbours:
             if kind == HEARD:
                 for fresh, flags, _ in self._about_us(payload, link):
                     proven = proven or fresh
-                    if fresh and flags & _LONELY:
+                    if fresh and flags & LONELY:
                         neighbour.lonely = True
         if not self._make_room(neighbour.lonely):
             self.node.drop("neighbours_full")
@@ -146,14 +168,14 @@ class Neighbours:
         else:
             self.table[key] = neighbour
             self.strangers.pop(origin, None)
-            self.layer.changed(neighbour, True)
+            self.changed(neighbour, True)
             return neighbour
         return None
 
     def _renewed(self, key: tuple[bytes, int]) -> Neighbour | None:
         """The neighbour that has used up its counter and goes on under this origin, if any."""
         for old, neighbour in self.table.items():
-            if old[0][:8] == key[0][:8] and (successor(old[0]), old[1]) == key:
+            if sender_of(old[0]) == sender_of(key[0]) and (successor(old[0]), old[1]) == key:
                 self.table[key] = self.table.pop(old)
                 neighbour.origin, neighbour.counter, neighbour.missing = key[0], -1, 0
                 return neighbour
@@ -161,17 +183,19 @@ class Neighbours:
 
     def tell(self, neighbour: Neighbour, ask: bool, wait: int) -> None:
         """Tells a node how well we hear it; with `ask`, has it answer in kind."""
-        flags = neighbour.index | (_ASK if ask else 0) | (_LONELY if len(self.table) < 2 else 0)
-        record = struct.pack(_RECORD, neighbour.tag, neighbour.counter, flags, neighbour.inbound)
+        flags = neighbour.index | (ASK if ask else 0) | (LONELY if len(self.table) < 2 else 0)
+        record = struct.pack(
+            HEARD_RECORD, neighbour.tag, neighbour.counter, flags, neighbour.inbound
+        )
         neighbour.told = self.clock.now
-        self.layer.batch(HEARD, record, wait, neighbour)
+        self.batch(HEARD, record, wait, neighbour)
 
     def remove(self, neighbour: Neighbour) -> bool:
         """Forgets a neighbour, unless its last proof is so recent that it could be replayed."""
         if self.clock.now - neighbour.proven < _FRESH:
             return False
         del self.table[neighbour.origin, neighbour.link.index * MAX_LINKS + neighbour.index]
-        self.layer.changed(neighbour, False)
+        self.changed(neighbour, False)
         return True
 
     def tick(self) -> None:
@@ -185,20 +209,20 @@ class Neighbours:
     def _about_us(self, payload: bytes, link: "Link") -> list[tuple[bool, int, int]]:
         """For each record that names us: whether it names a recent frame, its flags, its share."""
         return [
-            (link.marks[0] <= counter < link.counter, flags, share)
-            for tag, counter, flags, share in records(_RECORD, payload)
-            if tag == self.node.tag and flags & 7 == link.index
+            (link.is_recent(counter), flags, share)
+            for tag, counter, flags, share in records(HEARD_RECORD, payload)
+            if tag == self.node.tag and flags & LINK_INDEX == link.index
         ]
 
-    def _on_heard(self, payload: bytes, neighbour: Neighbour) -> None:
+    def on_heard(self, payload: bytes, neighbour: Neighbour) -> None:
         for fresh, flags, share in self._about_us(payload, neighbour.link):
             neighbour.outbound = share
             # Who asks after an old frame has stopped hearing us, and so proves nothing.
-            if fresh or not flags & _ASK:
+            if fresh or not flags & ASK:
                 neighbour.proven = self.clock.now
-            if flags & _ASK:
+            if flags & ASK:
                 self.tell(neighbour, not fresh, self.clock.between(2, 30))
-            self.layer.stack.overlay.on_proof(neighbour, fresh, bool(flags & _ASK))
+            self.on_proof(neighbour, fresh, bool(flags & ASK))
 
     def _make_room(self, lonely: bool) -> bool:
         if len(self.table) < self.node.limits.neighbours:

@@ -35,11 +35,11 @@ class Overlay(Protocol):
     def add(self, peer: "Neighbour") -> None:
         if peer not in self.peers:
             self.peers[peer] = HOP
-            self.stack.router.on_peer(peer)
+            self.stack.on_peer(peer)
 
     def discard(self, peer: "Neighbour") -> None:
         if self.peers.pop(peer, None):
-            self.stack.router.on_peer_lost(peer)
+            self.stack.on_peer_lost(peer)
 
     # From the link layer.
 
@@ -51,7 +51,7 @@ class Overlay(Protocol):
         self.discard(neighbour)
 
     def on_hello(self, payload: bytes, sender: "Neighbour") -> None:
-        self.node.twins.see(sender.origin, self.clock.now)
+        self.stack.on_running(sender.origin, self.clock.now)
 
     def on_proof(self, neighbour: "Neighbour", fresh: bool, asked: bool) -> None:
         """A neighbour named the last frame that it had from us, which may be a `fresh` one."""

@@ -7,7 +7,7 @@ once, and then asked in the same way.
 """
 
 from roamcast.overlay import HOP, Overlay
-from roamcast.stack import HURRY
+from roamcast.protocol import HURRY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

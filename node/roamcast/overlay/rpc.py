@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from roamcast.clock import Timer
+    from roamcast.context import Context
     from roamcast.link.layer import LinkLayer
     from roamcast.link.neighbours import Neighbour
-    from roamcast.node import Node
 
     Done = Callable[[Any, Any], None]  # the answer and who gave it, or else None twice
 
@@ -57,7 +57,7 @@ class Rpc:
 
     def __init__(
         self,
-        node: "Node",
+        node: "Context",
         link: "LinkLayer",
         heartbeat: int,
         on_greeting: "Callable[[Neighbour], None]",

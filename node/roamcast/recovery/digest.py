@@ -11,15 +11,16 @@ import struct
 from roamcast.clock import Trickle
 from roamcast.filters import matches
 from roamcast.recovery import Recovery
+from roamcast.wire.adaptive import DIGEST_RECORD
 from roamcast.wire.frame import records
 from roamcast.wire.kinds import DIGEST, RECOVERED, REQUEST
+from roamcast.wire.origin import tag_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.wire.event import Event
 
-_RECORD = ">5s2s"  # an event's short key; the handle of who should have it, or of who is asked
 _LISTERS = 3  # of a subscriber's neighbours, when all of them have every event
 
 
@@ -43,7 +44,7 @@ class Digest(Recovery):
         self.had = event.short + self.had[:500]
 
     def _round(self) -> None:
-        informed = self.stack.router.informed()
+        informed = self.router.informed()
         if not informed:
             self.rounds.reset(600)
         # Custody retries for a second or so, and repairs all that it can; chance doesn't.
@@ -51,8 +52,8 @@ class Digest(Recovery):
         listed = max(self.listed, settled - 1500)
         events = [event for event in self.cache if listed < event.born <= settled]
         self.listed = max(listed, settled)
-        interests = self.stack.router.interests() if events else {}
-        peers = self.stack.overlay.peers
+        interests = self.router.interests() if events else {}
+        peers = self.overlay.peers
         for peer in peers:
             if peer.tag not in interests or not (
                 informed or self.clock.between(1, len(peers)) <= _LISTERS
@@ -63,21 +64,21 @@ class Digest(Recovery):
                     wanted = matches(interests[peer.tag], event.attrs)
                 except ValueError:
                     wanted = False  # a relay doesn't look inside what it carries
-                if wanted and event.key[4:8] != peer.tag:
-                    record = struct.pack(_RECORD, event.short, peer.handle)
+                if wanted and tag_of(event.key) != peer.tag:
+                    record = struct.pack(DIGEST_RECORD, event.short, peer.handle)
                     self.link.batch(DIGEST, record, 1500, peer)
 
     def _on_digest(self, payload: bytes, sender: "Neighbour") -> None:
-        for short, handle in records(_RECORD, payload):
+        for short, handle in records(DIGEST_RECORD, payload):
             if handle != self.node.handle or short in self.had:
                 continue
             if not any(event.short == short for event in self.cache):
-                record = struct.pack(_RECORD, short, sender.handle)
+                record = struct.pack(DIGEST_RECORD, short, sender.handle)
                 self.link.batch(REQUEST, record, self.clock.between(0, 20), sender)
 
     def _on_request(self, payload: bytes, sender: "Neighbour") -> None:
         self.rounds.reset()
-        for short, handle in records(_RECORD, payload):
+        for short, handle in records(DIGEST_RECORD, payload):
             for event in self.cache if handle == self.node.handle else ():
                 if event.short == short:
                     self.link.forward(event, b"", 0, [sender], kind=RECOVERED)

@@ -73,7 +73,6 @@ class Epidemic(Recovery):
 
     def start(self) -> None:
         self.settings = settings = self.stack.options
-        self.router = self.stack.router
         history = self.node.limits.history
         self.cache = Cache(self.clock, min(settings["cache"], history), settings["retention"])
         self.had = Recent(2 * history)  # the short keys of this node's own events
@@ -100,11 +99,11 @@ class Epidemic(Recovery):
     # The cache.
 
     def on_event(self, event: Event, sender: "Neighbour | None") -> None:
-        node = self.node
+        wants = self.stack.wants
         # Matching comes first, so that a malformed body is refused here and never cached.
-        wanted = node.subscriptions.matcher.match(event.attrs)
+        wanted = wants.matcher.match(event.attrs)
         # A node with several stacks subscribes on behalf of those beyond.
-        if wanted or not sender or len(node.stacks) > 1:
+        if wanted or not sender or wants.bridging:
             if self.had.add(event.short):
                 self.cache.add(event, self.names(event), True)
         elif happens(self.clock, self.settings["cache_relayed"]):

@@ -50,7 +50,7 @@ class Source(Numbered):
             self._follow(gossip, gossip.ahead[2:])
 
     def _follow(self, gossip: "Gossip", route: bytes) -> None:
-        peers = [peer for peer in self.stack.overlay.peers if peer.handle == route[:2]]
+        peers = [peer for peer in self.overlay.peers if peer.handle == route[:2]]
         if peers:
             self.send(gossip, route, peers[:1])
         else:

@@ -1,4 +1,4 @@
-"""Routers decide where events go. Whether one is delivered here is for `Node` alone."""
+"""Routers decide where events go. Whether one is delivered here is for the services."""
 
 from roamcast.protocol import Protocol
 
@@ -8,11 +8,17 @@ if TYPE_CHECKING:
 
     from roamcast.filters import Filter
     from roamcast.link.neighbours import Neighbour
+    from roamcast.overlay import Overlay
+    from roamcast.protocol import StackContext
     from roamcast.wire.event import Event
 
 
 class Router(Protocol):
     """The interface. Apart from `on_event`, a router overrides only what it has a use for."""
+
+    def __init__(self, stack: "StackContext", overlay: "Overlay") -> None:
+        self.overlay = overlay
+        super().__init__(stack)
 
     def ready(self) -> bool:
         """Whether `publish` can take another event without dropping one."""

@@ -22,7 +22,7 @@ class Directed(Router):
     options = Flood.options
 
     def start(self) -> None:
-        self.peers = self.stack.overlay.peers
+        self.peers = self.overlay.peers
         self.relayed = Ledger(self.node.limits.sources, self.node.drop)
 
     def ready(self) -> bool:

@@ -14,9 +14,9 @@ A pattern for which there is no room is widened to all events: that costs frames
 """
 
 from roamcast.errors import Malformed
+from roamcast.filters.interest import ALL_EVENTS
 from roamcast.link.reliable import Reliable
 from roamcast.routing.patterns import Patterns, alternatives
-from roamcast.wire.interest import ALL_EVENTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

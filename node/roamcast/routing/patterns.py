@@ -9,17 +9,18 @@ With *covering* (Frey, section 2.4.1) the table also knows which patterns match 
 from hashlib import sha256
 
 from roamcast.filters.form import ANY, CONTAINS, EQUAL
+from roamcast.filters.interest import ALL_EVENTS, read_interest
+from roamcast.filters.matchers import new_matcher
 from roamcast.wire import cbor
-from roamcast.wire.interest import ALL_EVENTS, read_interest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from roamcast.context import Context
     from roamcast.filters import Filter
     from roamcast.link.neighbours import Neighbour
-    from roamcast.node import Node
 
 
 def alternatives(interest: bytes) -> list[bytes]:
@@ -49,14 +50,14 @@ class Pattern:
 
 
 class Patterns:
-    def __init__(self, node: "Node", covers: "Callable[[Filter, Filter], bool] | None") -> None:
+    def __init__(self, node: "Context", covers: "Callable[[Filter, Filter], bool] | None") -> None:
         self.limits = node.limits
         self.covers = covers
         self.table: dict[bytes, Pattern] = {}
         # Labels serve recoveries only, so two that clash can cost a repair but never a route.
         self.labelled: dict[bytes, Pattern] = {}
         self.filters: "dict[bytes, Filter]" = {}  # by label too
-        self.matcher: "Any" = type(node.subscriptions.matcher)()  # indexed, if the node's is
+        self.matcher = new_matcher(node.limits)
 
     def all(self) -> list[Pattern]:
         return list(self.table.values())

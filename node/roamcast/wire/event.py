@@ -11,12 +11,12 @@ import struct
 from roamcast.errors import Malformed
 from roamcast.memory import derived
 from roamcast.wire import attrs
+from roamcast.wire.link import HANDLE_BYTES
+from roamcast.wire.origin import KEY_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from roamcast.clock import Random
 
 LIFETIME = 30_000  # ms for which an event may travel
 MAX_HOPS = 100
@@ -28,27 +28,11 @@ RECOVERY = 1
 PATH = 2
 KEPT = 3
 EARLIER = 4
-KEPT_LAYOUT = ">14sII"  # name, age when this copy set out, lifetime
+_KEPT_LAYOUT = ">14sII"  # name, age when this copy set out, lifetime
 SPAN = 1024  # kept events under one origin: every subscriber's ledger can tell them all apart
 
 _HEADER = ">14sHBB"
 _EARLIER_LAYOUT = ">IB"  # ms; 1 if there was more, of unknown length
-
-
-def origin_text(origin: bytes) -> str:
-    return "%d-%s" % (int.from_bytes(origin[:4], "big"), origin[4:12].hex())
-
-
-def text(key: bytes) -> str:
-    """An event's id as users and logs see it: node, boot and sequence number."""
-    node, boot, number = struct.unpack(">I8sH", key)
-    return "%d-%s-%d" % (node, boot.hex(), number)
-
-
-def key_of(id: str) -> bytes:
-    """The reverse of `text`."""
-    node, boot, number = id.split("-")
-    return struct.pack(">I8sH", int(node), bytes.fromhex(boot), int(number))
 
 
 def name_in(data: bytes) -> bytes:
@@ -61,13 +45,13 @@ def name_in(data: bytes) -> bytes:
         return b""
 
 
-def draw_origin(node_id: int, random: "Random") -> bytes:
-    return struct.pack(">I", node_id) + bytes([random.getrandbits(8) for _ in range(8)])
+def key_in(data: bytes) -> bytes:
+    """The key of an encoded event."""
+    return data[:KEY_BYTES]
 
 
-def successor(origin: bytes) -> bytes:
-    """The origin to go on under when a counter runs out. It keeps the id and the tag."""
-    return origin[:8] + ((int.from_bytes(origin[8:], "big") + 1) & 0xFFFFFFFF).to_bytes(4, "big")
+def kept_slot(name: bytes, age: int, lifetime: int) -> bytes:
+    return struct.pack(_KEPT_LAYOUT, name, age, lifetime)
 
 
 def earlier_slot(ms: int, bound: bool = False) -> bytes:
@@ -91,6 +75,14 @@ class Event:
     @property
     def name(self) -> bytes:
         return self.slots[KEPT][:14] or self.key
+
+    def kept(self) -> tuple[int, int]:
+        """Of a kept event: its age when this copy set out, and its lifetime."""
+        return struct.unpack(_KEPT_LAYOUT, self.slots[KEPT])[1:]
+
+    def came_from(self, handle: bytes) -> None:
+        """Adds a hop to the way back."""
+        self.slots[PATH] = handle + self.slots[PATH][: HANDLE_BYTES * MAX_HOPS]
 
     def earlier(self) -> tuple[int, bool]:
         """The ms to add to its age, and whether the sum is only a lower bound."""

@@ -1,17 +1,14 @@
 """A frame: a header in the clear, then messages, sealed together.
 
-    version:4 sealed:1 link:3 | stack:8 | origin:96 | counter:32 | messages | tag:64
-
-An *origin* is a node's 32-bit id and its 64-bit random boot. The boot's first four bytes are the
-node's *tag*, which names it across the network, and the first two its *handle*, which is enough
-among neighbours.
+version:4 sealed:1 link:3 | stack:8 | origin:96 | counter:32 | messages | tag:64
 """
 
 import struct
 
 from roamcast.errors import Malformed
 from roamcast.wire import kinds
-from roamcast.wire.event import name_in, origin_text, text
+from roamcast.wire.event import name_in
+from roamcast.wire.origin import boot_of, id_of, origin_text, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +33,23 @@ _HEADER_BYTES = 18
 def airtime_us(size: int, bitrate: float) -> float:
     """How long a frame is on the air, with 802.11b's long preamble and its own headers."""
     return 192 + (36 + size) * 8e6 / bitrate
+
+
+def router_code(name: str) -> int:
+    """The byte that stands for a router in every frame."""
+    code = 0
+    for letter in name.encode():
+        code = (code * 31 + letter) & 0xFF
+    return code
+
+
+def frame_id(origin: bytes, link: int, counter: int) -> str:
+    return "%s-%d-%d" % (origin_text(origin), link, counter)
+
+
+def sender_id(frame: bytes) -> int:
+    """What the header says, even if the frame is cut short or can't be opened."""
+    return id_of(frame[2:6] + bytes(4))
 
 
 def _nonce(header: bytes) -> bytes:
@@ -77,6 +91,14 @@ def pack(messages: "Messages") -> bytes:
         body += bytes((kind, size) if size < 0x80 else (kind, 0x80 | size >> 8, size & 0xFF))
         body += payload
     return body
+
+
+def packed_size(payload: bytes) -> int:
+    return len(payload) + (2 if len(payload) < 0x80 else 3)
+
+
+def first_kind(body: bytes) -> int:
+    return body[0] if body else -1
 
 
 def split(body: bytes) -> "Messages":
@@ -129,9 +151,9 @@ def describe(frame: bytes, ciphers: "Sequence[Cipher]") -> "dict[str, Any] | Non
         link, _, origin, counter, body = unseal(frame, ciphers)
         messages = split(body)
         return {
-            "frame": "%s-%d-%d" % (origin_text(origin), link, counter),
-            "node": int.from_bytes(origin[:4], "big"),
-            "boot": origin[4:].hex(),
+            "frame": frame_id(origin, link, counter),
+            "node": id_of(origin),
+            "boot": boot_of(origin).hex(),
             "link": link,
             "counter": counter,
             "kinds": [kinds.name(kind) for kind, _ in messages],

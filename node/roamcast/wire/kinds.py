@@ -20,8 +20,8 @@ QUERY = 12
 DIGEST = 13
 REQUEST = 14
 OVERLAY = 15
-NOTICE = 16  # the same under every stack: see roamcast_runtime.notices
-LEAF = 17  # so are these: see roamcast.leaves
+NOTICE = 16  # the same under every stack: see roamcast.services.notices
+LEAF = 17  # so are these: see leaves.py
 PARENT = 18
 
 _NAMES = (  # noqa: SIM905 (one string is smaller on a board than a list)

@@ -98,7 +98,7 @@ def _conversation(variant):
         _, code, _, _, body = unseal(frame, _CIPHERS)
         if sender in _NEIGHBOURS:
             heard += [(_NEIGHBOURS.index(sender), *message) for message in split(body)]
-    return code, [network[name].origin for name in _NEIGHBOURS], heard
+    return code, [network[name].context.origin for name in _NEIGHBOURS], heard
 
 
 class Victim:
@@ -111,7 +111,7 @@ class Victim:
         while not self.link.counter:
             self.wait(250)
         for who in (0, 1):
-            proof = struct.pack(">4sIBB", self.node.tag, self.link.counter - 1, 0, 255)
+            proof = struct.pack(">4sIBB", self.node.context.tag, self.link.counter - 1, 0, 255)
             self.obey(BODY, who, pack([(HEARD, proof)]))
         assert len(self.node.stacks[0].link.neighbours.all()) == 2
         self.wait(200)

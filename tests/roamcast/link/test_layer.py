@@ -43,7 +43,7 @@ def test_bad_frames_are_counted_and_the_node_goes_on():
 
     def forged(body, code=a.stacks[0].link.code):
         a.links[0].counter += 1
-        return seal(0, code, a.origin, a.links[0].counter - 1, body, [cipher()])
+        return seal(0, code, a.context.origin, a.links[0].counter - 1, body, [cipher()])
 
     for frame in (
         good[:10],
@@ -72,8 +72,10 @@ def hand(net, *messages):
     """Gives `b` one frame of `a`."""
     a, b = net["a"], net["b"]
     code, counter = a.stacks[0].link.code, a.links[0].counter
-    a.spend(a.links[0])
-    b.receive(b.links[0], seal(0, code, a.origin, counter, pack(messages), [cipher()]), net.now)
+    a.shared.spend(a.links[0])
+    b.receive(
+        b.links[0], seal(0, code, a.context.origin, counter, pack(messages), [cipher()]), net.now
+    )
 
 
 def event(number, *slots):
@@ -104,7 +106,7 @@ def test_a_kept_event_under_the_origin_of_live_ones_gets_its_receipt():
 
 def test_what_would_take_too_many_fragments_is_counted():
     net = pair(stack="flood", mtu=128)
-    path = net["b"].handle + net["a"].handle
+    path = net["b"].context.handle + net["a"].context.handle
     hand(net, (kinds.ALONG, bytes([kinds.OVERLAY, 4]) + path + bytes(30_000)))
     assert net.run(200)["b"].status()["drops"]["too_large"] == 1
     net.publish("a", n=1)

@@ -68,7 +68,7 @@ def test_the_key_changes_while_events_flow():
     n = 0
     for ring in ([old, new], [new, old], [new]):
         for name in "abc":
-            net[name].ciphers = ring
+            net[name].shared.ciphers = ring
             net.run(1000).publish("a", n=n)
             n += 1
     assert net.run(1000).received("c") == list(range(9))

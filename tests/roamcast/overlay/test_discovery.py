@@ -33,7 +33,7 @@ def network(form, order="abcde", silent="", route=route):
 
 
 def links(net):
-    names = {net[name].tag: name for name in net.nodes}
+    names = {net[name].context.tag: name for name in net.nodes}
     peers = {a: net[a].stacks[0].overlay.probes.losses() for a in net.nodes}
     return sorted({"".join(sorted(a + names[peer.tag])) for a in peers for peer in peers[a]})
 

@@ -4,7 +4,7 @@ from roamcast.overlay.multipath.probes import ALL_LOST, Gauge
 
 def trees(net):
     """Each as a sorted list of links, which both their ends must have."""
-    names = {net[name].tag: name for name in net.nodes}
+    names = {net[name].context.tag: name for name in net.nodes}
     found = []
     for number in range(len(net[net.names[0]].stacks[0].overlay.trees)):
         peers = {a: net[a].stacks[0].overlay.trees[number].peers for a in net.nodes}

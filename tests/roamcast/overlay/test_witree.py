@@ -11,14 +11,14 @@ def line(**settings):
     net = Network(stack="witree", **settings)
     for name in "abcde":
         net.boot(name)
-    row = sorted(net.names, key=lambda name: net[name].tag, reverse=True)
+    row = sorted(net.names, key=lambda name: net[name].context.tag, reverse=True)
     return net.join(*row).run(10_000), row
 
 
 def test_nodes_that_all_hear_each_other_form_one_tree_under_one_leader():
     net = Network(stack="witree").join(*"abcdacebdea").run(8000)
     assert trees(net) == [list("abcde")]
-    assert leaders(net) == [max(net.names, key=lambda name: net[name].tag)]
+    assert leaders(net) == [max(net.names, key=lambda name: net[name].context.tag)]
 
 
 def test_a_subtree_reconnects_through_its_far_end_and_never_has_a_leader_of_its_own():

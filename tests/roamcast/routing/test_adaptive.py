@@ -152,7 +152,7 @@ def test_events_for_a_subscriber_that_has_gone_do_not_hold_up_its_successor():
     net.run(5000).crash("b")
     net.publish("a", n=0)
     net.run(4000)
-    while net["a"].ready():
+    while net["a"].publisher.ready():
         net.publish("a", n=0)
     net.run(2000).boot("b")
     net.subscribe("b")
@@ -166,7 +166,7 @@ def test_a_board_keeps_the_nearest_of_more_offers_than_it_has_room_for():
         net.join("a", far)
     net.join("a", "near", "c").subscribe("c")
     gradients = net.run(10_000)["a"].stacks[0].router.gradients
-    gradient = gradients.table[net["c"].tag]
+    gradient = gradients.table[net["c"].context.tag]
     for turn, peer in enumerate(sorted(gradients.peers, key=lambda peer: peer.id)[:8]):
         gradients.offer(gradient, peer, gradient.best[0] + 1, 12 - turn)
     assert sorted(offer & 0xFF for offer in gradient.offers.values()) == [4, 5, 6, 7, 8, 9]

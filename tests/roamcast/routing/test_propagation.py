@@ -2,6 +2,7 @@ from network import Network
 from roamcast.filters import parse
 from roamcast.limits import PROFILES
 from roamcast.wire import cbor
+from roamcast.wire.origin import draw_origin
 
 
 def network(*chains, **options):
@@ -17,7 +18,7 @@ def router(net, name):
 
 
 def table(net, name, publisher="a"):
-    branch = router(net, name).branches[net[publisher].source]
+    branch = router(net, name).branches[net[publisher].publisher.origin]
     return {net.names[peer.id]: cbor.decode(f) for peer, f in router(net, name).children(branch)}
 
 
@@ -102,7 +103,7 @@ def test_a_board_serves_more_publishers_than_it_has_room_for():
     net.subscribe("c", "n >= 0")
     count = PROFILES["board"].patterns + 3
     for n in range(count):
-        net["a"].source = net["a"].new_origin()
+        net["a"].publisher.origin = draw_origin(0, net.random)
         frames(net, n=n)
     assert net.received("c") == list(range(count))
     assert net["b"].journal.drops["branches_full"] == 3

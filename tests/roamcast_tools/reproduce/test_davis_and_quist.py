@@ -1,7 +1,7 @@
 import pytest
 
+from roamcast.filters.interest import ALL_EVENTS
 from roamcast.routing.propagation.branch import Filters
-from roamcast.wire.interest import ALL_EVENTS
 from roamcast_tools.reproduce import diversity, filter_propagation, multipath
 from roamcast_tools.reproduce.filter_propagation import Run
 from roamcast_tools.scenario.internet import TwoLevel

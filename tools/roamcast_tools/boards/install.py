@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from roamcast.errors import Refused
-from roamcast.settings import SAVED_SETTINGS
+from roamcast.services import saved_keys
 from roamcast_tools.boards.console import Console, connect
 from roamcast_tools.boards.logs import FOLDER as LOG_FOLDER
 
@@ -19,7 +19,8 @@ CONFIG = "node/config.json"
 CONFIG_VERSION = 1
 MAIN = b"from roamcast_firmware.start import main\n\nmain()\n"
 _STAGE = "node.new"
-_SETTINGS = f"node/state/{SAVED_SETTINGS.hex()}"  # from `roamcast set`: they would outrank new ones
+# From `roamcast set`: they would outrank new ones.
+_SETTINGS = f"node/state/{saved_keys.SETTINGS.hex()}"
 _STATE_BYTES = 160 * 1024  # for kept events, and for the log's files to end in part-used blocks
 _START_SECONDS = 60
 _UPGRADE = "write a recent MicroPython for the ESP32 with --micropython FILE.bin"

@@ -14,11 +14,11 @@ import json
 from pathlib import Path
 from typing import Any
 
+from roamcast.services.notices import LONGEST
 from roamcast_host import roster
 from roamcast_host.client import Client
 from roamcast_host.jsonform import from_json
 from roamcast_host.protocol import state_folder
-from roamcast_runtime.notices import LONGEST
 from roamcast_tools.cli import BAD_INPUT, FAILED
 from roamcast_tools.cli._input import assignments
 from roamcast_tools.cli._parser import Parser

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from roamcast.errors import Refused
-from roamcast.stacks import LAYERS, STACKS, load, locate
+from roamcast.protocol import load, locate
+from roamcast.stacks import LAYERS, STACKS
 
 PACKAGES = ("roamcast", "roamcast_runtime", "roamcast_firmware")
 DEFAULT_STACKS = ("adaptive", "flood")

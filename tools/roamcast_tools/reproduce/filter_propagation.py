@@ -63,10 +63,11 @@ class Centre:
         self.routers: dict[int, Any] = {
             id: station.node.stacks[0].router for id, station in simulation.stations.items()
         }
+        self.origins = {id: each.node.publisher.origin for id, each in simulation.stations.items()}
         self.wiring = Wiring((edge.a, edge.b) for edge in simulation.plan.topology.edges(0))
 
     def parents(self, publisher: int) -> dict[int, int]:
-        origin = self.routers[publisher].node.source
+        origin = self.origins[publisher]
         branches = {id: router.branches.get(origin) for id, router in self.routers.items()}
         return {id: b.parent.id for id, b in branches.items() if b and b.parent and id != publisher}
 
@@ -86,7 +87,7 @@ class Centre:
         return below
 
     def has_converged(self, publisher: int) -> bool:
-        origin = self.routers[publisher].node.source
+        origin = self.origins[publisher]
         parents, below = self.parents(publisher), self.below(publisher)
         return len(parents) == len(self.routers) - 1 and all(
             _accepted(wanted) == (below[peer.id] if parents.get(peer.id) == id else frozenset())

@@ -52,7 +52,7 @@ class _MovingWires(Wires):
     def pull(self, node: int) -> tuple[bytes, object] | None:
         pulled = super().pull(node)
         if pulled and self.scales:
-            ciphers = self.simulation.stations[node].node.ciphers
+            ciphers = self.simulation.stations[node].node.shared.ciphers
             self.scales.weigh(node, pulled[1], pulled[0], ciphers)
         return pulled
 
@@ -89,7 +89,9 @@ class _Run:
         for a, b in (move.new, move.new[::-1]):
             if b in self.wiring.peers[a]:  # or else a later move has broken it already
                 self._tell(a, "add_link", b, repair)
-        handles = {n: self.simulation.stations[n].node.handle for n in move.head + move.tail}
+        handles = {
+            n: self.simulation.stations[n].node.context.handle for n in move.head + move.tail
+        }
         for node, replacement in replacements(repair, move.head, move.tail, handles):
             self._tell(node, "replace_link", replacement)
 

@@ -10,7 +10,7 @@ from typing import Any
 from roamcast import filters, journal
 from roamcast.errors import Refused
 from roamcast.leaves.leaf import INTERVALS, Leaf
-from roamcast.settings import Settings
+from roamcast.services.settings import Settings
 from roamcast.wire import attrs
 from roamcast_tools.scenario.plan import NodeSpec, Publish, Subscribe
 from roamcast_tools.sim.clock import MS, Clock

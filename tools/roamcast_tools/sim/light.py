@@ -12,7 +12,8 @@ from typing import Any
 from roamcast.clock import Clock
 from roamcast.limits import PROFILES
 from roamcast.link import Link
-from roamcast.stacks import load, resolve
+from roamcast.protocol import load
+from roamcast.stacks import resolve
 from roamcast_tools.sim.rewiring import Wiring
 
 _DELAY = (10, 50)  # ms that a message takes

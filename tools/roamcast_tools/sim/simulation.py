@@ -10,7 +10,7 @@ from random import Random
 from typing import Any
 
 from roamcast.errors import Refused
-from roamcast.subscriptions import Delivery
+from roamcast.services.subscriptions import Delivery
 from roamcast_host import stack_file
 from roamcast_host.keys import Cipher
 from roamcast_tools.observe import Observer, Run, prepare, reserved

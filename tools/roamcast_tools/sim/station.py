@@ -9,8 +9,8 @@ from random import Random
 
 from roamcast.errors import Busy
 from roamcast.link import Link
-from roamcast.node import Node
-from roamcast.subscriptions import Delivery
+from roamcast.node import Node, take
+from roamcast.services.subscriptions import Delivery
 from roamcast.wire.frame import describe
 from roamcast_host.keys import Cipher
 from roamcast_tools.observe import Observer
@@ -123,7 +123,7 @@ class Station:
         if node.records:
             if self._log:
                 self._log.write(node.records)
-            node.records = []
+            node.records.clear()
         wake = max(node.deadline(), earliest)
         for port in self._ports:
             wake = port.poll(now, wake)
@@ -155,7 +155,7 @@ class Station:
             self.world.observer.publish(*self._stamp(), event, attrs)
 
     def _save(self) -> None:
-        saves, self.node.saves = self.node.saves, {}
+        saves = take(self.node.saves)
         for key, value in saves.items():
             if value is None:
                 self.disk.saved.pop(key, None)
@@ -163,7 +163,7 @@ class Station:
                 self.disk.saved[key] = value
 
     def _deliver(self) -> None:
-        deliveries, self.node.deliveries = self.node.deliveries, []
+        deliveries = take(self.node.deliveries)
         for delivery in deliveries:
             self.world.observer.deliver(*self._stamp(), delivery.subscription, delivery.id)
             self.world.meter.delivered(delivery.id, self._agenda.now // MS, delivery.age_ms)

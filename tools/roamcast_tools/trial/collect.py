@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from roamcast.errors import Refused
+from roamcast.services.notices import LONGEST
 from roamcast_gateway import database
 from roamcast_host.logs import trial_mark
 from roamcast_host.roster import Entry, Roster
-from roamcast_runtime.notices import LONGEST
 from roamcast_tools.trial import coverage, record, tracks
 from roamcast_tools.trial.record import Record
 from roamcast_tools.trial.sources import Log, Source

@@ -10,10 +10,10 @@ from roamcast.errors import Refused
 from roamcast.link import Link
 from roamcast.node import Node
 from roamcast.wire import cbor
+from roamcast.wire.notice import BODY_BYTES, HEADER_BYTES
 from roamcast_host.client import Client
 from roamcast_host.roster import Roster
 from roamcast_runtime.agent import LINGER, MARK, PLAN
-from roamcast_runtime.notices import BODY_BYTES, HEADER_BYTES
 from roamcast_tools.trial import record, rollcall
 from roamcast_tools.trial.plan import Plan
 from roamcast_tools.trial.rollcall import Answer

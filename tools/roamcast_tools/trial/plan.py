@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from random import Random
 
 from roamcast.errors import Refused
+from roamcast.services.notices import LONGEST
 from roamcast.stacks import resolve
 from roamcast.wire import cbor
-from roamcast_runtime.notices import BODY_BYTES, LONGEST
+from roamcast.wire.notice import BODY_BYTES
 from roamcast_runtime.trial import NUMBERS, SHORTEST_PERIOD, draw
 
 MAX_PHASES = 96

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from roamcast.wire import cbor
+from roamcast.wire.notice import BODY_BYTES
 from roamcast_host.client import Client
 from roamcast_runtime.agent import CALL
-from roamcast_runtime.notices import BODY_BYTES
 from roamcast_runtime.watch import REPAIR
 
 Answer = dict[str, Any]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from roamcast.clock import Clock
-    from roamcast.node import Node
+    from roamcast.context import Context
 
     Path = list[bytes]
     Trace = Callable[[object, Callable[[Path], None]], None]
@@ -33,7 +33,7 @@ def beyond(near: "Path", far: "Path") -> "Path | None":
 
 
 class Traces:
-    def __init__(self, node: "Node", clock: "Clock", trace: "Trace | None") -> None:
+    def __init__(self, node: "Context", clock: "Clock", trace: "Trace | None") -> None:
         self.node = node
         self.clock = clock
         self.trace = trace

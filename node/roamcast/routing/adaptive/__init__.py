@@ -8,19 +8,16 @@ to use a shared medium. Here:
 - `custody` carries events, its `jobs`, down the gradients, through the `relays` that it picks;
 - `history` has our latest events, for a subscriber of whom we hear only afterwards;
 - `chance` spreads it blindly, only while some node has had to cut a gradient short.
-
-The route slot is a byte of flags, then a record for each subscriber that the copy is meant for.
 """
 
 from roamcast.filters import matches
 from roamcast.overlay import HOP
 from roamcast.routing import Router
-from roamcast.routing.adaptive.chance import BY_CHANCE, Chance
+from roamcast.routing.adaptive.chance import Chance
 from roamcast.routing.adaptive.custody import Custody
 from roamcast.routing.adaptive.gradients import Gradients
-from roamcast.routing.adaptive.relays import TARGET
+from roamcast.wire.adaptive import BY_CHANCE, read_slot
 from roamcast.wire.event import ROUTE
-from roamcast.wire.frame import records
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,15 +36,14 @@ class Adaptive(Router):
     gives = ("known filters", "next hops", "filters at the publisher")
 
     def start(self) -> None:
-        self.gradients = Gradients(self.stack)
-        self.custody = Custody(self.stack, self.gradients)
-        self.chance = Chance(self.stack, self.custody)
+        self.gradients = Gradients(self.stack, self.overlay.peers)
+        self.custody = Custody(self.stack, self.overlay, self.gradients)
+        self.chance = Chance(self.stack, self.overlay.peers, self.custody)
         self.gradients.learned = self._learned
 
     def _learned(self, gradient: "Gradient") -> None:
         self.custody.catch_up(gradient)
-        if self.node.keeper:
-            self.node.keeper.on_new_filter(gradient.tag)
+        self.stack.on_filter(gradient.tag)
 
     def ready(self) -> bool:
         return self.custody.ready() and super().ready()
@@ -68,8 +64,9 @@ class Adaptive(Router):
     def on_event(self, event: "Event", sender: "Neighbour | None", first: bool) -> None:
         route, event.slots[ROUTE] = event.slots[ROUTE], b""  # the event may be held for long
         if sender and route:
-            self.custody.on_copy(event, sender, route[0], records(TARGET, route[1:]))
-            if route[0] & BY_CHANCE:
+            flags, targets = read_slot(route)
+            self.custody.on_copy(event, sender, flags, targets)
+            if flags & BY_CHANCE:
                 self.chance.on_copy(event, sender)
 
     def on_subscriptions(self) -> None:
@@ -84,8 +81,8 @@ class Adaptive(Router):
     def beacon(self) -> None:
         self.gradients.beacon()
 
-    def ride(self) -> None:
-        self.custody.ride()
+    def piggyback(self) -> None:
+        self.custody.piggyback()
 
     def tick(self) -> None:
         self.gradients.tick()

@@ -12,15 +12,14 @@ stays silent too if it would reach nobody but those who were in range of an earl
 from roamcast.ledger import Ledger
 from roamcast.overlay import HOP
 from roamcast.routing.adaptive.gradients import DISTANCE
+from roamcast.wire.adaptive import BY_CHANCE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
+    from roamcast.protocol import StackContext
     from roamcast.routing.adaptive.custody import Custody
-    from roamcast.stack import Stack
     from roamcast.wire.event import Event
-
-BY_CHANCE = 1  # in the route slot's flags
 
 _ENOUGH = 3  # copies
 _WAIT = 80  # ms at most
@@ -28,11 +27,13 @@ _TRIES = 3
 
 
 class Chance:
-    def __init__(self, stack: "Stack", custody: "Custody") -> None:
+    def __init__(
+        self, stack: "StackContext", peers: "dict[Neighbour, int]", custody: "Custody"
+    ) -> None:
         self.node = stack.node
         self.clock = stack.clock
         self.link = stack.link
-        self.peers = stack.overlay.peers
+        self.peers = peers
         self.custody = custody
         self.spread = Ledger(self.node.limits.sources, self.node.drop)
         self.heard: "dict[bytes, list[Neighbour]]" = {}  # for events in hand, who has sent each

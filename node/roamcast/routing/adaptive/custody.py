@@ -10,10 +10,10 @@ With no route, an event waits for one until its lifetime ends.
 import struct
 
 from roamcast.clock import cancel
-from roamcast.routing.adaptive.chance import BY_CHANCE
 from roamcast.routing.adaptive.history import History
 from roamcast.routing.adaptive.jobs import Jobs
 from roamcast.routing.adaptive.relays import Relays
+from roamcast.wire.adaptive import ACK_RECORD, BY_CHANCE, PROMPT, ack_check, is_own_relay
 from roamcast.wire.event import LIFETIME
 from roamcast.wire.frame import records
 from roamcast.wire.kinds import ACK
@@ -23,13 +23,12 @@ if TYPE_CHECKING:
     from roamcast.clock import Timer
     from roamcast.link import Link, Message
     from roamcast.link.neighbours import Neighbour
+    from roamcast.overlay import Overlay
+    from roamcast.protocol import StackContext
     from roamcast.routing.adaptive.gradients import Gradient, Gradients
     from roamcast.routing.adaptive.jobs import Job
-    from roamcast.stack import Stack
     from roamcast.wire.event import Event
 
-_ACK = ">5sB"  # the event's short key, and a check on the subscribers that were taken
-_PROMPT = 2  # in the route slot's flags: the sender can't wait for acknowledgements to gather
 _MANY = 3  # subscribers behind one hop that are worth a hasty retry
 _ECHOES = 48  # bytes of acknowledgements that a frame repeats
 _LOYAL = 2  # tries through one relay
@@ -50,24 +49,19 @@ _QUEUED = 5000  # after which to see whether the queue has lost a frame
 _PATIENCE = 10_000  # for which an event with no route can hold up later ones
 
 
-def _check(hops: int, tags: list[bytes]) -> int:
-    """Tells one copy of an event from another that asks the same relay for something else."""
-    return (hops + sum([tag[3] for tag in tags])) & 0xFF
-
-
 class Custody:
-    def __init__(self, stack: "Stack", gradients: "Gradients") -> None:
+    def __init__(self, stack: "StackContext", overlay: "Overlay", gradients: "Gradients") -> None:
         self.node = stack.node
         self.clock = stack.clock
         self.link = stack.link
-        self.overlay = stack.overlay
+        self.overlay = overlay
         self.gradients = gradients
-        self.relays = Relays(stack, gradients)
+        self.relays = Relays(stack, overlay, gradients)
         self.jobs = Jobs(self.node, gradients.withdrawn)
         self.history = History(self.node)
         self.catching_up = False
         self.timer: "Timer | None" = None
-        self.delay = 0  # of our frames in the queue, in eighths of a ms: a sign of the relays' too
+        self.queue_delay_x8 = 0  # of our frames, in eighths of a ms: a sign of the relays' too
         self.strain = 0  # the share of recent frames that needed a retry, in 256ths
         self.fresh = self.echo = b""  # acknowledgements for the frame after next, and for the next
         self.echoed = 0
@@ -155,7 +149,7 @@ class Custody:
             if handle == self.node.handle:
                 asked.append(gradient.tag if gradient else tag)  # one copy serves all jobs
                 continue
-            if not (asked or handle == tag[:2] or handle in before):
+            if not (asked or is_own_relay(tag, handle) or handle in before):
                 before.append(handle)
             nearer = gradient and gradient.next and distance < gradient.distance
             if job and (nearer or job.relays.get(tag) is sender):
@@ -163,7 +157,7 @@ class Custody:
         if job:
             self._settle(job, served, sender)
         if asked:
-            self._accept(job, copy, sender, asked, len(before), bool(flags & _PROMPT))
+            self._accept(job, copy, sender, asked, len(before), bool(flags & PROMPT))
 
     def _accept(
         self,
@@ -191,7 +185,7 @@ class Custody:
                 audible = not pause and self._audible(job, sender)
         if audible and len(self.fresh) >= _ECHOES:
             return
-        record = struct.pack(_ACK, copy.short, _check(copy.hops, asked))
+        record = struct.pack(ACK_RECORD, copy.short, ack_check(copy.hops, asked))
         if not audible:
             gather = _ECHO // 2 if onward else _GATHER
             self.link.batch(ACK, record, wait + 3 if prompt else gather, sender)
@@ -207,7 +201,7 @@ class Custody:
                     return len(job.event.body) + len(message.payload) + 60 < link.room
         return False
 
-    def ride(self) -> None:
+    def piggyback(self) -> None:
         """Repeats, in the frame that is leaving, the acknowledgements of the one before."""
         if self.echo and self.clock.now - self.echoed < _ECHO + 50:
             self.link.batch(ACK, self.echo, 0)
@@ -216,11 +210,11 @@ class Custody:
         self.echoed = self.clock.now
 
     def _on_ack(self, payload: bytes, sender: "Neighbour") -> None:
-        for short, check in records(_ACK, payload):
+        for short, check in records(ACK_RECORD, payload):
             job = self.jobs.table.get(short)
             if job and job.pending:
                 named = [tag for tag, relay in job.relays.items() if relay is sender]
-                whole = _check(job.event.hops + 1, named) == check
+                whole = ack_check(job.event.hops + 1, named) == check
                 self._settle(job, [sender.tag] + (named if whole else []), sender)
 
     def _settle(self, job: "Job", tags: list[bytes], taker: "Neighbour") -> None:
@@ -260,7 +254,7 @@ class Custody:
                     self.gradients.stranded(tag)
 
         job.prompt = job.tries > 1 or 2 * len(self.jobs.flying) >= self.node.limits.window
-        flags = (_PROMPT if job.prompt else 0) | (0 if self.gradients.complete() else BY_CHANCE)
+        flags = (PROMPT if job.prompt else 0) | (0 if self.gradients.complete() else BY_CHANCE)
         for targets, peers in slots:
             job.queued += tuple(self.link.forward(event, bytes((flags,)) + targets, wait, peers))
         for message in job.queued:
@@ -280,11 +274,11 @@ class Custody:
     def _on_sent(self, message: "Message") -> None:
         now = self.clock.now
         if message.due < now < message.due + 250:
-            self.delay += now - message.due
-        self.delay -= self.delay >> 3
+            self.queue_delay_x8 += now - message.due
+        self.queue_delay_x8 -= self.queue_delay_x8 >> 3
         job = message.event and self.jobs.flying.get(message.event.short)
         if job:
-            patience = _HASTY + _STAGGER * len(set(job.relays.values())) + self.delay // 3
+            patience = _HASTY + _STAGGER * len(set(job.relays.values())) + self.queue_delay_x8 // 3
             patience += 60 * (len(job.event.body) // self.link.room)  # for fragments
             if self.strain > 64:  # or retries would feed congestion
                 patience += (self.strain - 64) * _STRAIN

@@ -16,11 +16,21 @@ import struct
 import sys
 
 from roamcast.clock import newer
-from roamcast.errors import Malformed
+from roamcast.filters.interest import read_interest
 from roamcast.overlay import HOP
 from roamcast.routing.adaptive.horizon import UNREACHABLE, Horizon
+from roamcast.wire.adaptive import (
+    CUT,
+    LONGEST_AGE,
+    QUERY_RECORD,
+    ROUTE_BYTES,
+    ROUTE_RECORD,
+    WANT_FILTER,
+    WANT_NUMBER,
+    pack_filter,
+    read_filter,
+)
 from roamcast.wire.frame import records
-from roamcast.wire.interest import read_interest
 from roamcast.wire.kinds import FILTERS, QUERY, ROUTES
 
 TYPE_CHECKING = False
@@ -29,15 +39,10 @@ if TYPE_CHECKING:
 
     from roamcast.filters import Filter
     from roamcast.link.neighbours import Neighbour
-    from roamcast.stack import Stack
+    from roamcast.protocol import StackContext
 
 DISTANCE = 0xFF  # its bits in an offer, which is one integer so that it takes no memory
 
-_ROUTE = ">4sHBB"  # tag, sequence number, distance, version of the filter
-_QUERY = ">4s2sBH"  # tag, handle of who is asked, for which of these two, the number to exceed
-_WANT_FILTER = 0
-_WANT_NUMBER = 1
-_CUT = b"\0\0\0\0"  # not a subscriber: this record's number says for how many seconds a cut holds
 _SETTLED = 2000  # ms within which a filter that replaces another has mostly arrived
 _FORGET = 120_000  # ms without a route
 _BRISK = 1000  # ms between beacons when a route has come or gone, however little it is used
@@ -69,17 +74,17 @@ class Gradient:
 
 
 class Gradients:
-    def __init__(self, stack: "Stack") -> None:
+    def __init__(self, stack: "StackContext", peers: "dict[Neighbour, int]") -> None:
         self.stack = stack
         self.node = stack.node
         self.clock = stack.clock
         self.link = stack.link
-        self.peers = stack.overlay.peers
+        self.peers = peers
         self.table: dict[bytes, Gradient] = {}
         self.offering: "list[Neighbour]" = []  # all who may have an offer in the table
         # It outlives the stack, or after a restart the others would take its numbers for old ones.
-        self.own: Gradient = self.node.announced.setdefault(
-            tuple(self.link.links), Gradient(self.node.tag, self.clock.now)
+        self.own: Gradient = stack.lasting.setdefault(
+            "gradient", Gradient(self.node.tag, self.clock.now)
         )
         self.dirty = False  # this node's subscriptions have changed
         self.horizon = Horizon(stack)
@@ -88,7 +93,7 @@ class Gradients:
         self.link.handlers[ROUTES] = self._on_routes
         self.link.handlers[FILTERS] = self._on_filter
         self.link.handlers[QUERY] = self._on_query
-        self.former = self.node.former
+        self.former = stack.wants.former
         if self.former:
             self.table[self.former] = Gradient(self.former, self.clock.now)
 
@@ -112,14 +117,14 @@ class Gradients:
         if sys.implementation.name == "cpython":  # a board has no room for the code
             from roamcast.routing.adaptive.fitting import fitted
 
-            interest = fitted(self.node, interest)
-        edition = self.node.subscriptions.edition
+            interest = fitted(self.stack.wants, interest, self.node.limits.interest_bytes)
+        edition = self.stack.wants.edition
         if interest != own.interest or (interest and edition != own.edition):
-            self.node.remember_tag()
+            self.stack.wants.announced()
             own.interest = interest
             own.edition = edition
             own.version = own.version % 255 + 1
-            own.since = self.node.subscriptions.since()
+            own.since = self.stack.wants.since()
             own.distance = 0 if interest else UNREACHABLE
             own.changed = own.asked = self.clock.now
             self._send_filter(own, 0)
@@ -134,11 +139,11 @@ class Gradients:
         for gradient in self.table.values():
             self._select(gradient)
             routes.append(self._route(gradient))
-        each = self.link.room // 8
+        each = self.link.room // ROUTE_BYTES
         for at in range(0, len(routes), each):
             self.link.batch(ROUTES, b"".join(routes[at : at + each]), 0)
         if not self.complete():
-            self.link.batch(ROUTES, struct.pack(_ROUTE, _CUT, self.horizon.seconds(), 0, 0), 0)
+            self.link.batch(ROUTES, struct.pack(ROUTE_RECORD, CUT, self.horizon.seconds(), 0, 0), 0)
 
     def _announce(self, gradient: Gradient, wait: int) -> None:
         self.link.batch(ROUTES, self._route(gradient), wait)
@@ -154,7 +159,7 @@ class Gradients:
             else:
                 gradient.best = (best[0], min(best[1], gradient.distance))
         return struct.pack(
-            _ROUTE, gradient.tag, gradient.number, gradient.distance, gradient.version
+            ROUTE_RECORD, gradient.tag, gradient.number, gradient.distance, gradient.version
         )
 
     def stranded(self, tag: bytes) -> None:
@@ -171,28 +176,27 @@ class Gradients:
         peers = [peer for peer in offers if peer in self.peers]
         if peers and gradient.best:
             nearest = min(peers, key=lambda peer: offers[peer] & DISTANCE)
-            self._query(gradient, nearest, _WANT_NUMBER, gradient.best[0])
+            self._query(gradient, nearest, WANT_NUMBER, gradient.best[0])
 
     def _send_filter(self, gradient: Gradient, wait: int) -> None:
-        """Sends a route, the ms for which its subscriber has wanted events, and which."""
-        age = struct.pack(">H", min(self.clock.now + wait - gradient.since, 0xFFFF))
-        self.link.send(FILTERS, self._route(gradient) + age + gradient.interest, wait)
+        age = self.clock.now + wait - gradient.since
+        self.link.send(FILTERS, pack_filter(self._route(gradient), age, gradient.interest), wait)
 
     def _query(self, gradient: Gradient, whom: "Neighbour", what: int, number: int) -> None:
         if self.clock.now - gradient.asked >= 500:
             gradient.asked = self.clock.now
-            record = struct.pack(_QUERY, gradient.tag, whom.handle, what, number)
+            record = struct.pack(QUERY_RECORD, gradient.tag, whom.handle, what, number)
             self.link.batch(QUERY, record, self._soon(), whom)
 
     def _soon(self) -> int:
-        """While chance covers for the gradients, their upkeep can wait for a ride."""
+        """While chance covers for the gradients, their upkeep can wait to be piggybacked."""
         return self.clock.between(10, 80) if self.complete() else 1500
 
     # Listening.
 
     def _on_routes(self, payload: bytes, sender: "Neighbour") -> None:
-        for tag, number, distance, version in records(_ROUTE, payload):
-            if tag == _CUT:
+        for tag, number, distance, version in records(ROUTE_RECORD, payload):
+            if tag == CUT:
                 self.horizon.note_cut(number)
                 continue
             if tag == self.node.tag and self.own.interest:
@@ -206,7 +210,7 @@ class Gradients:
                     self.stack.beacons.reset()  # it lacks what we have
                 if version != gradient.version and _newer_version(version, gradient.version):
                     gradient.source = sender
-                    self._query(gradient, sender, _WANT_FILTER, 0)
+                    self._query(gradient, sender, WANT_FILTER, 0)
 
     def _defend(self, version: int) -> None:
         """A node that started from a copy of our state takes our tag for its former one."""
@@ -217,9 +221,7 @@ class Gradients:
             self.on_subscriptions()
 
     def _on_filter(self, payload: bytes, sender: "Neighbour") -> None:
-        if len(payload) < 10:
-            raise Malformed("filter cut short")
-        tag, number, distance, version, age = struct.unpack_from(_ROUTE + "H", payload)
+        tag, number, distance, version, age, interest = read_filter(payload)
         gradient = self.table.get(tag) or self._admit(tag, distance)
         if not gradient:
             if tag == self.node.tag and self.own.interest:
@@ -227,7 +229,6 @@ class Gradients:
             return
         self.offer(gradient, sender, number, distance)
         if _newer_version(version, gradient.version):
-            interest = payload[10:]
             if tag == self.former:
                 self.former, interest, version, age = b"", b"", version % 255 + 1, 0
             limit = self.node.limits.interest_bytes
@@ -235,7 +236,7 @@ class Gradients:
             # The age is that of the latest subscriptions, and a version that we missed had others.
             missed = interest and version != gradient.version % 255 + 1
             gradient.version = version
-            gradient.since = self.clock.now - (0xFFFF if missed else age)
+            gradient.since = self.clock.now - (LONGEST_AGE if missed else age)
             gradient.source = None
             if self.node.journal.full:
                 self.node.note("interest", {"to": tag.hex()})
@@ -245,17 +246,17 @@ class Gradients:
             self.learned(gradient)
 
     def _on_query(self, payload: bytes, _: "Neighbour") -> None:
-        for tag, handle, what, number in records(_QUERY, payload):
+        for tag, handle, what, number in records(QUERY_RECORD, payload):
             gradient = self.own if tag == self.node.tag else self.table.get(tag)
             if handle != self.node.handle or not gradient:
                 continue
-            if what == _WANT_FILTER:
+            if what == WANT_FILTER:
                 self._send_filter(gradient, self._soon())
             elif gradient is self.own or newer(gradient.number, number):
                 self._announce(gradient, self._soon())
             elif gradient.next:
                 gradient.awaited = True
-                self._query(gradient, gradient.next, _WANT_NUMBER, number)
+                self._query(gradient, gradient.next, WANT_NUMBER, number)
 
     def offer(self, gradient: Gradient, sender: "Neighbour", number: int, distance: int) -> None:
         offers = gradient.offers
@@ -336,7 +337,7 @@ class Gradients:
             if gradient.source and gradient.source not in self.peers:
                 gradient.source = None
             if gradient.source:
-                self._query(gradient, gradient.source, _WANT_FILTER, 0)
+                self._query(gradient, gradient.source, WANT_FILTER, 0)
             elif gradient.next:
                 continue
             elif now - gradient.changed > _FORGET:

@@ -5,15 +5,14 @@ that subscriber the matching events published since the subscription was made. T
 the history by then can't be matched any more, so each is counted as `forgotten`.
 """
 
-import struct
-
 from roamcast.filters import matches
 from roamcast.overlay import HOP
-from roamcast.wire.event import LIFETIME, Event
+from roamcast.wire.event import LIFETIME, Event, key_in
+from roamcast.wire.origin import make_key, number_of, origin_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from roamcast.node import Node
+    from roamcast.context import Context
     from roamcast.routing.adaptive.gradients import Gradient
 
 # The ms by which a subscription's age may be understated, as it leaves out time in queues.
@@ -39,13 +38,15 @@ class _Run:
     """Forgotten events whose keys follow each other, and the subscribers that all were sent to."""
 
     def __init__(self, entry: Entry) -> None:
-        self.origin, self.first = struct.unpack_from(">12sH", entry.data)
+        key = key_in(entry.data)
+        self.origin, self.first = origin_of(key), number_of(key)
         self.end = self.first + 1
         self.began = self.born = entry.born
         self.tags = entry.tags
 
     def extend(self, entry: Entry) -> bool:
-        if struct.unpack_from(">12sH", entry.data) != (self.origin, self.end):
+        key = key_in(entry.data)
+        if (origin_of(key), number_of(key)) != (self.origin, self.end):
             return False
         if entry.born - self.began > _RUN:
             return False
@@ -56,7 +57,7 @@ class _Run:
 
 
 class History:
-    def __init__(self, node: "Node") -> None:
+    def __init__(self, node: "Context") -> None:
         self.node = node
         self.entries: list[Entry] = []  # oldest first
         self.size = 0
@@ -89,8 +90,7 @@ class History:
             if run.born > since and tag not in run.tags:
                 run.tags = run.tags + [tag]
                 for number in range(run.first, run.end):
-                    key = run.origin + struct.pack(">H", number)
-                    self.node.drop("forgotten", key)
+                    self.node.drop("forgotten", make_key(run.origin, number))
         for entry in self.entries:
             due = entry.born > since and tag not in entry.tags
             if due and matches(gradient.filter, entry.event().attrs):

@@ -9,14 +9,14 @@ from roamcast.overlay import HOP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from roamcast.stack import Stack
+    from roamcast.protocol import StackContext
 
 UNREACHABLE = 255
 _HOLDS = 240  # seconds: enough for several hops of the slowest beacons
 
 
 class Horizon:
-    def __init__(self, stack: "Stack") -> None:
+    def __init__(self, stack: "StackContext") -> None:
         self.clock = stack.clock
         self.beacons = stack.beacons
         self.reach = UNREACHABLE  # an offer from this far away starts no gradient

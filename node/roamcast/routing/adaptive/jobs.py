@@ -6,9 +6,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from roamcast.context import Context
     from roamcast.link import Message
     from roamcast.link.neighbours import Neighbour
-    from roamcast.node import Node
     from roamcast.wire.event import Event
 
 
@@ -28,7 +28,7 @@ class Job:
 class Jobs:
     """All tables are by short key. Finished jobs stay while there is room, to know duplicates."""
 
-    def __init__(self, node: "Node", withdrawn: "Callable[[bytes], bool]") -> None:
+    def __init__(self, node: "Context", withdrawn: "Callable[[bytes], bool]") -> None:
         self.node = node
         self.withdrawn = withdrawn  # whether a subscriber has said that it wants no more
         self.table: dict[bytes, Job] = {}

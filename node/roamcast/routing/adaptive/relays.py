@@ -8,26 +8,27 @@ import struct
 
 from roamcast.overlay import HOP
 from roamcast.routing.adaptive.gradients import DISTANCE
+from roamcast.wire.adaptive import TARGET
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
+    from roamcast.overlay import Overlay
+    from roamcast.protocol import StackContext
     from roamcast.routing.adaptive.gradients import Gradient, Gradients
-    from roamcast.stack import Stack
 
     Named = dict[bytes, Neighbour]  # a relay for each subscriber's tag
     Choice = tuple[Named, list[tuple[bytes, list[Neighbour]]]]  # also as each frame's records
 
-TARGET = ">4s2sB"  # a subscriber's tag, its relay's handle, the sender's distance from it
 _TARGETS = 24  # in one frame
 _NEAR = HOP // 2  # costs this close count as equal
 _REUSE = 20  # ms for which a choice stands, so that a burst of like events is routed once
 
 
 class Relays:
-    def __init__(self, stack: "Stack", gradients: "Gradients") -> None:
+    def __init__(self, stack: "StackContext", overlay: "Overlay", gradients: "Gradients") -> None:
         self.clock = stack.clock
-        self.overlay = stack.overlay
+        self.overlay = overlay
         self.table = gradients.table
         self.forget()
 

@@ -15,11 +15,12 @@ origin.
 
 from roamcast.errors import Malformed
 from roamcast.filters import matches
+from roamcast.filters.interest import ALL_EVENTS
 from roamcast.link.reliable import Reliable
 from roamcast.routing.directed import Directed
 from roamcast.routing.propagation.branch import HERE, NO_EVENTS, Branch, Filters
-from roamcast.wire.event import ROUTE, origin_text
-from roamcast.wire.interest import ALL_EVENTS
+from roamcast.wire.event import ROUTE
+from roamcast.wire.origin import origin_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,15 +1,15 @@
 """What a node knows of one publisher's tree, and the filters that all its trees share."""
 
 from roamcast.filters.form import ANY, check
+from roamcast.filters.interest import ALL_EVENTS
 from roamcast.filters.widen import union
 from roamcast.wire import cbor
-from roamcast.wire.interest import ALL_EVENTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from roamcast.context import Context
     from roamcast.filters import Filter
     from roamcast.link.neighbours import Neighbour
-    from roamcast.node import Node
 
 NO_EVENTS = cbor.encode([ANY])
 HERE = "here"  # the parent of a tree's root
@@ -30,7 +30,7 @@ class Branch:
 class Filters:
     """Most publishers' trees leave a node by the same links, so the same few filters recur."""
 
-    def __init__(self, node: "Node", comparisons: int) -> None:
+    def __init__(self, node: "Context", comparisons: int) -> None:
         self.limits = node.limits
         self.comparisons = comparisons
         self.decoded: "dict[bytes, Filter]" = {}

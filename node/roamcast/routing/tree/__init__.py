@@ -15,9 +15,9 @@ passing cycle does no harm. The route slot has the tree's number and the next ho
 from roamcast.errors import Malformed
 from roamcast.filters.cover import covers
 from roamcast.overlay.tree import Listener
+from roamcast.protocol import load
 from roamcast.routing.dispatcher import SUBSCRIPTION, Dispatcher
 from roamcast.routing.forwarding import Forwarding
-from roamcast.stacks import load
 from roamcast.wire.event import ROUTE
 
 TYPE_CHECKING = False
@@ -59,7 +59,7 @@ class TreeRouter(Forwarding):
         settings = self.stack.options
         # A recovery that needs anything of a router works by pattern, and covering would hide some.
         self.covering = settings["covering"] and not load("recovery", settings["recovery"]).needs
-        overlay: "Any" = self.stack.overlay
+        overlay: "Any" = self.overlay
         for tree in overlay.trees:
             self.dispatchers.append(self.strategy(self.link, settings, tree, self.covering))
 

@@ -5,32 +5,29 @@ trial measures, and no event reaches a node that runs another stack. So neighbou
 each other with Trickle (RFC 6206). For each topic the higher serial number wins, and for one
 serial number the greater age: that is all the clock that a trial needs.
 
-    version:8 | topic:8 | tag:32 counter:32 | serial:32 | age:32 | lifetime:32 | body
-
 Nodes on different stacks never admit each other. Between them a notice names, by tag and counter,
 the frame that it answers, so that it can't be replayed.
 """
 
-import struct
-
 from roamcast.clock import Trickle, cancel
 from roamcast.wire.frame import split
 from roamcast.wire.kinds import NOTICE
+from roamcast.wire.notice import pack_notice, read_notice
+from roamcast.wire.origin import tag_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from roamcast.clock import Clock
+    from roamcast.context import Context
     from roamcast.link import Link
-    from roamcast.node import Node
+    from roamcast.link.links import Links
+    from roamcast.stack import Stack
 
 TOPICS = 16  # that this release acts on
-_PASSED_ON = 24  # the topics between are left for later ones
-BODY_BYTES = 199  # with its header, what an ESP-NOW frame holds
 LONGEST = 86_400_000  # ms
-HEADER_BYTES = 22
-_VERSION = 1
-_HEADER = ">BB8sIII"
+_UNASKED = (b"", 0)
 _HALF = 1 << 31
 _LAG = 2500  # ms: more than a message can wait in a queue, so the sender's clock is behind
 _PAUSE = 3000  # ms between answers to other stacks
@@ -40,10 +37,17 @@ class Notice:
     """Once its lifetime is over it is still held, but repeated only to a node that is behind."""
 
     def __init__(
-        self, node: "Node", topic: int, serial: int, age: int, lifetime: int, body: bytes
+        self,
+        clock: "Clock",
+        stacks: "list[Stack]",
+        topic: int,
+        serial: int,
+        age: int,
+        lifetime: int,
+        body: bytes,
     ) -> None:
-        self.node = node
-        self.clock = node.clock
+        self.clock = clock
+        self.stacks = stacks
         self.topic = topic
         self.serial = serial
         self.born = self.clock.now - age
@@ -58,15 +62,14 @@ class Notice:
     def live(self) -> bool:
         return self.age() < self.lifetime
 
-    def encode(self, answers: bytes = b"") -> bytes:
-        fields = (_VERSION, self.topic, answers, self.serial, self.age(), self.lifetime)
-        return struct.pack(_HEADER, *fields) + self.body
+    def encode(self, answers: tuple[bytes, int] = _UNASKED) -> bytes:
+        return pack_notice(self.topic, answers, self.serial, self.age(), self.lifetime, self.body)
 
-    def send(self, answers: bytes = b"") -> None:
+    def send(self, answers: tuple[bytes, int] = _UNASKED) -> None:
         if self.live() or self.clock.now < self.owed:
-            for stack in self.node.stacks:
+            for stack in self.stacks:
                 # Every neighbour of a newcomer answers the same frame.
-                wait = self.clock.between(0, 200) if answers else 0
+                wait = self.clock.between(0, 200) if answers != _UNASKED else 0
                 stack.link.send(NOTICE, self.encode(answers), wait)
 
     def insist(self) -> None:
@@ -75,35 +78,38 @@ class Notice:
 
 
 class Notices:
-    def __init__(self, node: "Node", adopted: "Callable[[Notice], None]") -> None:
+    def __init__(self, node: "Context", links: "Links", stacks: "list[Stack]") -> None:
         self.node = node
-        self.adopted = adopted
+        self.stacks = stacks
+        self.on_adopted: "Callable[[Notice], None]" = lambda _: None
         self.table: dict[int, Notice] = {}
         self.answered = node.clock.now - _PAUSE
-        node.notices = self
+        links.handlers[NOTICE] = lambda payload, _: self.hear(payload)
+        links.on_other_stack = self.overhear
 
     def post(self, topic: int, body: bytes, lifetime: int, serial: int = 0) -> Notice:
         """Replaces a topic's notice everywhere. With no lifetime, it only cancels the last."""
         held = self.table.get(topic)
         if held and _lead(serial, held) <= 0:
             serial = held.serial + 1
-        notice = Notice(self.node, topic, serial % (2 * _HALF), 0, lifetime, body)
+        notice = Notice(
+            self.node.clock, self.stacks, topic, serial % (2 * _HALF), 0, lifetime, body
+        )
         notice.insist()
         self._adopt(notice)
         return notice
 
     def hear(self, payload: bytes) -> None:
-        sound = HEADER_BYTES <= len(payload) <= HEADER_BYTES + BODY_BYTES
-        if not (sound and payload[0] == _VERSION and payload[1] < _PASSED_ON):
+        fields = read_notice(payload)
+        if not fields:
             self.node.drop("bad_notice")
             return
-        _, topic, _, serial, age, lifetime = struct.unpack_from(_HEADER, payload)
-        body = payload[HEADER_BYTES:]
+        topic, _, serial, age, lifetime, body = fields
         held = self.table.get(topic)
         # Two nodes may post under one serial number; any rule that both follow will do.
         lead = _lead(serial, held) or (body > held.body) - (body < held.body) if held else 1
         if not held or lead > 0:
-            self._adopt(Notice(self.node, topic, serial, age, lifetime, body))
+            self._adopt(Notice(self.node.clock, self.stacks, topic, serial, age, lifetime, body))
             return
         ahead = min(age, held.lifetime) - held.age()
         if lead or abs(ahead) > _LAG:
@@ -111,17 +117,18 @@ class Notices:
         if not lead and ahead > 0:
             held.born -= ahead
 
-    def overhear(self, link: "Link", tag: bytes, counter: int, body: bytes) -> None:
+    def overhear(self, link: "Link", origin: bytes, counter: int, body: bytes, _: object) -> None:
         """Takes an authentic frame of another stack."""
         node = self.node
         for kind, payload in split(body):
-            fresh = link.marks[0] <= int.from_bytes(payload[6:10], "big") < link.counter
-            if kind == NOTICE and payload[2:6] == node.tag and fresh:
-                self.hear(payload)
+            if kind == NOTICE and (fields := read_notice(payload)):
+                tag, answered = fields[1]
+                if tag == node.tag and link.is_recent(answered):
+                    self.hear(payload)
         if node.clock.now - self.answered >= _PAUSE:
             self.answered = node.clock.now
             for topic in sorted(self.table):
-                self.table[topic].send(tag + struct.pack(">I", counter))
+                self.table[topic].send((tag_of(origin), counter))
 
     def _adopt(self, notice: Notice) -> None:
         held = self.table.get(notice.topic)
@@ -129,7 +136,7 @@ class Notices:
             cancel(held.trickle.timer)
             notice.insist()  # the others around may hold the old one too
         self.table[notice.topic] = notice
-        self.adopted(notice)
+        self.on_adopted(notice)
 
 
 def _lead(serial: int, held: Notice) -> int:

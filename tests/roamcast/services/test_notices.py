@@ -1,6 +1,7 @@
 from agents import Field
 from network import cipher
-from roamcast_runtime.notices import BODY_BYTES, TOPICS
+from roamcast.services.notices import TOPICS
+from roamcast.wire.notice import BODY_BYTES
 
 SPARE = TOPICS  # a topic that no agent knows
 

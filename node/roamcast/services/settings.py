@@ -4,6 +4,7 @@ An order is a notice with the CBOR body `[ids, {name: value}]`. A node has only 
 cut it off: none for its key, channel, id or stack.
 """
 
+from roamcast.services.saved_keys import SETTINGS
 from roamcast.wire import cbor
 
 TYPE_CHECKING = False
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 SLOTS = range(3, 12)  # the topics of notices that carry orders
-SAVED_SETTINGS = b"s"
 REPLY_MS = 600_000  # for which a reply is kept
 _VERSION = 1
 # Serials are dates in seconds, and an order lasts a day. One further behind is from a wrong clock.
@@ -67,7 +67,7 @@ class Settings:
             self.chosen.update(wanted)
             self.values.update(wanted)
         obeyed = list(self.obeyed.items())
-        self.saves[SAVED_SETTINGS] = cbor.encode([_VERSION, self.chosen, obeyed])
+        self.saves[SETTINGS] = cbor.encode([_VERSION, self.chosen, obeyed])
         return reply
 
     def _fault(self, name: str, value: "Any") -> str:

@@ -1,7 +1,7 @@
 """Orders that change settings, on powered nodes and on leaves."""
 
 from leaves import Sensor, farm
-from roamcast.settings import Settings
+from roamcast.services.settings import Settings
 from roamcast_runtime.agent import SET
 
 DAY = 86_400_000

@@ -116,7 +116,7 @@ def test_a_full_holder_refuses_more_until_some_have_arrived():
 
 def test_the_numbers_of_kept_events_wrap():
     net = line()
-    net["a"].keep.number = SPAN - 3
+    net["a"]._kept().number = SPAN - 3
     net.cut("a", "b")
     for n in range(6):
         net.publish("a", keep=HOUR, n=n)

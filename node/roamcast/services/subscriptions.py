@@ -1,23 +1,24 @@
 """This node's subscriptions, and which of them gets an event."""
 
-import struct
-import sys
-
 from roamcast import filters
-from roamcast.delivered import Delivered
 from roamcast.errors import Refused
 from roamcast.filters.form import ALL, ANY, check, join
-from roamcast.filters.match import Matcher
+from roamcast.filters.interest import ALL_EVENTS
+from roamcast.filters.matchers import new_matcher
+from roamcast.services.delivered import Delivered
+from roamcast.services.saved_keys import TAG
 from roamcast.wire import cbor
-from roamcast.wire.event import KEPT, KEPT_LAYOUT, LIFETIME, SPAN, text
-from roamcast.wire.interest import ALL_EVENTS
+from roamcast.wire.event import KEPT, LIFETIME, SPAN
+from roamcast.wire.origin import id_of, sender_of, tag_of, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
+    from roamcast.context import Context
     from roamcast.filters import Filter
-    from roamcast.node import Node
+    from roamcast.services.storage import Storage
     from roamcast.wire.event import Event
 
 # An event's age leaves out time on the air, in buffers and since a holder's last checkpoint.
@@ -41,29 +42,34 @@ class Delivery:
         self.subscription = subscription
         self.name = name
         self.id = text(name)
-        self.source = int.from_bytes(name[:4], "big")
+        self.source = id_of(name)
         self.age_ms = age_ms
         self.attrs = attrs
         self.hops = hops
 
 
 class Subscriptions:
-    def __init__(self, node: "Node") -> None:
+    bridging = False  # see `Wants`, which this is to a stack
+    # Set by a parent of leaves. It takes an event for their subscriptions, and gives the others.
+    divert: "Callable[[list[int], Event, int, int, int], list[int]] | None" = None
+
+    def __init__(self, node: "Context", storage: "Storage", changed: "Callable[[], None]") -> None:
         self.node = node
+        self.storage = storage
+        self.changed = changed
+        self.deliveries: list[Delivery] = []
         self.clock = node.clock
         self.number = 0
         self.table: "dict[int, tuple[Filter, int, int]]" = {}  # filter, made, earliest event wanted
         self.joined = b""  # the interest, once asked for
-        self.matcher: "Any" = Matcher()
-        if sys.implementation.name == "cpython" and node.limits.subscriptions > 16:
-            from roamcast.filters.index import Index
-
-            self.matcher = Index()
+        self.matcher = new_matcher(node.limits)
         self.delivered = Delivered(node)
         self.names: dict[int, bytes] = {}  # of those that have one
         self.paused: set[int] = set()  # those that have no room for kept events
         self.deferred = False  # whether a kept event has been left with its holder
-        self.edition = 0  # rises when a subscription may lack kept events that this node has had
+        self.edition = 0
+        self.former = b""
+        self.tag_saved = False
 
     def add(self, source: str, durable: bool, name: bytes = b"") -> int:
         if len(self.table) >= self.node.limits.subscriptions:
@@ -77,15 +83,19 @@ class Subscriptions:
         if name:
             self.names[self.number] = name
             self.edition += 1
+        self.changed()
         return self.number
 
     def remove(self, number: int) -> bool:
+        if not self.table.pop(number, None):
+            return False
         self.joined = b""
         self.matcher.remove(number)
         self.paused.discard(number)
         if number in self.names:
             self.delivered.forget(self.names.pop(number))
-        return bool(self.table.pop(number, None))
+        self.changed()
+        return True
 
     def pause(self, number: int, paused: bool) -> None:
         """While a subscription is paused, the kept events that it wants stay with their holders."""
@@ -100,7 +110,26 @@ class Subscriptions:
         if self.deferred:
             self.deferred = False
             self.edition += 1
-            self.node.resubscribe()
+            self.changed()
+
+    def announced(self) -> None:
+        """A router has told others of this boot's subscriptions, so the next must withdraw them."""
+        if not self.tag_saved:
+            self.tag_saved = True
+            self.node.saves[TAG] = sender_of(self.node.origin)
+
+    def restore(self, key: bytes, value: bytes) -> None:
+        if key != TAG:
+            self.delivered.restore(key, value)
+        elif value == sender_of(value) and id_of(value) == self.node.id:
+            self.former = tag_of(value)
+
+    def had(self, origin: bytes) -> tuple[int, int]:
+        """The highest number and the missing bits of the kept events that nobody here lacks."""
+        return self.delivered.by_all(origin, list(self.names.values()))
+
+    def filters(self) -> "list[Filter]":
+        return [self.table[number][0] for number in sorted(self.table)]
 
     def interest(self) -> bytes:
         """One encoded filter that accepts all that any subscription does; empty without one."""
@@ -111,7 +140,7 @@ class Subscriptions:
     def _join(self) -> bytes:
         try:
             if len(self.table) <= 256:  # more could hardly fit, and joining them takes long
-                joined = join(ANY, [self.table[number][0] for number in sorted(self.table)])
+                joined = join(ANY, self.filters())
                 return cbor.encode(check(joined))
         except ValueError:
             pass
@@ -138,7 +167,7 @@ class Subscriptions:
         local = via == "local"
         kept = event.slots[KEPT]
         if kept:
-            _, before, lifetime = struct.unpack(KEPT_LAYOUT, kept)
+            before, lifetime = event.kept()
             age += before
             window = SPAN
             via = "kept" if before else via
@@ -148,8 +177,8 @@ class Subscriptions:
             window = node.limits.reorder
         expires = now + max(lifetime - age, 0) + LIFETIME + _MARGIN
         wanted = numbers
-        if node.parent:
-            numbers = node.parent.hold(numbers, event, age + event.earlier()[0], window, expires)
+        if self.divert:
+            numbers = self.divert(numbers, event, age + event.earlier()[0], window, expires)
             if local:  # a leaf's filter counts only for a holder elsewhere, which needs a receipt
                 wanted = numbers
         if not wanted:
@@ -166,7 +195,7 @@ class Subscriptions:
 
     def _lacking(self, name: bytes, numbers: list[int], expires: int) -> list[int]:
         """Those of the subscriptions that are to get a kept event now. The ledgers say so then."""
-        if not self.node.storing:  # without a stored record, a restart would deliver it again
+        if not self.storage.working:  # without a stored record, a restart would deliver it again
             self.node.drop("not_stored", name)
             self.deferred = True
             return []
@@ -199,7 +228,7 @@ class Subscriptions:
             delivery.kept = True
             delivery.age_bound = bound
         node = self.node
-        node.deliveries.append(delivery)
+        self.deliveries.append(delivery)
         node.journal.count("delivered")
         fields = {"event": delivery.id, "sub": number, "age": age, "hops": event.hops, "via": via}
         node.note("deliver", fields)

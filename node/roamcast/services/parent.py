@@ -4,31 +4,35 @@ A reading becomes a kept event here under the name that the leaf gave it, so sub
 once however many parents had it. A node loads this when it first hears a leaf.
 """
 
-import struct
-
-from roamcast.errors import Busy, Malformed, Refused
-from roamcast.keep import LONGEST
-from roamcast.leaves import CALL, FILTER_BYTES, THING_BYTES
+from roamcast.errors import Malformed, Refused
 from roamcast.ledger import Ledger
 from roamcast.link import Message
-from roamcast.settings import SLOTS, read_order
+from roamcast.services.kept_store import LONGEST
+from roamcast.services.settings import SLOTS, read_order
 from roamcast.wire import attrs, cbor, shapes
-from roamcast.wire.event import KEPT_LAYOUT, SPAN
+from roamcast.wire.event import SPAN
 from roamcast.wire.frame import split
 from roamcast.wire.kinds import PARENT
+from roamcast.wire.leaves import CALL, FILTER_BYTES, ITEM_BYTES, order_key
+from roamcast.wire.origin import KEY_BYTES, boot_of, draw_origin, id_of, number_of, sender_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
+    from roamcast.context import Context
     from roamcast.link import Link
-    from roamcast.node import Node
+    from roamcast.services.kept import KeptEvents
+    from roamcast.services.notices import Notices
+    from roamcast.services.storage import Storage
+    from roamcast.services.subscriptions import Subscriptions
     from roamcast.wire.event import Event
 
-    Thing = tuple[bytes, int, bytes]  # name, time of birth, body
+    MailboxItem = tuple[bytes, int, bytes]  # name, time of birth, body
 
 MAILBOX = 4  # events held for each leaf
-_ENVELOPE = 78  # bytes of an answer around a thing's body
+_ENVELOPE = 78  # bytes of an answer around an item's body
 _PATIENCE = 3000  # ms for which an answer is worth sending, and a stranger's ticket valid
 _GRACE = 60_000  # ms for which a leaf is remembered beyond three of its intervals
 _FULL = 600_000  # ms after a refusal in which leaves are told to prefer another parent
@@ -41,19 +45,31 @@ class _Child:
         self.interval = 0  # in seconds; 0 until it has used a ticket
         self.drops = 0
         self.wish = b""  # its filter
-        self.mailbox: "list[Thing]" = []
+        self.mailbox: "list[MailboxItem]" = []
         self.passed: dict[int, int] = {}  # topic: the serial of the order that it has had
 
 
 class Parent:
-    def __init__(self, node: "Node") -> None:
+    def __init__(
+        self,
+        node: "Context",
+        subscriptions: "Subscriptions",
+        storage: "Storage",
+        notices: "Notices",
+        kept: "Callable[[], KeptEvents]",
+    ) -> None:
         self.node = node
+        self.subscriptions = subscriptions
+        self.storage = storage
+        self.notices = notices
+        self.kept = kept
         self.clock = node.clock
-        self.children: dict[bytes, _Child] = {}  # by id
+        self.children: dict[int, _Child] = {}  # by id
         self.wishes: dict[int, bytes] = {}  # the subscriptions made for them, by number
         # Apart from the node's own record, so that a later subscriber here still gets a reading.
         self.posted = Ledger(node.limits.publishers, node.drop)
         self.full_until = self.clock.now
+        subscriptions.divert = self.hold
         self.clock.every(_GRACE, self._forget)
 
     def on_call(
@@ -61,8 +77,8 @@ class Parent:
     ) -> None:
         payload = split(body)[0][1]
         ticket, anybody, interval, drops, got, wish, readings = shapes.read(payload, CALL)
-        called = ticket[:4] == self.node.origin[:4]
-        child = self._child(origin[:4]) if called or anybody else None
+        called = bool(ticket) and id_of(ticket) == self.node.id
+        child = self._child(id_of(origin)) if called or anybody else None
         if not child:
             return
         now = self.clock.now
@@ -73,11 +89,11 @@ class Parent:
             child.interval = interval
             child.drops = drops
             self._subscribe(child, wish[:FILTER_BYTES])
-            taken = [r[0][12] << 8 | r[0][13] for r in readings if self._take(origin, *r)]
+            taken = [number_of(r[0]) for r in readings if self._take(origin, *r)]
             held = self._held(child, origin, got)
-            things = [[t[0], now - t[1], t[2]] for t in held if len(t[2]) + _ENVELOPE <= link.room]
-            outcome.append([taken, things[:1]])
-        answer = [origin[4:], counter, child.ticket, now < self.full_until, outcome]
+            items = [[t[0], now - t[1], t[2]] for t in held if len(t[2]) + _ENVELOPE <= link.room]
+            outcome.append([taken, items[:1]])
+        answer = [boot_of(origin), counter, child.ticket, now < self.full_until, outcome]
         # The leaf's own parent speaks first. The others may not hear each other.
         due = now if called else now + self.clock.between(6, 30)
         to = None if link.broadcast else address
@@ -95,17 +111,17 @@ class Parent:
                 rest.append(number)
         widest = self.node.limits.reorder_fast
         if wishes and self.posted.add(event.name, window, expires, self.clock.now, widest):
-            if len(event.body) > THING_BYTES:
+            if len(event.body) > ITEM_BYTES:
                 self.node.drop("too_large", event.name)
                 return rest
             for leaf, child in self.children.items():
-                if child.wish in wishes and leaf != event.name[:4]:
+                if child.wish in wishes and leaf != id_of(event.name):
                     child.mailbox.append((event.name, self.clock.now - age, event.body))
                     if len(child.mailbox) > MAILBOX:
                         self.node.drop("mailbox_full", child.mailbox.pop(0)[0])
         return rest
 
-    def _child(self, leaf: bytes) -> _Child | None:
+    def _child(self, leaf: int) -> _Child | None:
         now = self.clock.now
         if leaf not in self.children or self.children[leaf].until < now:
             self._forget()
@@ -117,10 +133,10 @@ class Parent:
 
     def _new_ticket(self) -> bytes:
         """Our id and tag, by which a leaf knows its parent and notices a reboot, then chance."""
-        return self.node.origin[:8] + self.node.new_origin()[4:]
+        return sender_of(self.node.origin) + boot_of(draw_origin(0, self.clock.random))
 
     def _take(self, origin: bytes, name: bytes, age: int, lifetime: int, body: bytes) -> bool:
-        named = len(name) == 14 and name[:4] == origin[:4] and name[12] < SPAN >> 8
+        named = len(name) == KEY_BYTES and id_of(name) == id_of(origin) and number_of(name) < SPAN
         if not (named and age <= lifetime <= LONGEST):
             raise Malformed("bad reading")
         attrs.decode(body)
@@ -128,30 +144,23 @@ class Parent:
         if len(body) > node.limits.event_bytes:
             node.drop("too_large", name)
             return False
-        taken = True
-        try:
-            node.keep.adopt(name, age, lifetime, body)
-        except Busy:  # the leaf holds on to it, but a subscriber that is there needn't wait
+        taken = self.kept().adopt(name, age, lifetime, body)
+        if not taken:
             node.drop("reading_refused", name)
             self.full_until = self.clock.now + _FULL
-            taken = False
-        event = node.new_event(body, struct.pack(KEPT_LAYOUT, name, age, lifetime))
-        node.subscriptions.offer(event, "local")
-        if node.keep.ready():
-            node.spread(event, None)
         return taken
 
-    def _held(self, child: _Child, origin: bytes, got: bytes) -> "list[Thing]":
+    def _held(self, child: _Child, origin: bytes, got: bytes) -> "list[MailboxItem]":
         """What the leaf has yet to get: orders from the oldest on, then events."""
-        child.mailbox = [thing for thing in child.mailbox if thing[0] != got]
+        child.mailbox = [item for item in child.mailbox if item[0] != got]
         orders = []
-        for topic in SLOTS if self.node.notices else ():
-            notice = self.node.notices.table.get(topic)
+        for topic in SLOTS:
+            notice = self.notices.table.get(topic)
             if notice and notice.live():
-                key = struct.pack(">BI", topic, notice.serial)
+                key = order_key(topic, notice.serial)
                 if key == got:
                     child.passed[topic] = notice.serial
-                wanted = read_order(notice.body, int.from_bytes(origin[:4], "big"))
+                wanted = read_order(notice.body, id_of(origin))
                 if wanted is not None and child.passed.get(topic) != notice.serial:
                     orders.append((key, notice.born, cbor.encode(wanted)))
         # A leaf that calls without its filter is without its app, and couldn't use an event.
@@ -161,35 +170,33 @@ class Parent:
         child.wish = wish
         if wish and wish not in self.wishes.values():
             try:
-                self.wishes[self.node.subscriptions.add(wish.decode(), False)] = wish
+                self.wishes[self.subscriptions.add(wish.decode(), False)] = wish
             except (Refused, UnicodeError):
                 self.node.drop("leaf_filter")
-            self.node.resubscribe()
 
     def _forget(self) -> None:
         for leaf, child in list(self.children.items()):
             if child.until < self.clock.now:
                 del self.children[leaf]
-                for thing in child.mailbox:
-                    self.node.drop("leaf_gone", thing[0])
+                for item in child.mailbox:
+                    self.node.drop("leaf_gone", item[0])
         for number, wish in list(self.wishes.items()):
             if not any(child.wish == wish for child in self.children.values()):
                 del self.wishes[number]
-                self.node.subscriptions.remove(number)
-                self.node.resubscribe()
+                self.subscriptions.remove(number)
 
     def _queue(self, link: "Link", message: Message) -> None:
         if len(link.control) < self.node.limits.queue:
             message.queue = link.control
             link.control.append(message)
-            self.node.promise([message])  # silence sends a leaf away
+            self.storage.promise([message])  # silence sends a leaf away
         else:
             self.node.drop("queue_full")
 
     def leaves(self) -> "list[dict[str, Any]]":
         return [
             {
-                "id": int.from_bytes(leaf, "big"),
+                "id": leaf,
                 "interval": child.interval,
                 "held": len(child.mailbox),
                 "drops": child.drops,

@@ -4,13 +4,14 @@ The app declares them as a dictionary `settings`, which is changed in place, and
 """
 
 from roamcast.errors import Busy
-from roamcast.settings import REPLY_MS, SAVED_SETTINGS, Settings, read_order
+from roamcast.services.saved_keys import SETTINGS
+from roamcast.services.settings import REPLY_MS, Settings, read_order
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.node import Node
+    from roamcast.services.notices import Notice
     from roamcast_runtime.agent import Agent
-    from roamcast_runtime.notices import Notice
 
 
 def tune(agent: "Agent", notice: "Notice | None") -> None:
@@ -28,7 +29,7 @@ def tune(agent: "Agent", notice: "Notice | None") -> None:
         _set_level(node, chosen)
     if reply:
         node.saves.update(settings.saves)
-        agent.chosen = settings.saves[SAVED_SETTINGS] or b""
+        agent.chosen = settings.saves[SETTINGS] or b""
         try:
             node.publish(reply, node.clock.now, REPLY_MS)
         except Busy:  # it has no room to keep the reply

@@ -7,38 +7,37 @@ events to itself, so that it gets each of them whoever else has.
 
 from roamcast.errors import Malformed
 from roamcast.ledger import Ledger
+from roamcast.services.saved_keys import LEDGER, NAMED_LEDGER
 from roamcast.wire import cbor
 from roamcast.wire.event import SPAN
+from roamcast.wire.origin import ORIGIN_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from roamcast.context import Context
     from roamcast.ledger import Entry
-    from roamcast.node import Node
-
-SAVED = b"d"  # followed by an origin: the key of an entry in the node's ledger
-SAVED_NAMED = b"n"  # followed by an origin and a subscription's name
 
 
 class Delivered:
-    def __init__(self, node: "Node") -> None:
+    def __init__(self, node: "Context") -> None:
         self.node = node
-        self.shared = self._ledger(SAVED, b"")
+        self.shared = self._ledger(LEDGER, b"")
         self.named: dict[bytes, Ledger] = {}
 
     def of(self, name: bytes) -> Ledger:
         if name not in self.named:
-            self.named[name] = self._ledger(SAVED_NAMED, name)
+            self.named[name] = self._ledger(NAMED_LEDGER, name)
         return self.named[name]
 
     def inherit(self, name: bytes) -> None:
         """For a subscription that was stored without a ledger: it has had what the node has."""
         for origin, entry in self.shared.entries.items():
             self.of(name).entries[origin] = entry
-            self._save(SAVED_NAMED + origin + name, entry)
+            self._save(NAMED_LEDGER + origin + name, entry)
 
     def forget(self, name: bytes) -> None:
         for origin, _ in self.of(name).entries.items():
-            self._save(SAVED_NAMED + origin + name, None)
+            self._save(NAMED_LEDGER + origin + name, None)
         del self.named[name]
 
     def by_all(self, origin: bytes, names: list[bytes]) -> tuple[int, int]:
@@ -55,8 +54,9 @@ class Delivered:
         top, missing, remaining = cbor.decode(value)
         if type(top) is not int or type(remaining) is not int or not 0 <= top <= 0xFFFF:
             raise Malformed("bad ledger entry")
-        ledger = self.shared if key[:1] == SAVED else self.of(key[13:])
-        ledger.entries[key[1:13]] = (top, int(missing, 16), self.node.clock.now + remaining)
+        origin, name = key[1 : 1 + ORIGIN_BYTES], key[1 + ORIGIN_BYTES :]
+        ledger = self.shared if key[:1] == LEDGER else self.of(name)
+        ledger.entries[origin] = (top, int(missing, 16), self.node.clock.now + remaining)
 
     def _ledger(self, prefix: bytes, name: bytes) -> Ledger:
         def changed(origin: bytes, entry: "Entry | None") -> None:

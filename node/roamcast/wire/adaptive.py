@@ -1,0 +1,49 @@
+"""The slot and the messages of `adaptive` and its digests. Most are fixed-size records."""
+
+import struct
+
+from roamcast.errors import Malformed
+from roamcast.wire.frame import records
+
+# The route slot is a byte of these flags, then a target for each subscriber.
+BY_CHANCE = 1
+PROMPT = 2  # the sender can't wait for acknowledgements to gather
+TARGET = ">4s2sB"  # a subscriber's tag, its relay's handle, the sender's distance from it
+
+ACK_RECORD = ">5sB"  # the event's short key, and `ack_check`
+ROUTE_RECORD = ">4sHBB"  # tag, sequence number, distance, version of the filter
+ROUTE_BYTES = 8
+CUT = b"\0\0\0\0"  # not a subscriber: this route's number says for how many seconds a cut holds
+QUERY_RECORD = ">4s2sBH"  # tag, handle of who is asked, for which of these two, number to exceed
+WANT_FILTER = 0
+WANT_NUMBER = 1
+DIGEST_RECORD = ">5s2s"  # a short key; the handle of who should have it, or of who is asked
+
+LONGEST_AGE = 0xFFFF  # ms, of a filter
+
+
+def read_slot(slot: bytes) -> tuple[int, list[tuple[bytes, bytes, int]]]:
+    return slot[0], records(TARGET, slot[1:])
+
+
+def is_own_relay(tag: bytes, handle: bytes) -> bool:
+    """Whether a target's relay is the subscriber itself."""
+    return tag.startswith(handle)
+
+
+def ack_check(hops: int, tags: list[bytes]) -> int:
+    """Tells one copy of an event from another that asks the same relay for something else."""
+    return (hops + sum([tag[3] for tag in tags])) & 0xFF
+
+
+def pack_filter(route: bytes, age: int, interest: bytes) -> bytes:
+    """A route, the ms for which its subscriber has wanted events, and which."""
+    return route + struct.pack(">H", min(age, LONGEST_AGE)) + interest
+
+
+def read_filter(payload: bytes) -> tuple[bytes, int, int, int, int, bytes]:
+    """The route's fields, the age and the interest."""
+    if len(payload) < ROUTE_BYTES + 2:
+        raise Malformed("filter cut short")
+    tag, number, distance, version, age = struct.unpack_from(ROUTE_RECORD + "H", payload)
+    return tag, number, distance, version, age, payload[ROUTE_BYTES + 2 :]
