@@ -15,7 +15,7 @@ _TABLES = {
     "Notified": {"flushes.seen": "neighbours"},
     "Withholding": {"withheld": "neighbours"},
     "Path": {"ignored": "neighbours", "flushes.seen": "neighbours"},
-    "GivenTree": {"barred": "neighbours"},
+    "GivenTree": {"blocked": "neighbours"},
     "WiTree": {"confirmed": "neighbours", "serials": "neighbours"},
     "Addressed": {"rpc.waiting": "queue", "rpc.watched": "neighbours"},
     "Propagation": {
@@ -25,7 +25,7 @@ _TABLES = {
         "filters.decoded": "neighbours",
         "filters.unions": "neighbours",
     },
-    "Multipath": {"probes.gauges": "neighbours", "channels.channels": "neighbours"},
+    "Multipath": {"probes.estimators": "neighbours", "channels.channels": "neighbours"},
     "MultipathOverIp": {
         "discovery.rpc.waiting": "queue",
         "discovery.refused": "queue",

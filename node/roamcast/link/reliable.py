@@ -1,10 +1,6 @@
 """Reliable FIFO channels to neighbours, for protocols that send changes rather than state.
 
-    receiver's handle:16 | sender's session:16 | receiver's session:16 | acknowledged:8 | number:8
-    | lane:8 | messages, packed as in a frame
-
-One segment is under way at a time, and holds as many messages as fit a frame. A segment without
-messages only acknowledges.
+One segment is under way at a time, and holds as many messages as fit a frame.
 
 Each end draws a new session whenever it opens the channel, and so tells the other that it has
 forgotten all that went before. Messages count only in a segment that names both sessions, and
@@ -12,13 +8,13 @@ within such a pair each arrives once and in order. When that can't be kept up, t
 starts again from its present state.
 """
 
-import struct
-
 from roamcast.clock import cancel
 from roamcast.errors import Malformed
 from roamcast.link.layer import STALE
 from roamcast.wire.frame import pack, split
 from roamcast.wire.kinds import RELIABLE
+from roamcast.wire.reliable import HEADER_BYTES as HEADER_BYTES
+from roamcast.wire.reliable import OPENING, pack_header, read_segment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,9 +25,6 @@ if TYPE_CHECKING:
     from roamcast.link.layer import LinkLayer
     from roamcast.link.neighbours import Neighbour
 
-_HEADER = ">2sHHBB"
-HEADER_BYTES = 9  # with the lane
-_OPENING = 0  # the kind of a channel's first message, which only makes its session known
 _TRIES = 10
 _FIRST_WAIT = 100  # ms for an acknowledgement, doubled at each try
 _LONGEST_WAIT = 1600
@@ -48,14 +41,14 @@ class _Channel:
         self.clear()
 
     def clear(self) -> None:
-        self.backlog = [pack([(_OPENING, b"")])]  # oldest first, until acknowledged
-        self.carried = 0  # how many of those the segment under way holds
+        self.backlog = [pack([(OPENING, b"")])]  # oldest first, until acknowledged
+        self.in_flight = 0  # how many of those the segment under way holds
         self.number = 0  # of that segment
         self.expected = 0  # the number of their next
         self.tries = 0
-        self.rest()
+        self.stop()
 
-    def rest(self) -> None:
+    def stop(self) -> None:
         cancel(self.timer)
         self.timer = None
         for message in self.queued:
@@ -69,7 +62,7 @@ class Reliable:
 
     `handlers` take the messages by kind, from 1 to 255, as the link layer's do. After `restarted`
     the channel is open and empty; after `failed` it is closed. Either way, what was sent may not
-    have arrived, and the other end disowns what it sent.
+    have arrived, and the other end no longer stands by what it sent.
     """
 
     def __init__(
@@ -87,7 +80,7 @@ class Reliable:
         self.handlers: "dict[int, Callable[[bytes, Neighbour], None]]" = {}
         self.channels: "dict[Neighbour, _Channel]" = {}
         self.session = self.clock.between(1, 0xFFFF)
-        self.lane = bytes((lane,))
+        self.lane = lane
         self.other_lanes = link.handlers.get(RELIABLE)
         link.handlers[RELIABLE] = self._on_segment
 
@@ -96,11 +89,11 @@ class Reliable:
         self.close(neighbour)
         self.session = self.session % 0xFFFF + 1
         self.channels[neighbour] = channel = _Channel(neighbour, self.session)
-        self._wake(channel)
+        self._schedule(channel)
 
     def close(self, neighbour: "Neighbour") -> None:
         if neighbour in self.channels:
-            self.channels.pop(neighbour).rest()
+            self.channels.pop(neighbour).stop()
 
     def send(self, neighbour: "Neighbour", kind: int, payload: bytes) -> None:
         """Never calls back: a channel whose backlog is full fails a moment later."""
@@ -110,26 +103,26 @@ class Reliable:
             self.node.drop("channel_closed")
         elif len(channel.backlog) < limits.patterns + limits.queue:  # a whole table, and changes
             channel.backlog.append(pack([(kind, payload)]))
-            self._wake(channel)
+            self._schedule(channel)
         else:
             self.node.drop("queue_full")
-            channel.carried = 0  # so that no acknowledgement makes room behind the gap
+            channel.in_flight = 0  # so that no acknowledgement makes room behind the gap
             if channel.tries < _TRIES:
                 channel.tries = _TRIES
                 self._wait(channel, _FIRST_WAIT)  # not at once, for a fresh start may overflow too
 
     # Sending.
 
-    def _wake(self, channel: _Channel) -> None:
+    def _schedule(self, channel: _Channel) -> None:
         if channel.backlog and not channel.timer:
-            self._wait(channel, self._pause(channel))
+            self._wait(channel, self._jitter(channel))
 
-    def _pause(self, channel: _Channel) -> int:
+    def _jitter(self, channel: _Channel) -> int:
         """Lets messages gather, and keeps apart neighbours that react to the same frame."""
         return self.clock.between(2, 30) if channel.neighbour.link.broadcast else 1
 
     def _wait(self, channel: _Channel, delay: int) -> None:
-        channel.rest()
+        channel.stop()
         channel.timer = self.clock.after(delay, lambda: self._try(channel))
 
     def _try(self, channel: _Channel) -> None:
@@ -138,19 +131,21 @@ class Reliable:
             self.close(channel.neighbour)
             self.failed(channel.neighbour)
             return
-        patience = min(_FIRST_WAIT << channel.tries, _LONGEST_WAIT)
+        timeout = min(_FIRST_WAIT << channel.tries, _LONGEST_WAIT)
         channel.tries += 1
-        if channel.theirs and not channel.carried:
-            channel.carried = self._fitting(channel)
-        self._wait(channel, STALE + patience)  # in case the link drops it unsent
+        if channel.theirs and not channel.in_flight:
+            channel.in_flight = self._fitting(channel)
+        self._wait(channel, STALE + timeout)  # in case the link drops it unsent
 
         def sent(_: "Message") -> None:
             # The last fragment of a long segment can leave after the channel has moved on.
             if channel.timer is guard:
-                self._wait(channel, self.clock.between(patience, patience * 3 // 2))
+                self._wait(channel, self.clock.between(timeout, timeout * 3 // 2))
 
         guard = channel.timer
-        channel.queued = self._emit(channel, b"".join(channel.backlog[: channel.carried or 1]), 0)
+        channel.queued = self._send_segment(
+            channel, b"".join(channel.backlog[: channel.in_flight or 1]), 0
+        )
         for message in channel.queued:
             message.sent = sent
 
@@ -163,54 +158,52 @@ class Reliable:
                 return max(count, 1)
         return len(channel.backlog)
 
-    def _emit(self, channel: _Channel, messages: bytes, wait: int) -> "list[Message]":
+    def _send_segment(self, channel: _Channel, messages: bytes, wait: int) -> "list[Message]":
         to = channel.neighbour
-        header = struct.pack(
-            _HEADER, to.handle, channel.session, channel.theirs, channel.expected, channel.number
+        header = pack_header(
+            to.handle, channel.session, channel.theirs, channel.expected, channel.number, self.lane
         )
-        return self.link.send(RELIABLE, header + self.lane + messages, wait, to)
+        return self.link.send(RELIABLE, header + messages, wait, to)
 
     # Receiving.
 
     def _on_segment(self, payload: bytes, sender: "Neighbour") -> None:
-        if len(payload) < HEADER_BYTES:
-            raise Malformed("segment cut short")
-        handle, theirs, ours, acknowledged, number = struct.unpack_from(_HEADER, payload)
+        handle, theirs, ours, acknowledged, number, lane, packed = read_segment(payload)
         if handle != self.node.handle:
             return
-        if payload[8:9] != self.lane:
+        if lane != self.lane:
             if not self.other_lanes:
                 raise Malformed("no such lane")
             self.other_lanes(payload, sender)
             return
-        messages = split(payload[HEADER_BYTES:])
+        messages = split(packed)
         channel = self.channels.get(sender)
         if not channel or theirs in (0, channel.former) or ours not in (0, channel.session):
             self.node.drop("channel_closed")
             return
         if theirs != channel.theirs:
-            self._meet(channel, theirs)
+            self._on_new_session(channel, theirs)
         if not ours:
             return  # it can't be told from a segment that was meant for an earlier session
-        if channel.carried and acknowledged == (channel.number + 1) & 0xFF:
-            del channel.backlog[: channel.carried]
+        if channel.in_flight and acknowledged == (channel.number + 1) & 0xFF:
+            del channel.backlog[: channel.in_flight]
             channel.number = acknowledged
-            channel.carried = channel.tries = 0
-            channel.rest()
-            self._wake(channel)
+            channel.in_flight = channel.tries = 0
+            channel.stop()
+            self._schedule(channel)
         if messages:
             fresh = number == channel.expected
             channel.expected = (channel.expected + fresh) & 0xFF
-            self._emit(channel, b"", self._pause(channel))
+            self._send_segment(channel, b"", self._jitter(channel))
             if fresh:
                 self._deliver(messages, channel)
 
-    def _meet(self, channel: _Channel, session: int) -> None:
+    def _on_new_session(self, channel: _Channel, session: int) -> None:
         channel.former = channel.theirs
         channel.theirs = session
         if channel.former:
             channel.clear()
-        self._wait(channel, self._pause(channel))
+        self._wait(channel, self._jitter(channel))
         if channel.former:
             self.restarted(channel.neighbour)
 
@@ -223,5 +216,5 @@ class Reliable:
                     self.handlers[kind](payload, channel.neighbour)
                 except Malformed:  # the messages behind it are acknowledged too, and must arrive
                     self.node.drop("malformed")
-            elif kind != _OPENING:
+            elif kind != OPENING:
                 self.node.drop("unknown_kind")

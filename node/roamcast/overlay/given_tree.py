@@ -24,24 +24,24 @@ class GivenTree(Given):
         super().start()
         self.trees: list[Tree] = []
         self.tree = Tree(self.trees, super().add, super().discard)
-        self.barred: list[int] = []
+        self.blocked: list[int] = []
 
     def add(self, peer: "Neighbour") -> None:
-        if peer.id not in self.barred:
+        if peer.id not in self.blocked:
             self.tree.add(peer)
 
     def discard(self, peer: "Neighbour") -> None:
         self.tree.remove(peer)
 
     def remove_link(self, other: int, repair: bytes = b"") -> None:
-        self.barred = self.barred[1 - self.node.limits.neighbours :] + [other]
+        self.blocked = self.blocked[1 - self.node.limits.neighbours :] + [other]
         for peer in [peer for peer in self.peers if peer.id == other]:
             self.tree.remove(peer, repair)
         self.beacon()  # so that the ends of a link that was just laid meet
 
     def add_link(self, other: int, repair: bytes = b"") -> None:
         """If the two have yet to meet, the link comes later and as no part of the repair."""
-        self.barred = [each for each in self.barred if each != other]
+        self.blocked = [each for each in self.blocked if each != other]
         known = [each for each in self.link.neighbours.all() if each.id == other]
         if known:
             self.tree.add(max(known, key=lambda neighbour: neighbour.proven), repair)

@@ -4,17 +4,14 @@ A request is repeated until it is answered, so answering one twice must do no ha
 no introduction: the first frame provokes the challenge that admits both ends, and the request is
 repeated along with the proof.
 
-    overlay: [method, or 0 in an answer; serial; the receiver's address; body]
-    hello:   the side on which the sender watches the receiver, or 0 for a greeting
-
 A *watched* peer is sent heartbeats, and is lost when its own stop. They name a side, so a link
 whose ends disagree about it ends too. A *greeting* goes to the link's bootstrap addresses.
 """
 
 from roamcast.clock import cancel
-from roamcast.errors import Malformed
 from roamcast.wire import cbor, shapes
 from roamcast.wire.kinds import HELLO, OVERLAY
+from roamcast.wire.rpc import ANSWER, ENVELOPE, GREETING, Method, pack_heartbeat, read_heartbeat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,12 +25,6 @@ if TYPE_CHECKING:
 
     Done = Callable[[Any, Any], None]  # the answer and who gave it, or else None twice
 
-# Where a watched peer stands. Its side for this node is the negative.
-ABOVE = 1
-BELOW = -1
-
-_GREETING = b"\0"
-_ANSWER = 0
 _TRIES = 4
 _TIMEOUT = 400  # ms for each try
 _MISSED = 4  # heartbeats in a row
@@ -41,7 +32,9 @@ _IDLE = 10_000  # ms after which a neighbour that isn't watched may have to make
 
 
 class _Request:
-    def __init__(self, address: object, method: int, payload: bytes, done: "Done | None") -> None:
+    def __init__(
+        self, address: object, method: Method, payload: bytes, done: "Done | None"
+    ) -> None:
         self.address = address
         self.method = method
         self.payload = payload
@@ -70,7 +63,7 @@ class Rpc:
         self.on_greeting = on_greeting
         self.on_lost = on_lost
         self.address: object = None  # this node's address, once somebody has used it
-        self.methods: "dict[int, tuple[object, object, Callable[..., object]]]" = {}
+        self.methods: "dict[int, tuple[Method, Callable[..., object]]]" = {}
         self.waiting: dict[int, _Request] = {}
         self.watched: "dict[Neighbour, int]" = {}  # each with its side
         self.heartbeats: "dict[Neighbour, int]" = {}  # when each last sent one
@@ -79,14 +72,12 @@ class Rpc:
         self.link.handlers[OVERLAY] = self._on_message
         self.clock.every(self.heartbeat, self._send_heartbeats)
 
-    def serve(
-        self, method: int, arguments: object, answer: object, handler: "Callable[..., object]"
-    ) -> None:
-        """Gives a method, from 1, its two shapes. The handler gets the sender and the arguments."""
-        self.methods[method] = (arguments, answer, handler)
+    def serve(self, method: Method, handler: "Callable[..., object]") -> None:
+        """The handler gets the sender and the arguments, and returns the answer."""
+        self.methods[method.number] = (method, handler)
 
     def request(
-        self, address: object, method: int, arguments: "list[Any]", done: "Done | None" = None
+        self, address: object, method: Method, arguments: "list[Any]", done: "Done | None" = None
     ) -> None:
         """Never calls back at once."""
         if len(self.waiting) >= self.node.limits.queue:
@@ -95,7 +86,7 @@ class Rpc:
                 self.clock.after(_TIMEOUT, lambda: done(None, None))
             return
         self.serial = serial = (self.serial + 1) & 0xFFFF
-        payload = cbor.encode([method, serial, address, arguments])
+        payload = cbor.encode([method.number, serial, address, arguments])
         self.waiting[serial] = _Request(address, method, payload, done)
         self._try(serial)
 
@@ -109,7 +100,7 @@ class Rpc:
 
     def greet(self) -> None:
         self.greeted = self.clock.now
-        self.link.send(HELLO, _GREETING)
+        self.link.send(HELLO, GREETING)
 
     def _send(self, address: object, payload: bytes) -> None:
         for message in self.link.send(OVERLAY, payload):
@@ -128,17 +119,15 @@ class Rpc:
                 request.done(None, None)
 
     def _on_message(self, payload: bytes, sender: "Neighbour") -> None:
-        method, serial, self.address, body = shapes.read(
-            payload, (int, int, shapes.ADDRESS, object)
-        )
-        if method in self.methods:
-            shape, _, handler = self.methods[method]
-            answer = handler(sender, *shapes.check(body, shape))
-            self._send(sender.address, cbor.encode([_ANSWER, serial, sender.address, answer]))
-        elif method != _ANSWER:
+        number, serial, self.address, body = shapes.read(payload, ENVELOPE)
+        if number in self.methods:
+            method, handler = self.methods[number]
+            answer = handler(sender, *shapes.check(body, method.arguments))
+            self._send(sender.address, cbor.encode([ANSWER, serial, sender.address, answer]))
+        elif number != ANSWER:
             self.node.drop("other_overlay")
         elif serial in self.waiting:
-            shapes.check(body, self.methods[self.waiting[serial].method][1])
+            shapes.check(body, self.waiting[serial].method.answer)
             request = self.waiting.pop(serial)
             cancel(request.timer)
             if request.done:
@@ -150,7 +139,7 @@ class Rpc:
             if now - self.heartbeats[peer] > _MISSED * self.heartbeat:
                 self.lose(peer)
             else:
-                self.link.send(HELLO, bytes((2 + self.watched[peer],)), 0, peer)
+                self.link.send(HELLO, pack_heartbeat(self.watched[peer]), 0, peer)
         # Clients come and go, and would otherwise fill a bootstrap node's table for long.
         neighbours = self.link.neighbours.all()
         if 4 * len(neighbours) > 3 * self.node.limits.neighbours:
@@ -161,11 +150,9 @@ class Rpc:
     # From the link layer, by way of the overlay.
 
     def on_hello(self, payload: bytes, sender: "Neighbour") -> None:
-        if len(payload) != 1:
-            raise Malformed("bad hello")
-        if payload == _GREETING:
+        if payload == GREETING:
             self.on_greeting(sender)
-        elif self.watched.get(sender) == 2 - payload[0]:
+        elif self.watched.get(sender) == -read_heartbeat(payload):
             self.heartbeats[sender] = self.clock.now
 
     def on_admitted(self, neighbour: "Neighbour") -> None:
@@ -179,7 +166,7 @@ class Rpc:
             if request.address == neighbour.address:
                 self._send(request.address, request.payload)
         if self.clock.now - self.greeted < _TIMEOUT:
-            self.link.send(HELLO, _GREETING, 0, neighbour)
+            self.link.send(HELLO, GREETING, 0, neighbour)
 
     def lose(self, peer: "Neighbour") -> None:
         if peer in self.watched:

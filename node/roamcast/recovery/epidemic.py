@@ -3,17 +3,16 @@
 See "Epidemic Algorithms for Reliability in Mobile Content-Based Routing" (2002), chapter 5. The
 thesis sends requests and recovered events straight to the node concerned. Here only neighbours can
 be reached, so they go back along the path that the gossip took, and any hop of it may lose them.
-
-    style:8 | subject:32 | serial:24 | length:8, next hops | length:8, path so far | digest
 """
 
 from roamcast.chance import happens
-from roamcast.errors import Malformed
 from roamcast.recovery import Recovery
 from roamcast.recovery.cache import Cache, Recent
+from roamcast.wire.epidemic import SERIAL_BYTES, SOURCE, Gossip
 from roamcast.wire.event import KEPT, LIFETIME, MAX_HOPS, PATH, Event
-from roamcast.wire.frame import records
+from roamcast.wire.handles import clip, hops, split_handles
 from roamcast.wire.kinds import DIGEST, RECOVERED
+from roamcast.wire.link import first_hop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,45 +20,10 @@ if TYPE_CHECKING:
 
     from roamcast.link.neighbours import Neighbour
 
-# The styles of gossip.
-PUSH = 0
-PULL = 1
-SOURCE = 2
-
-_HEAD = 8  # style, subject and serial
 _SPARE = 50  # bytes of a frame that a digest leaves for the head and the path
 _PARTS = 8  # messages that one round's digest may take
-_FRAGMENT = 100  # ms of rest for each fragment of an answer
+_FRAGMENT = 100  # ms of pause for each fragment of an answer
 _JITTER = 20  # ms, on a radio
-
-
-class Gossip:
-    """A gossip message. Its subject is a label, or the tag of a source."""
-
-    def __init__(self, head: bytes, ahead: bytes, path: bytes, digest: bytes) -> None:
-        self.head = head
-        self.subject = head[1:5]
-        self.ahead = ahead  # the handles of those who are to take it
-        self.path = path  # the handles of the way back to its initiator
-        self.digest = digest
-
-    def encode(self, ahead: bytes) -> bytes:
-        return self.head + counted(ahead) + counted(self.path) + self.digest
-
-
-def counted(data: bytes) -> bytes:
-    return bytes((len(data),)) + data
-
-
-def take_handles(data: bytes) -> tuple[bytes, bytes]:
-    """The `counted` handles at the start of some data, and the rest."""
-    if not data or data[0] >= len(data) or data[0] % 2 or data[0] > 2 * MAX_HOPS:
-        raise Malformed("bad handles")
-    return data[1 : 1 + data[0]], data[1 + data[0] :]
-
-
-def pieces(data: bytes, size: int) -> list[bytes]:
-    return [piece for (piece,) in records("%ds" % size, data)]
 
 
 class Epidemic(Recovery):
@@ -78,7 +42,7 @@ class Epidemic(Recovery):
         self.had = Recent(2 * history)  # the short keys of this node's own events
         self.heard = Recent(self.node.limits.neighbours)  # gossip, which a cycle could bring again
         self.styles: "dict[int, Callable[[Gossip], None]]" = {}
-        self.resting = self.clock.now  # until when no large event is sent in answer
+        self.busy_until = self.clock.now  # until when no large event is sent in answer
         self.interval: int = settings["interval"]
         self.link.handlers[DIGEST] = self._on_gossip
         self.timer = self.clock.after(self.clock.between(1, self.interval), self.on_timer)
@@ -120,22 +84,23 @@ class Epidemic(Recovery):
         fragments = len(event.body) // self.link.room
         if fragments:
             # It takes longer to arrive than the asker waits, who would soon fill the channel.
-            if self.clock.now < self.resting:
+            if self.clock.now < self.busy_until:
                 self.node.drop("recovery_busy", event.name)
                 return True
-            self.resting = self.clock.now + _FRAGMENT * fragments
+            self.busy_until = self.clock.now + _FRAGMENT * fragments
         # It is relayed unopened, so it has to be given the hops and the way back beforehand.
         copy = Event(event.key, event.born, event.body)
         copy.slots = event.slots[:]
-        copy.hops = min(event.hops + len(path) // 2, MAX_HOPS) - 1
+        copy.hops = min(event.hops + hops(path), MAX_HOPS) - 1
         if event.slots[KEPT]:
-            copy.slots[PATH] = (self.way_here(path)[2:] + event.slots[PATH])[: 2 * MAX_HOPS]
+            _, back = first_hop(self.reverse(path))
+            copy.slots[PATH] = clip(back + event.slots[PATH])
         self.link.send_along(path, RECOVERED, copy.encode(self.clock.now))
         return True
 
-    def way_here(self, path: bytes) -> bytes:
+    def reverse(self, path: bytes) -> bytes:
         """The path to this node from the end of one that starts here."""
-        return b"".join(reversed(pieces(path[:-2], 2))) + self.node.handle
+        return b"".join(reversed(split_handles(path)[:-1])) + self.node.handle
 
     # Gossip.
 
@@ -149,14 +114,15 @@ class Epidemic(Recovery):
             entries = entries[-_PARTS * each :]
         messages = []
         for at in range(0, len(entries), each):
-            head = bytes((style,)) + subject + self.clock.random.getrandbits(24).to_bytes(3, "big")
-            self.heard.add(head)
-            messages.append(Gossip(head, b"", b"", b"".join(entries[at : at + each])))
+            serial = self.clock.random.getrandbits(8 * SERIAL_BYTES).to_bytes(SERIAL_BYTES, "big")
+            gossip = Gossip(style, subject, serial, b"".join(entries[at : at + each]))
+            self.heard.add(gossip.head)
+            messages.append(gossip)
         return messages
 
     def spread(self, gossip: Gossip, probability: float = 1) -> None:
         """Sends gossip toward the subscribers of its subject, on each route by chance."""
-        behind = pieces(gossip.path, 2)
+        behind = split_handles(gossip.path)
         peers = [
             peer
             for peer in self.router.toward(gossip.subject)[:MAX_HOPS]
@@ -176,15 +142,15 @@ class Epidemic(Recovery):
                 self.link.send(DIGEST, payload, self.clock.between(0, _JITTER), peer)
 
     def _on_gossip(self, payload: bytes, sender: "Neighbour") -> None:
-        ahead, rest = take_handles(payload[_HEAD:])
-        path, digest = take_handles(rest)
-        style = payload[0]
+        gossip = Gossip.decode(payload)
         # On its way to a source, gossip holds the whole route, and only the first on it is meant.
-        if self.node.handle not in pieces(ahead[:2] if style == SOURCE else ahead, 2):
+        meant = first_hop(gossip.ahead)[0] if gossip.style == SOURCE else gossip.ahead
+        if self.node.handle not in split_handles(meant):
             return
-        if style not in self.styles:
+        if gossip.style not in self.styles:
             self.node.drop("other_recovery")
-        elif len(path) == 2 * MAX_HOPS:
+        elif hops(gossip.path) == MAX_HOPS:
             self.node.drop("expired")
-        elif self.heard.add(payload[:_HEAD]):
-            self.styles[style](Gossip(payload[:_HEAD], ahead, sender.handle + path, digest))
+        elif self.heard.add(gossip.head):
+            gossip.path = sender.handle + gossip.path
+            self.styles[gossip.style](gossip)

@@ -2,15 +2,11 @@
 
 A source numbers its events for each pattern that they match, so a gap in one pattern's numbers is
 an event that a subscriber wanted. A loss stays unnoticed until the same source's next such event.
-
-The recovery slot has the source's tag, and then a label and a number for each pattern. An event's
-*name* is the tag with one of those pairs.
 """
 
-import struct
-
 from roamcast.filters import matches
-from roamcast.recovery.epidemic import Epidemic, pieces
+from roamcast.recovery.epidemic import Epidemic
+from roamcast.wire.epidemic import MOST_LABELS, make_name, names_in, pack_entry, read_name
 from roamcast.wire.event import RECOVERY
 
 TYPE_CHECKING = False
@@ -20,7 +16,6 @@ if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.wire.event import Event
 
-_MOST_PATTERNS = 41  # that fit a slot
 _WIDEST_GAP = 64  # numbers; of more, as a late subscriber finds, only the last are looked for
 
 
@@ -32,16 +27,15 @@ class Numbered(Epidemic):
         self.lost: dict[bytes, int] = {}  # names, each with the time at which to give up on it
 
     def names(self, event: "Event") -> list[bytes]:
-        slot = event.slots[RECOVERY]
-        return [slot[:4] + pair for pair in pieces(slot[4:], 6)]
+        return names_in(event.slots[RECOVERY])
 
-    def missing(self) -> list[bytes]:
-        """The names of the lost events that a cache may still hold, the latest last."""
+    def missing(self) -> "list[tuple[Any, ...]]":
+        """Source, label and number of each loss that a cache may still hold, the latest last."""
         lost = self.lost
         for name in [name for name in lost if lost[name] <= self.clock.now]:
             del lost[name]
             self.node.drop("unrecovered")
-        return sorted(lost, key=lambda name: lost[name])
+        return [read_name(name) for name in sorted(lost, key=lambda name: lost[name])]
 
     def on_event(self, event: "Event", sender: "Neighbour | None") -> None:
         if sender:
@@ -57,30 +51,30 @@ class Numbered(Epidemic):
     def _number(self, event: "Event") -> None:
         interests = self.router.interests()
         labels = [label for label in interests if matches(interests[label], event.attrs)]
-        if len(labels) > _MOST_PATTERNS:
+        if len(labels) > MOST_LABELS:
             self.node.drop("slot_full", event.name)
         if len(self.numbers) > 2 * self.node.limits.patterns:
             self.numbers = {label: n for label, n in self.numbers.items() if label in interests}
         slot = self.node.tag
-        for label in labels[:_MOST_PATTERNS]:
+        for label in labels[:MOST_LABELS]:
             number = self.numbers.get(label, 0)
             self.numbers[label] = (number + 1) & 0xFFFF
-            slot += label + struct.pack(">H", number)
+            slot += pack_entry(label, number)
         event.slots[RECOVERY] = slot
 
     def _notice(self, event: "Event") -> None:
         for name in self.names(event):
             self.lost.pop(name, None)
-            if not self.router.wants(name[4:8]):
+            source, label, number = read_name(name)
+            if not self.router.wants(label):
                 continue
-            series = name[:8]
-            number = name[8] << 8 | name[9]
+            series = source + label
             gap = (number - self.expected.get(series, 0)) & 0xFFFF
             if gap < 0x8000 or series not in self.expected:
                 self.remember(self.expected, series, (number + 1) & 0xFFFF)
                 until = self.clock.now + self.settings["retention"]
                 for skipped in range(number - min(gap, _WIDEST_GAP), number):
-                    self.remember(self.lost, series + struct.pack(">H", skipped & 0xFFFF), until)
+                    self.remember(self.lost, make_name(source, label, skipped & 0xFFFF), until)
 
     def remember(self, table: "dict[bytes, Any]", key: bytes, value: object) -> None:
         """Puts an entry in a table, at the cost of another if the table is full."""

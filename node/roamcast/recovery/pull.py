@@ -5,14 +5,14 @@ toward its other subscribers. Any node on the way that has one of them cached se
 """
 
 from roamcast.chance import pick
-from roamcast.recovery.epidemic import PULL, pieces
 from roamcast.recovery.numbered import Numbered
+from roamcast.wire.epidemic import PULL, make_name, pack_entry, read_entries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
-    from roamcast.recovery.epidemic import Gossip
+    from roamcast.wire.epidemic import Gossip
 
 
 class Pull(Numbered):
@@ -29,15 +29,15 @@ class Pull(Numbered):
     def round(self) -> None:
         missing = self.missing()
         if missing:
-            label = pick(self.clock, sorted({name[4:8] for name in missing}))
-            entries = [name[:4] + name[8:] for name in missing if name[4:8] == label]
+            label = pick(self.clock, sorted({label for _, label, _ in missing}))
+            entries = [pack_entry(tag, number) for tag, each, number in missing if each == label]
             for gossip in self.compose(PULL, label, entries):
                 self.spread(gossip)
 
     def on_pull(self, gossip: "Gossip") -> None:
         label = gossip.subject
-        for entry in pieces(gossip.digest, 6):
-            self.answer(entry[:4] + label + entry[4:], gossip.path)
+        for source, number in read_entries(gossip.digest):
+            self.answer(make_name(source, label, number), gossip.path)
         self.spread(gossip, self.settings["forwarding"] if self.router.wants(label) else 1)
 
 

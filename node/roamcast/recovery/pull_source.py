@@ -4,9 +4,9 @@ Pull finds little where a pattern has few subscribers, and the source has every 
 """
 
 from roamcast.chance import happens
-from roamcast.recovery.epidemic import PULL
 from roamcast.recovery.pull import Pull
 from roamcast.recovery.source import Source
+from roamcast.wire.epidemic import PULL
 
 
 class PullSource(Source, Pull):

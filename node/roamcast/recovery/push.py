@@ -9,19 +9,19 @@ answers go direct; here they cross every link of the path, and on a long one mos
 
 from roamcast.chance import pick
 from roamcast.clock import cancel
-from roamcast.errors import Malformed
 from roamcast.filters import matches
-from roamcast.recovery.epidemic import PUSH, Epidemic, counted, pieces, take_handles
+from roamcast.recovery.epidemic import Epidemic
+from roamcast.wire.epidemic import PUSH, pack_request, read_request, short_keys
+from roamcast.wire.handles import hops
 from roamcast.wire.kinds import REQUEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link import Message
     from roamcast.link.neighbours import Neighbour
-    from roamcast.recovery.epidemic import Gossip
+    from roamcast.wire.epidemic import Gossip
     from roamcast.wire.event import Event
 
-_NAME = 5  # bytes of an event's short key
 _ROUND_TRIP = 20  # ms allowed for each hop
 _SLOWEST = 16  # times the interval that was asked for
 
@@ -57,7 +57,7 @@ class Push(Epidemic):
             slowest = _SLOWEST * self.settings["interval"]
             self.interval = min(self.interval + self.settings["slowdown"], slowest)
 
-    def _hurry(self) -> None:
+    def _reset_interval(self) -> None:
         """Events are being lost: back to the first interval."""
         self.unanswered = 0
         self.interval = self.settings["interval"]
@@ -67,14 +67,14 @@ class Push(Epidemic):
 
     def _on_offer(self, gossip: "Gossip") -> None:
         if self.router.wants(gossip.subject):
-            self._ask(pieces(gossip.digest, _NAME), gossip.path, self.settings["retries"])
+            self._ask(short_keys(gossip.digest), gossip.path, self.settings["retries"])
         self.spread(gossip, self.settings["forwarding"])
 
     def _ask(self, names: list[bytes], path: bytes, retries: int) -> None:
         missed = [name for name in names if name not in self.had]
         if not missed:
             return
-        self._hurry()
+        self._reset_interval()
 
         def again() -> None:
             self.waiting -= 1
@@ -83,20 +83,18 @@ class Push(Epidemic):
         def sent(_: "Message") -> None:
             if self.waiting < self.node.limits.transfers:
                 self.waiting += 1
-                self.clock.after(_ROUND_TRIP * (2 + len(path) // 2), again)
+                self.clock.after(_ROUND_TRIP * (2 + hops(path)), again)
             else:
                 self.node.drop("transfers_full")
 
-        request = counted(self.way_here(path)) + b"".join(missed)
+        request = pack_request(self.reverse(path), missed)
         for message in self.link.send_along(path, REQUEST, request):
             message.sent = sent if retries else None
 
     def _on_request(self, payload: bytes, _: "Neighbour") -> None:
-        path, names = take_handles(payload)
-        if not path:
-            raise Malformed("request from nobody")
-        self._hurry()
-        for name in pieces(names, _NAME):
+        path, names = read_request(payload)
+        self._reset_interval()
+        for name in short_keys(names):
             self.answer(name, path)
 
 

@@ -6,16 +6,18 @@ way that has one of them cached sends it, and strikes it from the list.
 """
 
 from roamcast.chance import pick
-from roamcast.recovery.epidemic import SOURCE, pieces
 from roamcast.recovery.numbered import Numbered
-from roamcast.wire.event import MAX_HOPS, PATH, RECOVERY
+from roamcast.wire.epidemic import SOURCE, make_name, pack_entry, read_entries, source_in
+from roamcast.wire.event import PATH, RECOVERY
+from roamcast.wire.handles import clip
+from roamcast.wire.link import first_hop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
     from roamcast.link.neighbours import Neighbour
-    from roamcast.recovery.epidemic import Gossip
+    from roamcast.wire.epidemic import Gossip
     from roamcast.wire.event import Event
 
 
@@ -31,26 +33,31 @@ class Source(Numbered):
     def on_event(self, event: "Event", sender: "Neighbour | None") -> None:
         super().on_event(event, sender)
         if sender:
-            route = event.slots[PATH][: 2 * MAX_HOPS]
-            self.remember(self.routes, event.slots[RECOVERY][:4], route)
+            self.remember(self.routes, source_in(event.slots[RECOVERY]), clip(event.slots[PATH]))
 
     def round(self) -> None:
-        missing = [name for name in self.missing() if name[:4] in self.routes]
-        if missing:
-            tag = pick(self.clock, sorted({name[:4] for name in missing}))
-            entries = [name[4:] for name in missing if name[:4] == tag]
+        missing = self.missing()
+        sources = sorted({source for source, _, _ in missing if source in self.routes})
+        if sources:
+            tag = pick(self.clock, sources)
+            entries = [pack_entry(label, number) for each, label, number in missing if each == tag]
             for gossip in self.compose(SOURCE, tag, entries):
                 self._follow(gossip, self.routes[tag])
 
     def _on_source(self, gossip: "Gossip") -> None:
         tag = gossip.subject
-        entries = pieces(gossip.digest, 6)
-        gossip.digest = b"".join([e for e in entries if not self.answer(tag + e, gossip.path)])
+        left = b""
+        for label, number in read_entries(gossip.digest):
+            if not self.answer(make_name(tag, label, number), gossip.path):
+                left += pack_entry(label, number)
+        gossip.digest = left
         if gossip.digest and tag != self.node.tag:
-            self._follow(gossip, gossip.ahead[2:])
+            _, route = first_hop(gossip.ahead)
+            self._follow(gossip, route)
 
     def _follow(self, gossip: "Gossip", route: bytes) -> None:
-        peers = [peer for peer in self.overlay.peers if peer.handle == route[:2]]
+        handle, _ = first_hop(route)
+        peers = [peer for peer in self.overlay.peers if peer.handle == handle]
         if peers:
             self.send(gossip, route, peers[:1])
         else:

@@ -8,14 +8,12 @@ the event, nor keep it from doing so when a later copy names it.
 from roamcast.ledger import Ledger
 from roamcast.routing import Router
 from roamcast.routing.flood import Flood
-from roamcast.wire.frame import records
+from roamcast.wire.handles import MOST_NAMED, split_handles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.wire.event import Event
-
-_MOST_NAMED = 126  # what a slot can hold after a header of three bytes
 
 
 class Directed(Router):
@@ -31,14 +29,12 @@ class Directed(Router):
 
     def place(self, handles: bytes) -> int:
         """Where this node stands among some handles; -1 if it isn't named."""
-        named = records("2s", handles)
-        own = (self.node.handle,)
-        return named.index(own) if own in named else -1
+        named = split_handles(handles)
+        return named.index(self.node.handle) if self.node.handle in named else -1
 
-    def claim(self, event: "Event", tree: int = 0) -> bool:
-        """True the first time that an event is this node's to send, on one of its trees."""
+    def claim(self, key: bytes) -> bool:
+        """True the first time that an event is this node's to send."""
         now = self.clock.now
-        key = bytes((event.key[0] ^ tree,)) + event.key[1:] if tree else event.key
         limits = self.node.limits
         return self.relayed.add(key, limits.reorder, now, now, limits.reorder_fast)
 
@@ -51,12 +47,12 @@ class Directed(Router):
         header: bytes = b"",
     ) -> None:
         """Sends an event to `peers`, for those `named` to carry on."""
-        if len(named) > _MOST_NAMED:
+        if len(named) > MOST_NAMED:
             self.node.drop("slot_full", event.name)
         if not self.peers:
             self.node.drop("no_neighbour", event.name)
         elif peers:
-            route = header + b"".join([peer.handle for peer in named[:_MOST_NAMED]])
+            route = header + b"".join([peer.handle for peer in named[:MOST_NAMED]])
             shared = sender and sender.link.broadcast
             wait = self.clock.between(0, self.stack.options["jitter"]) if shared else 0
             self.link.forward(event, route, wait, peers)

@@ -13,10 +13,11 @@ covering, since the patterns that a wider one hid are announced before it is wit
 A pattern for which there is no room is widened to all events: that costs frames and loses nothing.
 """
 
-from roamcast.errors import Malformed
 from roamcast.filters.interest import ALL_EVENTS
 from roamcast.link.reliable import Reliable
 from roamcast.routing.patterns import Patterns, alternatives
+from roamcast.wire.forwarding import SUBSCRIPTION as SUBSCRIPTION
+from roamcast.wire.forwarding import pack_subscription, read_subscription
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     from roamcast.link.layer import LinkLayer
     from roamcast.link.neighbours import Neighbour
     from roamcast.routing.patterns import Pattern
-
-SUBSCRIPTION = 1  # on the channel: a distance, or 0 to unsubscribe, and then the pattern
 
 
 class Dispatcher:
@@ -68,9 +67,8 @@ class Dispatcher:
         self.announce(changed)
 
     def on_subscription(self, payload: bytes, sender: "Neighbour") -> None:
-        if len(payload) < 2:
-            raise Malformed("subscription cut short")
-        pattern = self.route(payload[1:], sender, payload[0])
+        distance, encoded = read_subscription(payload)
+        pattern = self.route(encoded, sender, distance)
         if pattern:
             self.announce([pattern])
 
@@ -137,7 +135,7 @@ class Dispatcher:
                 self.patterns.remove(pattern)
 
     def tell(self, peer: "Neighbour", encoded: bytes, distance: int) -> None:
-        self.channels.send(peer, SUBSCRIPTION, bytes((distance,)) + encoded)
+        self.channels.send(peer, SUBSCRIPTION, pack_subscription(distance, encoded))
 
     # Links.
 

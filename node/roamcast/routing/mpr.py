@@ -7,7 +7,7 @@ and not in the beacon, so that a new choice holds at once.
 
 from roamcast.routing.directed import Directed
 from roamcast.wire.event import ROUTE
-from roamcast.wire.frame import records
+from roamcast.wire.handles import TAG_BYTES, pieces
 from roamcast.wire.kinds import ROUTES
 
 TYPE_CHECKING = False
@@ -31,7 +31,7 @@ class Mpr(Directed):
         self.link.send(ROUTES, b"".join([peer.tag for peer in self.peers]))
 
     def _on_list(self, payload: bytes, sender: "Neighbour") -> None:
-        tags = {tag for (tag,) in records("4s", payload)}
+        tags = set(pieces(payload, TAG_BYTES))
         if len(tags) > 4 * self.node.limits.neighbours:
             self.node.drop("neighbours_full")
             self.reach.pop(sender, None)
@@ -47,7 +47,7 @@ class Mpr(Directed):
     on_peer_lost = on_peer
 
     def on_event(self, event: "Event", sender: "Neighbour | None", first: bool) -> None:
-        if (not sender or self.place(event.slots[ROUTE]) >= 0) and self.claim(event):
+        if (not sender or self.place(event.slots[ROUTE]) >= 0) and self.claim(event.key):
             others = [peer for peer in self.peers if peer is not sender]
             self.relay(event, sender, others, self._relays())
 

@@ -12,6 +12,7 @@ from roamcast.filters.form import ANY, CONTAINS, EQUAL
 from roamcast.filters.interest import ALL_EVENTS, read_interest
 from roamcast.filters.matchers import new_matcher
 from roamcast.wire import cbor
+from roamcast.wire.forwarding import LABEL_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Pattern:
     def __init__(self, encoded: bytes) -> None:
         self.encoded = encoded
         self.filter = read_interest(encoded, len(encoded))[1]
-        self.label = sha256(encoded).digest()[:4]
+        self.label = sha256(encoded).digest()[:LABEL_BYTES]
         self.local = False  # whether this node subscribes to it
         self.via: "dict[Neighbour, int]" = {}  # the hops to a subscriber, through each peer
         self.told: "dict[Neighbour, int]" = {}  # the same, as announced to each peer

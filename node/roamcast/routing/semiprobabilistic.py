@@ -6,23 +6,19 @@ links: first those that lead to the nearest subscribers, and then links picked a
 The paper leaves two things open. A publisher uses as many links as a relay of its degree would,
 except that at threshold 1 it floods. And at horizon 0, where nobody knows what a leaf wants, the
 leaf rule of section 4 spares only a leaf that wants nothing.
-
-The route slot has the deterministic and the probabilistic hops before this one, the number of next
-hops that were chosen deterministically, and then the handles of all the next hops, those first.
 """
 
 from roamcast.chance import sample
-from roamcast.errors import Malformed
-from roamcast.routing.dispatcher import SUBSCRIPTION, Dispatcher
+from roamcast.routing.dispatcher import Dispatcher
 from roamcast.routing.forwarding import Forwarding
 from roamcast.wire.event import MAX_HOPS, ROUTE
+from roamcast.wire.forwarding import LEAF, read_leaf, read_semiprobabilistic_slot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.wire.event import Event
 
-_LEAF = SUBSCRIPTION + 1  # on the channel: a byte that says whether the sender is a leaf
 _TTL = (MAX_HOPS, 1, MAX_HOPS)
 
 
@@ -31,34 +27,32 @@ class _Horizon(Dispatcher):
 
     def start(self) -> None:
         self.leaves: "set[Neighbour]" = set()
-        self.stems: "set[Neighbour]" = set()  # the peer, if any, that knows this node as a leaf
-        self.channels.handlers[_LEAF] = self._on_leaf
+        self.told_leaf: "set[Neighbour]" = set()  # the peer, if any, that knows this is a leaf
+        self.channels.handlers[LEAF] = self._on_leaf
 
     def offer(self, nearest: int) -> int:
         return nearest + 1 if nearest < self.settings["horizon"] else 0
 
     def on_subscriptions(self) -> None:
         super().on_subscriptions()
-        self._declare()
+        self._announce_leaf()
 
     def reset(self, peer: "Neighbour") -> None:
         super().reset(peer)
         self.leaves.discard(peer)
-        self.stems.discard(peer)
-        self._declare()
+        self.told_leaf.discard(peer)
+        self._announce_leaf()
 
-    def _declare(self) -> None:
+    def _announce_leaf(self) -> None:
         known = self.settings["horizon"] or not self.patterns.table
         leaf = bool(self.settings["leaf_rule"] and len(self.peers) == 1 and known)
         for peer in self.peers:
-            if leaf != (peer in self.stems):
-                self.channels.send(peer, _LEAF, bytes((leaf,)))
-        self.stems = set(self.peers) if leaf else set()
+            if leaf != (peer in self.told_leaf):
+                self.channels.send(peer, LEAF, bytes((leaf,)))
+        self.told_leaf = set(self.peers) if leaf else set()
 
     def _on_leaf(self, payload: bytes, sender: "Neighbour") -> None:
-        if len(payload) != 1:
-            raise Malformed("bad leaf message")
-        if payload[0]:
+        if read_leaf(payload):
             self.leaves.add(sender)
         else:
             self.leaves.discard(sender)
@@ -91,15 +85,14 @@ class Semiprobabilistic(Forwarding):
     def on_event(self, event: "Event", sender: "Neighbour | None", first: bool) -> None:
         deterministic = probabilistic = 0
         if sender:
-            route = event.slots[ROUTE]
-            if len(route) < 3:
-                raise Malformed("route cut short")
-            place = self.place(route[3:])
+            slot = event.slots[ROUTE]
+            deterministic, probabilistic, chosen, named = read_semiprobabilistic_slot(slot)
+            place = self.place(named)
             if place < 0:
                 return
-            deterministic = route[0] + (place < route[2])
-            probabilistic = route[1] + (place >= route[2])
-        if not self.claim(event):
+            deterministic += place < chosen
+            probabilistic += place >= chosen
+        if not self.claim(event.key):
             return
         settings = self.settings
         if (

@@ -3,7 +3,7 @@ from network import Network, Random
 from portable import raises
 from roamcast.errors import Refused
 from roamcast.overlay.dhtree.reference import Host, neighbourhood
-from roamcast.overlay.rpc import ABOVE
+from roamcast.wire.rpc import ABOVE
 
 
 def join(net, *keys):

@@ -6,7 +6,7 @@ import random
 import pytest
 from networkx.utils import UnionFind
 
-from roamcast.overlay.multipath import weight
+from roamcast.wire.multipath import weight
 from roamcast_tools.sim.forests import grow
 
 

@@ -1,5 +1,6 @@
 from network import Network
-from roamcast.overlay.multipath.probes import ALL_LOST, Gauge
+from roamcast.overlay.multipath.probes import Estimator
+from roamcast.wire.multipath import ALL_LOST
 
 
 def trees(net):
@@ -73,10 +74,10 @@ def test_members_come_and_go():
 
 
 def test_loss_is_measured_afresh_when_a_peers_probes_start_over():
-    gauge = Gauge(0)
+    estimator = Estimator(0)
     for number in list(range(1, 500, 2)) + [497]:
-        gauge.count(number, 64)
-    assert gauge.loss() == ALL_LOST // 2
+        estimator.count(number, 64)
+    assert estimator.loss() == ALL_LOST // 2
     for number in (1, 2, 3, 5):
-        gauge.count(number, 64)
-    assert gauge.loss() == ALL_LOST // 5
+        estimator.count(number, 64)
+    assert estimator.loss() == ALL_LOST // 5

@@ -14,6 +14,7 @@ from roamcast.limits import PROFILES
 from roamcast.link import Link
 from roamcast.protocol import load
 from roamcast.stacks import resolve
+from roamcast.wire.rpc import Method
 from roamcast_tools.sim.rewiring import Wiring
 
 _DELAY = (10, 50)  # ms that a message takes
@@ -37,7 +38,7 @@ class LightNode:
         self.link = network.link
         self.options = options
         self.alive = True
-        self.handlers: dict[int, Callable[..., object]] = {}
+        self.handlers: dict[Method, Callable[..., object]] = {}
         self.watched: dict[LightNode, int] = {}
         self.overlay = network.overlay(self)
 
@@ -46,13 +47,13 @@ class LightNode:
 
     on_peer = on_peer_lost = drop
 
-    def serve(self, method: int, _: object, __: object, handler: Callable[..., object]) -> None:
+    def serve(self, method: Method, handler: Callable[..., object]) -> None:
         self.handlers[method] = handler
 
     def request(
         self,
         address: int,
-        method: int,
+        method: Method,
         arguments: list[Any],
         done: Callable[..., None] | None = None,
     ) -> None:

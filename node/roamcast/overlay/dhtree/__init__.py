@@ -14,8 +14,8 @@ It departs in these:
 from roamcast.errors import Refused
 from roamcast.overlay.addressed import Addressed
 from roamcast.overlay.dhtree.reference import neighbourhood
-from roamcast.overlay.dhtree.ring import FIND, Ring
-from roamcast.overlay.rpc import ABOVE, BELOW
+from roamcast.overlay.dhtree.ring import Ring
+from roamcast.wire.rpc import ABOVE, BELOW, CHANGE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
 
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay.dhtree.reference import Host
-
-# The neighbourhood has changed: is the receiver the sender's parent, and is it a child?
-CHANGE = FIND + 1
 
 _GATHER = 150  # ms before a survey, for one change's effects to arrive together
 _MOST_LOOKUPS = 64  # in a survey; a sound ring needs a few
@@ -44,7 +41,7 @@ class DHTree(Addressed):
         self.wanted: dict[object, int] = {}  # the neighbourhood: addresses, with their sides
         self.surveying = False
         self.outdated = False  # whether something has changed since the survey began
-        self.rpc.serve(CHANGE, (bool, bool), bool, self._on_change)
+        self.rpc.serve(CHANGE, self._on_change)
 
     def refresh(self) -> None:
         super().refresh()

@@ -4,7 +4,7 @@ The tree is the complete binary search tree of figure 11.1(a), on the keys from 
 is never stored: a key's lowest set bit is its height, and its subtree spans as much on each side.
 """
 
-from roamcast.overlay.rpc import ABOVE, BELOW
+from roamcast.wire.rpc import ABOVE, BELOW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ which makes it known at the right place of the other ring.
 from roamcast.chance import pick
 from roamcast.errors import Malformed
 from roamcast.overlay.dhtree.reference import Host
-from roamcast.wire.shapes import ADDRESS
+from roamcast.wire.rpc import LOOK_UP, MEMBERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,9 +21,6 @@ if TYPE_CHECKING:
 
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay.rpc import Rpc
-
-MEMBERS = 1
-FIND = 2
 
 _SUCCESSORS = 3
 _FINGERS = 16  # the farthest; nearer ones would be successors in any ring of fewer than 65,000
@@ -45,8 +42,8 @@ class Ring:
         self.changed = changed
         self.members: list[tuple[int, object]] = []  # keys and addresses, clockwise from here
         self.swapping: list[object] = []
-        self.rpc.serve(MEMBERS, (int,), (int, [(int, ADDRESS)]), self._on_members)
-        self.rpc.serve(FIND, (int, int), (int, int, [ADDRESS]), self._on_find)
+        self.rpc.serve(MEMBERS, self._on_members)
+        self.rpc.serve(LOOK_UP, self._on_look_up)
         self.clock.every(period, self._stabilise)
 
     def predecessor(self) -> int:
@@ -124,7 +121,7 @@ class Ring:
         short = [m for m in self.members if self._distance(m[0]) <= self._distance(key)]
         return [address for _, address in reversed(short[-_CHOICES:] or self.members[:1])]
 
-    def _on_find(self, sender: "Neighbour", theirs: int, key: int) -> object:
+    def _on_look_up(self, sender: "Neighbour", theirs: int, key: int) -> object:
         if not 0 < key < self.size:
             raise Malformed("no such key")
         answer = [self.key, self.predecessor(), self._toward(key)]
@@ -157,6 +154,6 @@ class Ring:
                 else:
                     ask(answer[2])
 
-            self.rpc.request(address, FIND, [self.key, key], answered)
+            self.rpc.request(address, LOOK_UP, [self.key, key], answered)
 
         ask(self._toward(key) if first is None else [first])

@@ -18,7 +18,7 @@ This isn't an overlay by itself: `multipath.ip` runs it, and is told of its link
 from roamcast.overlay.addressed import Addressed
 from roamcast.overlay.discovery.sample import Sample
 from roamcast.overlay.discovery.traces import Traces, beyond
-from roamcast.wire.shapes import ADDRESS
+from roamcast.wire.rpc import ACK, FIND, JOIN, LEAVE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,10 +28,9 @@ if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay.discovery.traces import Path
 
-JOIN, FIND, ACK, LEAVE = 1, 2, 3, 4
 FORMS = ("landmark", "random", "nearest", "none")
 _MESH = b""  # in place of a landmark's tag: the one table of the other forms
-_PASSES = 32
+_TTL = 32  # times that a request may be passed on
 _UNUSED = 6  # refreshes without a request, after which a landmark is taken to have gone
 
 
@@ -71,10 +70,10 @@ class Discovery(Addressed):
         trace = None if form == "none" else getattr(self.link.links[0], "trace", None)
         self.traces = Traces(self.node, self.clock, trace)
         self.sample = Sample(self.rpc, self.settings["sample"], form == "nearest")
-        self.rpc.serve(JOIN, (), object, self.on_greeting)
-        self.rpc.serve(FIND, (bytes, ADDRESS, [bytes], int), object, self._on_find)
-        self.rpc.serve(ACK, (bytes, int), object, self._on_ack)
-        self.rpc.serve(LEAVE, (bytes,), object, self._on_leave)
+        self.rpc.serve(JOIN, self.on_greeting)
+        self.rpc.serve(FIND, self._on_find)
+        self.rpc.serve(ACK, self._on_ack)
+        self.rpc.serve(LEAVE, self._on_leave)
 
     def linked(self, peer: "Neighbour") -> bool:
         return any(peer in each.paths or peer is each.parent for each in self.families.values())
@@ -101,32 +100,32 @@ class Discovery(Addressed):
     def on_greeting(self, sender: "Neighbour") -> None:
         address = sender.address
         self.sample.hear([address])
-        self.traces.path(address, lambda path: self._match(self.root, address, path, _PASSES))
+        self.traces.path(address, lambda path: self._match(self.root, address, path, _TTL))
 
     def _on_find(
-        self, _: "Neighbour", root: bytes, address: object, path: "Path", passes: int
+        self, _: "Neighbour", root: bytes, address: object, path: "Path", ttl: int
     ) -> None:
         if address != self.rpc.address:
-            self._match(root, address, path[:_PASSES], min(passes, _PASSES))
+            self._match(root, address, path[:_TTL], min(ttl, _TTL))
 
-    def _match(self, root: bytes, address: object, path: "Path", passes: int) -> None:
+    def _match(self, root: bytes, address: object, path: "Path", ttl: int) -> None:
         def acknowledged(_: "Any", peer: "Neighbour | None") -> None:
             family = self._family(root)
             if peer and peer not in family.paths:
-                self._place(family, peer, path, passes)  # other links may have come meanwhile
+                self._place(family, peer, path, ttl)  # other links may have come meanwhile
 
         family = self._family(root)
-        via = family.on_the_way(address, path) if passes else None
+        via = family.on_the_way(address, path) if ttl else None
         if via:
-            self._pass_on(family, via, address, path, passes)
+            self._pass_on(family, via, address, path, ttl)
         else:
-            self.rpc.request(address, ACK, [root, passes], acknowledged)
+            self.rpc.request(address, ACK, [root, ttl], acknowledged)
 
-    def _on_ack(self, sender: "Neighbour", root: bytes, passes: int) -> None:
+    def _on_ack(self, sender: "Neighbour", root: bytes, ttl: int) -> None:
         def traced(path: "Path") -> None:
             if sender in family.paths and self.families.get(root) is family:
                 # On asymmetric routes each end may refuse the other's choice; halving ends that.
-                self._place(family, sender, path, min(passes, _PASSES) // 2)
+                self._place(family, sender, path, min(ttl, _TTL) // 2)
 
         family = self._family(root)
         if root:
@@ -140,28 +139,28 @@ class Discovery(Addressed):
             self.on_link(sender, True)
             self.traces.path(sender.address, traced)
 
-    def _place(self, family: Family, new: "Neighbour", path: "Path", passes: int) -> None:
+    def _place(self, family: Family, new: "Neighbour", path: "Path", ttl: int) -> None:
         """Makes a link, unless a peer is on the way, and hands over those that lie beyond it."""
-        via = family.on_the_way(new.address, path) if passes else None
+        via = family.on_the_way(new.address, path) if ttl else None
         if via and self._gives_way(new, via):
             self._leave(family, new)
-            self._pass_on(family, via, new.address, path, passes)
+            self._pass_on(family, via, new.address, path, ttl)
             return
         family.paths[new] = path
-        for peer, far in list(family.paths.items()) if passes else ():
+        for peer, far in list(family.paths.items()) if ttl else ():
             if peer.address != new.address and beyond(path, far) and self._gives_way(peer, new):
                 self._leave(family, peer)
-                self._pass_on(family, new, peer.address, far, passes)
+                self._pass_on(family, new, peer.address, far, ttl)
         self.on_link(new, True)
 
     def _pass_on(
-        self, family: Family, via: "Neighbour", address: object, path: "Path", passes: int
+        self, family: Family, via: "Neighbour", address: object, path: "Path", ttl: int
     ) -> None:
         rest = beyond(family.paths[via], path)
-        self.rpc.request(via.address, FIND, [family.root, address, rest, passes - 1])
+        self.rpc.request(via.address, FIND, [family.root, address, rest, ttl - 1])
 
     def _gives_way(self, peer: "Neighbour", via: "Neighbour") -> bool:
-        """A link that is back at a later refresh stays, or asymmetric routes would never rest."""
+        """A link that is back at a later refresh stays, or asymmetric routes would never settle."""
         if len(self.refused) >= self.node.limits.queue:
             self.refused.clear()
         since = self.refused.setdefault(peer.tag + via.tag, self.clock.now)

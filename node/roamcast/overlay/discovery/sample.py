@@ -5,7 +5,7 @@ it answers. A swap's round trip is the distance.
 """
 
 from roamcast.chance import pick, sample
-from roamcast.wire.shapes import ADDRESS
+from roamcast.wire.rpc import SWAP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay.rpc import Rpc
 
-SWAP = 5
 _SHARED = 8  # addresses in a swap
 _SPARE = 10  # by how many the sample exceeds the nearest that are taken from it
 
@@ -28,7 +27,7 @@ class Sample:
         self.heard: list[object] = []
         self.members: list[object] = []
         self.distances: dict[object, int] = {}  # of the members that have answered
-        self.rpc.serve(SWAP, ([ADDRESS],), [ADDRESS], self._on_swap)
+        self.rpc.serve(SWAP, self._on_swap)
 
     def chosen(self) -> list[object]:
         measured = [address for address in self.members if address in self.distances]

@@ -18,30 +18,28 @@ It departs in these:
 
 from roamcast.chance import sample
 from roamcast.overlay.addressed import Addressed
-from roamcast.overlay.lstree.directory import COLOUR, EXCHANGE, Directory
-from roamcast.overlay.lstree.search import (
+from roamcast.overlay.lstree.directory import Directory
+from roamcast.overlay.lstree.search import BREAK_MAX, BREAK_MIN, GLOBAL, Search
+from roamcast.overlay.tree import NEW_LINK, REPAIR_IDS, Replacement
+from roamcast.wire.handles import TAG_BYTES
+from roamcast.wire.rpc import (
+    ABOVE,
     ACCEPTED,
-    BREAK_MAX,
-    BREAK_MIN,
+    BELOW,
     BUSY,
-    GLOBAL,
+    MERGE,
+    PARENT_REQUEST,
+    REGION,
     TOO_FEW,
     TOO_MANY,
     UNFIT,
-    Search,
 )
-from roamcast.overlay.rpc import ABOVE, BELOW
-from roamcast.overlay.tree import NEW_LINK, REPAIR_IDS, Replacement
-from roamcast.wire.shapes import ADDRESS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from roamcast.link.neighbours import Neighbour
-
-PARENT_REQUEST, REGION, MERGE = range(EXCHANGE + 1, EXCHANGE + 4)
-_REGION = (COLOUR, int, [ADDRESS], [ADDRESS])  # a parent's colour, depth, ancestors and children
 
 _UNIT = 1 << 16  # of depth
 _CHAIN = 3  # ancestors that a node knows
@@ -75,11 +73,10 @@ class LSTree(Addressed):
         self.search: Search | None = None
         self.updating = False
         self.refreshes = 0
-        self.directory = Directory(self.rpc, self._position, self.sighted)
-        request = (COLOUR, int, int, bytes)
-        self.rpc.serve(PARENT_REQUEST, request, (int, [ADDRESS], _REGION), self._on_request)
-        self.rpc.serve(REGION, _REGION, bool, self._on_region)
-        self.rpc.serve(MERGE, (COLOUR, ADDRESS), bool, self._on_merge)
+        self.directory = Directory(self.rpc, self._position, self._on_colour)
+        self.rpc.serve(PARENT_REQUEST, self._on_request)
+        self.rpc.serve(REGION, self._on_region)
+        self.rpc.serve(MERGE, self._on_merge)
         self.clock.after(self.settings["heartbeat"], self._look_for_trees)
 
     def refresh(self) -> None:
@@ -163,13 +160,13 @@ class LSTree(Addressed):
             verdict = self._soft_verdict(overridden)
         others: list[object] = []
         if verdict == ACCEPTED:
-            self._adopt(child, repair[:4])
+            self._adopt(child, repair[:TAG_BYTES])
         elif verdict == TOO_MANY:
             others = [each.address for each in sample(self.clock, self.children, _DOWNSTREAM)]
         elif verdict == TOO_FEW:
             others = self.ancestors[:1]
         else:
-            self.sighted(colour, child.address)
+            self._on_colour(colour, child.address)
         return [verdict, others, self._region()]
 
     def _hard_verdict(self, colour: "Any", depth: int) -> int:
@@ -253,7 +250,7 @@ class LSTree(Addressed):
         if not (self.parent or self.search):
             self._begin(b"", self.directory.addresses[:])
 
-    def sighted(self, colour: "Any", address: object) -> None:
+    def _on_colour(self, colour: "Any", address: object) -> None:
         """A node of some colour is at an address. If that is greater, the root should ask it."""
         if colour <= self.colour:
             return
@@ -266,7 +263,7 @@ class LSTree(Addressed):
             self.search.caches[GLOBAL].append(address)
 
     def _on_merge(self, _: "Neighbour", colour: "Any", address: object) -> bool:
-        self.sighted(colour, address)
+        self._on_colour(colour, address)
         return True
 
 

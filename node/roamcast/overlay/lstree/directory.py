@@ -5,7 +5,7 @@ and drops it if there is no answer. Exchanges also carry colours, and so show up
 """
 
 from roamcast.chance import pick, sample
-from roamcast.wire.shapes import ADDRESS
+from roamcast.wire.rpc import EXCHANGE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,15 +15,12 @@ if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay.rpc import Rpc
 
-COLOUR = (int, bytes)  # as a shape
-EXCHANGE = 1
-
 _SIZE = 10
 _SHARED = 4  # addresses in an exchange
 
 
 class Directory:
-    """`position` gives this node's colour and the addresses near it in its tree. `sighted` gets
+    """`position` gives this node's colour and the addresses near it in its tree. `on_colour` gets
     another node's colour and address.
     """
 
@@ -31,16 +28,15 @@ class Directory:
         self,
         rpc: "Rpc",
         position: "Callable[[], tuple[Any, list[object]]]",
-        sighted: "Callable[[Any, object], None]",
+        on_colour: "Callable[[Any, object], None]",
     ) -> None:
         self.rpc = rpc
         self.clock = rpc.clock
         self.position = position
-        self.sighted = sighted
+        self.on_colour = on_colour
         self.addresses: list[object] = []
-        self.silent: list[object] = []  # lately dropped; hearsay would keep them going round
-        shape = (COLOUR, [ADDRESS])
-        self.rpc.serve(EXCHANGE, shape, shape, self._on_exchange)
+        self.silent: list[object] = []  # lately dropped; others' lists would bring them back
+        self.rpc.serve(EXCHANGE, self._on_exchange)
 
     def refresh(self, peers: "list[Neighbour]") -> None:
         if self.addresses:
@@ -69,10 +65,10 @@ class Directory:
         return offer
 
     def _take(self, sender: "Neighbour", colour: "Any", addresses: list[object]) -> None:
-        hearsay = [address for address in addresses[:_SHARED] if address not in self.silent]
-        for address in hearsay + [sender.address]:
+        listed = [address for address in addresses[:_SHARED] if address not in self.silent]
+        for address in listed + [sender.address]:
             if address != self.rpc.address and address not in self.addresses:
                 if len(self.addresses) == _SIZE:
                     self.addresses.remove(pick(self.clock, self.addresses))
                 self.addresses.append(address)
-        self.sighted(colour, sender.address)
+        self.on_colour(colour, sender.address)

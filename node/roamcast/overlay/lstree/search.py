@@ -1,13 +1,11 @@
 """The caches of one search for a parent, and the strategies that draw on them: section 10.3."""
 
 from roamcast.chance import happens, pick
+from roamcast.wire.rpc import ACCEPTED, BUSY, TOO_FEW, TOO_MANY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.clock import Clock
-
-# What a candidate answers.
-ACCEPTED, UNFIT, BUSY, TOO_MANY, TOO_FEW = range(5)
 
 # The strategies, by their letters in table 10.2.
 REGIONAL, DOWNSTREAM, UPSTREAM, BREAK_MAX, BREAK_MIN, GLOBAL = "RDUMmG"
@@ -41,7 +39,7 @@ class Search:
         self.busy: list[tuple[int, object, str]] = []  # when to ask whom again, and its strategy
         self.strategy = self.order[0]  # which gave the latest candidate
 
-    def candidate(self, barred: list[object]) -> tuple[object, int]:
+    def candidate(self, excluded: list[object]) -> tuple[object, int]:
         """Whom to ask, and after how long; None if the search has failed.
 
         It comes from the first strategy whose cache has one. The thesis doesn't say when a busy
@@ -54,7 +52,7 @@ class Search:
                 break
             cache = self.caches[strategy]
             again = strategy in (BREAK_MAX, BREAK_MIN)
-            cache[:] = [a for a in cache if a not in barred and (again or a not in self.asked)]
+            cache[:] = [a for a in cache if a not in excluded and (again or a not in self.asked)]
             if cache:
                 address = self._choose(strategy, cache)
                 cache.remove(address)

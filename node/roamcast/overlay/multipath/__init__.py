@@ -15,10 +15,20 @@ A tree gains its new links before it gives up the old, so that a rebuild loses n
 from roamcast.clock import cancel
 from roamcast.link.reliable import Reliable
 from roamcast.overlay import Overlay
-from roamcast.overlay.multipath.forest import MESSAGE, Forest
-from roamcast.overlay.multipath.probes import ALL_LOST, Probes
+from roamcast.overlay.multipath.forest import Forest
+from roamcast.overlay.multipath.probes import Probes
 from roamcast.overlay.tree import TREE, Tree
 from roamcast.wire import cbor, shapes
+from roamcast.wire.multipath import (
+    ALL_LOST,
+    ENTER,
+    ENTER_FIELDS,
+    LANE,
+    STEP,
+    STEP_FIELDS,
+    link_end,
+    weight,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,17 +37,9 @@ if TYPE_CHECKING:
     from roamcast.clock import Timer
     from roamcast.link.neighbours import Neighbour
 
-ENTER, STEP = 1, 2  # on the channel: [build, loss] and [build, a message of the forest]
-_LANE = 255  # the routers of the trees take theirs from 0
 _GATHER = 500  # ms for which changes are collected before a build
 _OVERLAP = 2000  # ms for subscriptions to cross a tree's new links
 _DRIFT = ALL_LOST // 20  # by how much a link's loss must change to be worth a build
-
-
-def weight(loss: int, other_loss: int, end: bytes, other_end: bytes) -> bytes:
-    """The chance that one of two frames, one each way, is lost; then the ends, to break ties."""
-    failure = ALL_LOST * ALL_LOST - (ALL_LOST - loss) * (ALL_LOST - other_loss)
-    return failure.to_bytes(2, "big") + min(end, other_end) + max(end, other_end)
 
 
 class Multipath(Overlay):
@@ -57,7 +59,7 @@ class Multipath(Overlay):
             Tree(self.trees, self.add, self.discard)
         period, window = options["heartbeat"], options["window"]
         self.probes = Probes(self.link, period, window, self.on_up, self.on_down, self.on_silence)
-        self.channels = Reliable(self.link, lambda _: self.rebuild(), self.on_up, _LANE)
+        self.channels = Reliable(self.link, lambda _: self.rebuild(), self.on_up, LANE)
         self.channels.handlers[ENTER] = self._on_enter
         self.channels.handlers[STEP] = self._on_step
         self.build = 0
@@ -65,7 +67,7 @@ class Multipath(Overlay):
         self.losses: "dict[Neighbour, int]" = {}  # as told to each peer in this build
         self.weights: "dict[Neighbour, bytes]" = {}
         self.forest = Forest(len(self.trees), self._send)
-        self.planted = 0  # how many of its trees are in use
+        self.installed = 0  # how many of its trees are in use
         self.due: "Timer | None" = None  # the next build
         self.pruning: "Timer | None" = None
 
@@ -112,41 +114,41 @@ class Multipath(Overlay):
         self.losses = self.probes.losses()
         self.weights = {}
         self.forest = Forest(len(self.trees), self._send)
-        self.planted = 0
+        self.installed = 0
         self.node.journal.count("builds")
         for peer, loss in self.losses.items():
             self.channels.send(peer, ENTER, cbor.encode([build, loss]))
 
     def _on_enter(self, payload: bytes, sender: "Neighbour") -> None:
-        build, loss = shapes.read(payload, (int, int))
+        build, loss = shapes.read(payload, ENTER_FIELDS)
         if build > self.build:
             self._enter(build)
         if build == self.build and sender in self.losses and sender not in self.weights:
-            here = self.node.tag + bytes((sender.link.index,))
-            there = sender.tag + bytes((sender.index,))
+            here = link_end(self.node.tag, sender.link.index)
+            there = link_end(sender.tag, sender.index)
             self.weights[sender] = weight(self.losses[sender], min(loss, ALL_LOST), here, there)
             if len(self.weights) == len(self.losses):
                 self.forest.start(self.weights)
-                self._plant()
+                self._install()
 
     def _send(self, peer: "Neighbour", message: "list[Any]") -> None:
         self.channels.send(peer, STEP, cbor.encode([self.build, message]))
 
     def _on_step(self, payload: bytes, sender: "Neighbour") -> None:
-        build, message = shapes.read(payload, (int, MESSAGE))
+        build, message = shapes.read(payload, STEP_FIELDS)
         if build == self.build and sender in self.weights:
             if not self.forest.receive(sender, message):
                 self.node.drop("build_full")
                 self.rebuild()
-            self._plant()
+            self._install()
 
-    def _plant(self) -> None:
-        while self.planted < len(self.forest.trees):
-            for peer in self.forest.trees[self.planted]:
+    def _install(self) -> None:
+        while self.installed < len(self.forest.trees):
+            for peer in self.forest.trees[self.installed]:
                 if peer in self.channels.channels:
-                    self.trees[self.planted].add(peer)
-            self.planted += 1
-            if self.planted == len(self.trees):
+                    self.trees[self.installed].add(peer)
+            self.installed += 1
+            if self.installed == len(self.trees):
                 self.pruning = self.clock.after(_OVERLAP, self._prune)
 
     def _prune(self) -> None:

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-MESSAGE = (int, int, int, bytes, bool)  # as a shape: the tree, and a message of GHS
 _OUTSTANDING = 4  # no neighbour that keeps to the rules has more messages waiting
 
 

@@ -5,15 +5,25 @@ Dissemination of Events in a Publish Subscribe System" (2011), section 2.3. `HAL
 every node learns that the tree is complete and not only the two at its core.
 
 Links must deliver in order, and both ends must give a link the same weight, which no other has.
-Weights are byte strings. A message is a verb, a level, a weight and a flag.
+Weights are byte strings.
 """
+
+from roamcast.wire.multipath import (
+    ACCEPT,
+    CHANGE_CORE,
+    CONNECT,
+    HALT,
+    INITIATE,
+    REJECT,
+    REPORT,
+    TEST,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-CONNECT, INITIATE, TEST, ACCEPT, REJECT, REPORT, CHANGE_CORE, HALT = range(8)
 _INFINITE = b"\xff"
 
 
@@ -37,30 +47,30 @@ class Ghs:
         if weights:
             self._connect(self.basic[0])
 
-    def receive(self, peer: "Any", verb: int, level: int, weight: bytes, flag: bool) -> bool:
+    def receive(self, peer: "Any", kind: int, level: int, weight: bytes, flag: bool) -> bool:
         """False if the message has to wait, and be offered again after another is taken."""
-        if verb == CONNECT:
+        if kind == CONNECT:
             return self._on_connect(peer, level)
-        if verb == TEST:
+        if kind == TEST:
             return self._on_test(peer, level, weight)
-        if verb == REPORT:
+        if kind == REPORT:
             return self._on_report(peer, weight)
-        if verb == INITIATE:
+        if kind == INITIATE:
             self._on_initiate(peer, level, weight, flag)
-        elif verb == ACCEPT:
+        elif kind == ACCEPT:
             self.testing = None
             self._consider(peer, self.weights[peer])
-        elif verb == REJECT:
+        elif kind == REJECT:
             self._settle(peer)
             self._test()
-        elif verb == CHANGE_CORE:
+        elif kind == CHANGE_CORE:
             self._change_core()
-        elif verb == HALT:
+        elif kind == HALT:
             self._halt()
         return True
 
-    def _say(self, peer: "Any", verb: int, weight: bytes = b"") -> None:
-        self.send(peer, [verb, self.level, weight, self.finding])
+    def _tell(self, peer: "Any", kind: int, weight: bytes = b"") -> None:
+        self.send(peer, [kind, self.level, weight, self.finding])
 
     def _settle(self, peer: "Any") -> None:
         if peer in self.basic:
@@ -78,7 +88,7 @@ class Ghs:
 
     def _connect(self, peer: "Any") -> None:
         self._branch(peer)
-        self._say(peer, CONNECT)
+        self._tell(peer, CONNECT)
 
     def _on_connect(self, peer: "Any", level: int) -> bool:
         if level < self.level:  # absorb it
@@ -91,7 +101,7 @@ class Ghs:
         return True
 
     def _initiate(self, child: "Any") -> None:
-        self._say(child, INITIATE, self.name)
+        self._tell(child, INITIATE, self.name)
         if self.finding:
             self.awaited.append(child)
 
@@ -105,7 +115,7 @@ class Ghs:
 
     def _change_core(self) -> None:
         if self.best in self.branches:
-            self._say(self.best, CHANGE_CORE)
+            self._tell(self.best, CHANGE_CORE)
         elif self.best is not None:
             self._connect(self.best)
 
@@ -114,20 +124,20 @@ class Ghs:
     def _test(self) -> None:
         self.testing = self.basic[0] if self.basic else None
         if self.basic:
-            self._say(self.testing, TEST, self.name)
+            self._tell(self.testing, TEST, self.name)
         self._report()
 
     def _on_test(self, peer: "Any", level: int, name: bytes) -> bool:
         if level > self.level:
-            return False  # it may be of this fragment, and word of that still on its way
+            return False  # it may be of this fragment, with the news still on its way
         if name != self.name:
-            self._say(peer, ACCEPT)
+            self._tell(peer, ACCEPT)
         else:
             self._settle(peer)
             if peer == self.testing:
                 self._test()  # the two tests have crossed, and each answers the other
             else:
-                self._say(peer, REJECT)
+                self._tell(peer, REJECT)
         return True
 
     def _consider(self, peer: "Any", weight: bytes) -> None:
@@ -138,7 +148,7 @@ class Ghs:
     def _report(self) -> None:
         if self.finding and not self.awaited and self.testing is None:
             self.finding = False
-            self._say(self.parent, REPORT, self.least)
+            self._tell(self.parent, REPORT, self.least)
 
     def _on_report(self, peer: "Any", weight: bytes) -> bool:
         if peer in self.awaited:
@@ -155,4 +165,4 @@ class Ghs:
     def _halt(self) -> None:
         self.halted = True
         for child in self._children():
-            self._say(child, HALT)
+            self._tell(child, HALT)

@@ -2,17 +2,12 @@
 
 Quist's thesis assumes that this has been measured. Here every node sends numbered probes, and the
 gaps are the loss. A probe names those whose probes arrive, and a link is *up* while it does so.
-
-    number:16 | handles
 """
 
-import struct
-
 from roamcast.clock import newer
-from roamcast.errors import Malformed
 from roamcast.link.neighbours import overtaken
-from roamcast.wire.frame import records
 from roamcast.wire.kinds import QUERY
+from roamcast.wire.multipath import ALL_LOST, pack_probe, read_probe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,12 +16,11 @@ if TYPE_CHECKING:
     from roamcast.link.layer import LinkLayer
     from roamcast.link.neighbours import Neighbour
 
-ALL_LOST = 255  # losses are in 255ths
 _FEWEST_MISSED, _MOST_MISSED = 5, 30  # probes in a row that end a link
 _RETIREMENT = 10_000  # ms for which a link that is no longer wanted serves the old trees
 
 
-class Gauge:
+class Estimator:
     def __init__(self, now: int) -> None:
         self.up = False
         self.number = 0  # of its latest probe
@@ -50,7 +44,7 @@ class Gauge:
             return ALL_LOST
         return ALL_LOST * (self.expected - bin(self.arrived).count("1")) // self.expected
 
-    def patience(self) -> int:
+    def most_missed(self) -> int:
         """How many probes in a row chance would lose less than once in 100,000 times."""
         loss, missed, chance = self.loss(), 0, 100_000
         if self.expected < _MOST_MISSED:  # too few to go by
@@ -80,70 +74,69 @@ class Probes:
         self.on_up = on_up
         self.on_down = on_down
         self.on_silence = on_silence
-        self.gauges: "dict[Neighbour, Gauge]" = {}
+        self.estimators: "dict[Neighbour, Estimator]" = {}
         self.number = 0
         self.link.handlers[QUERY] = self._on_probe
         self.clock.every(self.period, self._probe)
 
     def losses(self) -> "dict[Neighbour, int]":
         """Of the links that are up, in the direction toward this node."""
-        return {peer: gauge.loss() for peer, gauge in self.gauges.items() if gauge.up}
+        return {
+            peer: estimator.loss() for peer, estimator in self.estimators.items() if estimator.up
+        }
 
     def watch(self, peer: "Neighbour") -> bool:
         """Starts to probe a link. True if that brings it back from retirement."""
-        gauge = self.gauges.setdefault(peer, Gauge(self.clock.now))
-        retired, gauge.retired = gauge.retired, None
+        estimator = self.estimators.setdefault(peer, Estimator(self.clock.now))
+        retired, estimator.retired = estimator.retired, None
         return retired is not None
 
     def retire(self, peer: "Neighbour") -> bool:
         """Ends a link, once the trees have had time to move off it. True if they now have to."""
-        gauge = self.gauges.get(peer)
-        if gauge and not gauge.up:
-            del self.gauges[peer]
-        elif gauge and gauge.retired is None:
-            gauge.retired = self.clock.now
+        estimator = self.estimators.get(peer)
+        if estimator and not estimator.up:
+            del self.estimators[peer]
+        elif estimator and estimator.retired is None:
+            estimator.retired = self.clock.now
             return True
         return False
 
     def forget(self, peer: "Neighbour") -> None:
-        gauge = self.gauges.pop(peer, None)
-        if gauge and gauge.up:
+        estimator = self.estimators.pop(peer, None)
+        if estimator and estimator.up:
             self.on_down(peer)
 
     def _probe(self) -> None:
         now = self.clock.now
         self.number = (self.number + 1) & 0xFFFF
-        head = struct.pack(">H", self.number)
         shared: "dict[object, tuple[Neighbour, bytes]]" = {}  # one probe serves a whole radio
-        for peer, gauge in list(self.gauges.items()):
-            patience = gauge.patience() * self.period
-            if gauge.retired is not None and now - gauge.retired > _RETIREMENT:
+        for peer, estimator in list(self.estimators.items()):
+            timeout = estimator.most_missed() * self.period
+            if estimator.retired is not None and now - estimator.retired > _RETIREMENT:
                 self.forget(peer)
                 continue
             way = peer.link if peer.link.broadcast else peer
-            name = peer.handle if gauge.expected and now - gauge.heard <= patience else b""
-            shared[way] = (peer, shared.get(way, (peer, head))[1] + name)
-            if now - gauge.named > patience:
-                self._on_silence(peer, gauge)
-        for peer, probe in shared.values():
-            self.link.send(QUERY, probe, 0, peer)
+            name = peer.handle if estimator.expected and now - estimator.heard <= timeout else b""
+            shared[way] = (peer, shared.get(way, (peer, b""))[1] + name)
+            if now - estimator.named > timeout:
+                self._on_silence(peer, estimator)
+        for peer, handles in shared.values():
+            self.link.send(QUERY, pack_probe(self.number, handles), 0, peer)
 
-    def _on_silence(self, peer: "Neighbour", gauge: Gauge) -> None:
-        if gauge.up:
-            gauge.up = False
+    def _on_silence(self, peer: "Neighbour", estimator: Estimator) -> None:
+        if estimator.up:
+            estimator.up = False
             self.on_down(peer)
         self.on_silence(peer)
 
     def _on_probe(self, payload: bytes, sender: "Neighbour") -> None:
-        if len(payload) < 2:
-            raise Malformed("probe cut short")
-        named = (self.link.node.handle,) in records("2s", payload[2:])
-        gauge = self.gauges.get(sender)
-        if gauge:
-            gauge.count(payload[0] << 8 | payload[1], self.window)
-            gauge.heard = self.clock.now
-            if named:
-                gauge.named = self.clock.now
-                if not gauge.up:
-                    gauge.up = True
+        number, named = read_probe(payload)
+        estimator = self.estimators.get(sender)
+        if estimator:
+            estimator.count(number, self.window)
+            estimator.heard = self.clock.now
+            if self.link.node.handle in named:
+                estimator.named = self.clock.now
+                if not estimator.up:
+                    estimator.up = True
                     self.on_up(sender)

@@ -10,31 +10,21 @@ MAODV has separate hellos for links and for the leader. Here one serves both, an
 the hellos of its ends agree on it. When a new link starts lower in the subtree, the links above it
 are *turned* by hellos too. Lost messages can leave a passing cycle, in which depths grow until one
 node takes the lead.
-
-    hello:  serial:16 | leader's tag:32 | round:16 | depth:8 | flags:8 | parent:16 | children
 """
 
-import struct
-
 from roamcast.clock import cancel
-from roamcast.errors import Malformed
 from roamcast.link.neighbours import overtaken
 from roamcast.overlay import Overlay
 from roamcast.overlay.tree import NEW_LINK, REPAIR_IDS, TREE, Tree
 from roamcast.overlay.witree.discovery import Discovery, Position
 from roamcast.wire.event import MAX_HOPS
-from roamcast.wire.frame import records
+from roamcast.wire.handles import split_handles
 from roamcast.wire.kinds import HELLO
+from roamcast.wire.witree import ASK, MERGE, TURN, pack_hello, read_hello
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
-
-_HELLO = ">H4sHBB2s"
-_HELLO_BYTES = 12
-_SIGHTED = 1  # a greater leader's tree is in range of the sender's subtree
-_TURN = 2  # the first child listed still takes itself for the parent
-_ASK = 4  # a peer's hello is overdue
 
 # In quarters of the period between hellos.
 _OVERDUE = 5
@@ -55,7 +45,7 @@ class WiTree(Overlay):
         self.own = Position(self.node.tag)
         self.turning: "Neighbour | None" = None
         self.leading = True
-        self.sighted_until = self.clock.now
+        self.merge_until = self.clock.now
         self.confirmed: "dict[Neighbour, int]" = {}  # when each peer last agreed on the link
         self.serials: "dict[Neighbour, int]" = {}  # of each neighbour's latest hello
         self.serial = 0
@@ -76,17 +66,15 @@ class WiTree(Overlay):
         self.timer = self.clock.after(self.clock.between(3 * self.quarter, self.period), self.hello)
         self.serial = (self.serial + 1) & 0xFFFF
         self.own.round = (self.own.round + self.leading) & 0xFFFF
-        flags = (_SIGHTED if now < self.sighted_until else 0) | (_ASK if self.asking else 0)
+        flags = (MERGE if now < self.merge_until else 0) | (ASK if self.asking else 0)
         self.asking = False  # or two nodes that both ask would answer each other without pause
         children = [peer for peer in self.tree.peers if peer not in (self.own.parent, self.turning)]
         if self.turning:
-            flags |= _TURN
+            flags |= TURN
             children.insert(0, self.turning)
         parent = (self.own.parent or self.node).handle
-        head = struct.pack(
-            _HELLO, self.serial, self.own.leader, self.own.round, self.own.depth, flags, parent
-        )
-        self.link.send(HELLO, head + b"".join([child.handle for child in children]))
+        handles = b"".join([child.handle for child in children])
+        self.link.send(HELLO, pack_hello(self.serial, self.own.rank(), flags, parent, handles))
 
     def _hello_soon(self) -> None:
         if self.timer[0] > self.clock.now + 50:
@@ -95,9 +83,7 @@ class WiTree(Overlay):
 
     def on_hello(self, payload: bytes, sender: "Neighbour") -> None:
         super().on_hello(payload, sender)
-        if len(payload) < _HELLO_BYTES:
-            raise Malformed("hello cut short")
-        serial, leader, round, depth, flags, parent = struct.unpack_from(_HELLO, payload)
+        serial, leader, round, depth, flags, parent, handles = read_hello(payload)
         if sender in self.serials and overtaken(serial, self.serials[sender]):
             return
         self.serials[sender] = serial
@@ -108,11 +94,11 @@ class WiTree(Overlay):
             if leader > self.own.leader:
                 self._sight()
             return
-        children = [handle for (handle,) in records("2s", payload[_HELLO_BYTES:])]
+        children = split_handles(handles)
         is_parent = self.node.handle in children
-        if flags & _TURN and children[:1] == [self.node.handle] and sender is not self.own.parent:
+        if flags & TURN and children[:1] == [self.node.handle] and sender is not self.own.parent:
             self.follow(sender)
-        if flags & _ASK:
+        if flags & ASK:
             self._hello_soon()
         if is_parent and sender is self.own.parent:
             self.confirmed[sender] = self.clock.now
@@ -120,7 +106,7 @@ class WiTree(Overlay):
         elif is_child and sender is not self.own.parent:
             self.confirmed[sender] = self.clock.now
             self.turning = None if sender is self.turning else self.turning
-            if flags & _SIGHTED and leader == self.own.leader:
+            if flags & MERGE and leader == self.own.leader:
                 self._sight()
         elif not (is_child or is_parent) and self._silence(sender) > _GRACE * self.quarter:
             self._disconnect(sender)
@@ -136,7 +122,7 @@ class WiTree(Overlay):
 
     def _take_place(self, leader: bytes, round: int, depth: int) -> None:
         if leader != self.own.leader:
-            self.sighted_until = self.clock.now
+            self.merge_until = self.clock.now
         if (leader, depth) != (self.own.leader, self.own.depth):
             self._hello_soon()
         self.own.leader, self.own.round, self.own.depth = leader, round, depth
@@ -149,9 +135,9 @@ class WiTree(Overlay):
         self._take_place(self.node.tag, self.own.round, 0)
 
     def _sight(self) -> None:
-        if self.sighted_until <= self.clock.now and self.own.parent:
+        if self.merge_until <= self.clock.now and self.own.parent:
             self._hello_soon()
-        self.sighted_until = self.clock.now + _OVERDUE * self.quarter
+        self.merge_until = self.clock.now + _OVERDUE * self.quarter
 
     # Links.
 
@@ -190,7 +176,7 @@ class WiTree(Overlay):
             elif self._silence(peer) > _OVERDUE * self.quarter:
                 self.asking = True
                 self._hello_soon()
-        if self.leading and self.clock.now < self.sighted_until and not self.discovery.timer:
+        if self.leading and self.clock.now < self.merge_until and not self.discovery.timer:
             self.discovery.begin(b"")
 
     def on_neighbour(self, neighbour: "Neighbour") -> None:

@@ -7,11 +7,12 @@ up the subtree, each node passing on only those better than it has seen. After a
 """
 
 from roamcast.clock import cancel, newer
-from roamcast.errors import Malformed
 from roamcast.overlay.tree import Replacement
-from roamcast.wire import cbor, shapes
+from roamcast.wire import cbor
 from roamcast.wire.event import MAX_HOPS
+from roamcast.wire.handles import TAG_BYTES, last_hop
 from roamcast.wire.kinds import OVERLAY
+from roamcast.wire.witree import ACTIVATE, JOIN, REPLY, REQUEST, check_path, read_message
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,14 +23,6 @@ if TYPE_CHECKING:
     from roamcast.link.layer import LinkLayer
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay.tree import Tree
-
-REQUEST, REPLY, ACTIVATE, JOIN = range(4)
-_SHAPES = (
-    (int, bytes, int, int),  # the request's number, and its sender's leader, round and depth
-    (int, bytes, int, bytes),  # the number, the replier's leader, a cost, the path to the replier
-    (bytes, bytes),  # the repair's id, and the replier's handle
-    (bytes,),  # the repair's id
-)
 
 _TRIES = 2
 _JITTER = 30  # ms
@@ -43,6 +36,9 @@ class Position:
         self.leader = leader
         self.round = 0
         self.depth = 0
+
+    def rank(self) -> tuple[bytes, int, int]:
+        return self.leader, self.round, self.depth
 
     def outranks(self, leader: bytes, round: int, depth: int) -> bool:
         """A subtree that is cut off hears of no later round, and lies deeper than its top."""
@@ -95,7 +91,7 @@ class Discovery:
             return
         request = self._request(self.clock.random.getrandbits(24))
         request.inside = True
-        fields = [REQUEST, request.number, self.own.leader, self.own.round, self.own.depth]
+        fields = [REQUEST, request.number] + list(self.own.rank())
         self.link.send(OVERLAY, cbor.encode(fields), self.clock.between(0, _JITTER))
 
         def again() -> None:
@@ -114,7 +110,7 @@ class Discovery:
         self.timer = None
 
     def _activate(self, repair: bytes, path: bytes) -> None:
-        head, replier = path[:-2], path[-2:]
+        replier, head = last_hop(path)
         if head:
             self._send(head, [ACTIVATE, repair, replier])
         else:
@@ -147,8 +143,7 @@ class Discovery:
     def _on_reply(
         self, sender: "Neighbour", number: int, leader: bytes, cost: int, path: bytes
     ) -> None:
-        if len(path) % 2 or len(path) >= 2 * MAX_HOPS:
-            raise Malformed("bad path")
+        check_path(path)
         request = self._request(number)
         offer = (leader, -cost - 1, sender.handle + path)
         if request.inside and (not request.best or offer[:2] > request.best[:2]):
@@ -161,11 +156,11 @@ class Discovery:
         named = [each for each in self.link.neighbours.all() if each.handle == replier]
         if named and named[0] not in self.tree.peers:
             self._send(replier, [JOIN, repair])
-            self.connect(named[0], repair[:4])
+            self.connect(named[0], repair[:TAG_BYTES])
             self.follow(named[0])
 
     def _on_join(self, sender: "Neighbour", repair: bytes) -> None:
-        self.connect(sender, repair[:4])
+        self.connect(sender, repair[:TAG_BYTES])
 
     # Messages.
 
@@ -181,8 +176,6 @@ class Discovery:
         self.link.send_along(path, OVERLAY, cbor.encode(fields))
 
     def _on_message(self, payload: bytes, sender: "Neighbour") -> None:
-        fields = shapes.read(payload, [object])
-        if not fields or shapes.check(fields[0], int) > JOIN:
-            raise Malformed("no such message")
+        kind, fields = read_message(payload)
         handlers: "Any" = (self._on_request, self._on_reply, self._on_activate, self._on_join)
-        handlers[fields[0]](sender, *shapes.check(fields[1:], _SHAPES[fields[0]]))
+        handlers[kind](sender, *fields)

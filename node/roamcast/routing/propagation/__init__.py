@@ -8,19 +8,16 @@ The thesis takes its trees from DVMRP's distance vectors. There are none here, s
 the peer that first brings it an event, and any other that does is sent the filter FALSE. A node
 that loses its parent withdraws its filters and has its children do so, and the next event finds a
 new way. Filter messages are acknowledged, and one that says nothing new is suppressed.
-
-The route slot has the next hops' handles. On the channel, a message starts with a publisher's
-origin.
 """
 
-from roamcast.errors import Malformed
 from roamcast.filters import matches
 from roamcast.filters.interest import ALL_EVENTS
 from roamcast.link.reliable import Reliable
 from roamcast.routing.directed import Directed
 from roamcast.routing.propagation.branch import HERE, NO_EVENTS, Branch, Filters
 from roamcast.wire.event import ROUTE
-from roamcast.wire.origin import origin_text
+from roamcast.wire.origin import origin_of, origin_text
+from roamcast.wire.propagation import FILTER, ORPHANED, read_filter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,10 +25,6 @@ if TYPE_CHECKING:
 
     from roamcast.link.neighbours import Neighbour
     from roamcast.wire.event import Event
-
-FILTER = 1  # followed by an encoded filter
-ORPHANED = 2  # the sender has lost its way to the publisher
-_ORIGIN = 12  # bytes
 
 
 class Propagation(Directed):
@@ -62,14 +55,14 @@ class Propagation(Directed):
         if sender and self.place(event.slots[ROUTE]) < 0:
             return
         now = self.clock.now
-        origin = event.key[:_ORIGIN]
+        origin = origin_of(event.key)
         branch = self.branches.get(origin) or self._new_branch(origin)
         source = sender or HERE
         if branch.parent and source is not branch.parent and now - branch.heard > 2 * self.timeout:
             self._orphan(branch)  # every filter above has expired, and still nothing comes that way
         if sender and branch.parent and sender is not branch.parent:
             self._tell(branch, sender, NO_EVENTS)
-        elif self.claim(event):
+        elif self.claim(event.key):
             # Descendants relay only what this node has, so an event that is new makes no cycle.
             if not branch.parent and (not sender or sender in self.peers):
                 branch.parent = source
@@ -101,10 +94,9 @@ class Propagation(Directed):
     # Filters: sections 3.3.2 and 3.3.3.
 
     def _on_filter(self, payload: bytes, sender: "Neighbour") -> None:
-        if len(payload) <= _ORIGIN:
-            raise Malformed("filter message cut short")
-        wanted = self.filters.union([payload[_ORIGIN:]])  # its sender's budget may be larger
-        branch = self.branches.get(payload[:_ORIGIN])
+        origin, encoded = read_filter(payload)
+        wanted = self.filters.union([encoded])  # its sender's budget may be larger
+        branch = self.branches.get(origin)
         if branch:
             branch.wanted[sender] = (wanted, self.clock.now)
             self._propagate(branch)

@@ -9,16 +9,21 @@ is Strawman (section 5.1): subscribe and unsubscribe at once. The other modules 
 the rest, as the routers `tree.timed` and so on.
 
 The thesis trusts its overlay to have no cycle. Here a node sends each event once on each tree, so a
-passing cycle does no harm. The route slot has the tree's number and the next hops' handles.
+passing cycle does no harm.
 """
 
 from roamcast.errors import Malformed
 from roamcast.filters.cover import covers
 from roamcast.overlay.tree import Listener
 from roamcast.protocol import load
-from roamcast.routing.dispatcher import SUBSCRIPTION, Dispatcher
+from roamcast.routing.dispatcher import Dispatcher
 from roamcast.routing.forwarding import Forwarding
 from roamcast.wire.event import ROUTE
+from roamcast.wire.forwarding import ACTIVATE as ACTIVATE
+from roamcast.wire.forwarding import FLUSH as FLUSH
+from roamcast.wire.forwarding import REC as REC
+from roamcast.wire.forwarding import RECACK as RECACK
+from roamcast.wire.forwarding import key_on_tree, read_tree_slot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,9 +33,6 @@ if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay.tree import Tree
     from roamcast.wire.event import Event
-
-# The strategies' messages on the channel.
-FLUSH, ACTIVATE, REC, RECACK = range(SUBSCRIPTION + 1, SUBSCRIPTION + 5)
 
 
 class Strawman(Dispatcher, Listener):
@@ -64,17 +66,18 @@ class TreeRouter(Forwarding):
             self.dispatchers.append(self.strategy(self.link, settings, tree, self.covering))
 
     def on_event(self, event: "Event", sender: "Neighbour | None", first: bool) -> None:
-        route = event.slots[ROUTE]
         if not sender:
             for tree in range(len(self.dispatchers)):
                 self._send(event, None, tree)
-        elif not route or route[0] >= len(self.dispatchers):
+            return
+        tree, named = read_tree_slot(event.slots[ROUTE])
+        if tree >= len(self.dispatchers):
             raise Malformed("no such tree")
-        elif self.place(route[1:]) >= 0:
-            self._send(event, sender, route[0])
+        if self.place(named) >= 0:
+            self._send(event, sender, tree)
 
     def _send(self, event: "Event", sender: "Neighbour | None", tree: int) -> None:
-        if self.claim(event, tree):
+        if self.claim(key_on_tree(event.key, tree)):
             wanting = self.dispatchers[tree].patterns.distances(event.attrs)
             onward = [peer for peer in wanting if peer is not sender]
             self.relay(event, sender, onward, onward, bytes((tree,)))

@@ -1,11 +1,10 @@
 """FLUSH (Frey, section 6.1.2): it spreads over the tree until it finds whoever waits for it.
 
 Channels keep their order, so its arrival shows that all that was sent ahead of it has been acted
-on. Beside the repair's id it has three random bytes, by which it is stopped on a passing cycle.
+on. Beside the repair's id it has a nonce, by which it is stopped on a passing cycle.
 """
 
-from roamcast.errors import Malformed
-from roamcast.routing.tree import FLUSH
+from roamcast.wire.forwarding import FLUSH, NONCE_BYTES, pack_flush, repair_in_flush
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,8 +12,6 @@ if TYPE_CHECKING:
 
     from roamcast.link.neighbours import Neighbour
     from roamcast.link.reliable import Reliable
-
-_NONCE = 3
 
 
 class Flushes:
@@ -34,19 +31,18 @@ class Flushes:
 
     def send(self, repair: bytes, peer: "Neighbour | None" = None) -> None:
         """To a peer, or to this node itself."""
-        nonce = self.channels.clock.random.getrandbits(8 * _NONCE).to_bytes(_NONCE, "big")
+        payload = pack_flush(self.channels.clock.random.getrandbits(8 * NONCE_BYTES), repair)
         if peer:
-            self.channels.send(peer, FLUSH, nonce + repair)
+            self.channels.send(peer, FLUSH, payload)
         else:
-            self._on_flush(nonce + repair, None)
+            self._on_flush(payload, None)
 
     def _on_flush(self, payload: bytes, sender: "Neighbour | None") -> None:
-        if not _NONCE < len(payload) <= 16:
-            raise Malformed("bad flush")
+        repair = repair_in_flush(payload)
         if payload in self.seen:
             return
         self.seen = self.seen[1 - self.channels.node.limits.neighbours :] + [payload]
-        if not self.arrived(payload[_NONCE:]):
+        if not self.arrived(repair):
             for peer in self.peers:
                 if peer is not sender:
                     self.channels.send(peer, FLUSH, payload)

@@ -11,11 +11,12 @@ reaches only its neighbours; if it is lost, `subscribe_after` opens the link.
 
 from roamcast.errors import Malformed
 from roamcast.overlay.tree import NEW_LINK, REPAIR_IDS
-from roamcast.routing.tree import ACTIVATE
 from roamcast.routing.tree.withholding import Withholding, WithholdingRouter
 from roamcast.wire import cbor, shapes
-from roamcast.wire.frame import records
+from roamcast.wire.forwarding import ACTIVATE, ACTIVATE_FIELDS, LABEL_BYTES
+from roamcast.wire.handles import pieces
 from roamcast.wire.kinds import ROUTES
+from roamcast.wire.link import first_hop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,9 +24,6 @@ if TYPE_CHECKING:
 
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay.tree import Replacement
-
-# On its way to the new link: the tree, the far end's handle, and the labels for each end.
-ON_THE_WAY = (int, bytes, bytes, bytes)
 
 
 class Informed(Withholding):
@@ -35,9 +33,9 @@ class Informed(Withholding):
 
     def link_replaced(self, replacement: "Replacement") -> None:
         if replacement.leads:
-            self.send_activate(replacement, *self.needless(replacement.repair))
+            self.send_activate(replacement, *self.one_sided(replacement.repair))
 
-    def needless(self, repair: bytes) -> tuple[bytes, bytes]:
+    def one_sided(self, repair: bytes) -> tuple[bytes, bytes]:
         """The labels that only the far side of a broken link wants, and that only this side does.
 
         Both are empty once the timer has run out, for by then the tables are rid of them.
@@ -53,7 +51,7 @@ class Informed(Withholding):
         return theirs, ours
 
     def send_activate(self, replacement: "Replacement", near: bytes, far: bytes) -> None:
-        handle = replacement.tail[:2]
+        handle, _ = first_hop(replacement.tail)
         if replacement.head:
             payload = cbor.encode([self.tree.number, handle, near, far])
             self.link.send_along(replacement.head, ROUTES, payload)
@@ -73,7 +71,7 @@ class Informed(Withholding):
 
     def withhold_labels(self, labels: bytes, peer: "Neighbour") -> None:
         """The thesis's `activateReceived`. It is too late if the link has had the table."""
-        tagged = {label for (label,) in records("4s", labels)}
+        tagged = set(pieces(labels, LABEL_BYTES))
         if peer in self.withheld:
             self.withhold(peer, self.withheld[peer].repair, tagged)
             self.announce()
@@ -88,7 +86,7 @@ class InformedRouter(WithholdingRouter):
         self.link.handlers[ROUTES] = self._on_activate
 
     def _on_activate(self, payload: bytes, _: "Neighbour") -> None:
-        tree, handle, near, far = shapes.read(payload, ON_THE_WAY)
+        tree, handle, near, far = shapes.read(payload, ACTIVATE_FIELDS)
         if tree >= len(self.dispatchers):
             raise Malformed("no such tree")
         informed: "Any" = self.dispatchers[tree]

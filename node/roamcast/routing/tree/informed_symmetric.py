@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 class Symmetric(Informed):
     def start(self) -> None:
         super().start()
-        self.flushes = Flushes(self.channels, self.peers, self.conclude)
+        self.flushes = Flushes(self.channels, self.peers, self.finish_repair)
 
     def link_replaced(self, replacement: "Replacement") -> None:
-        self.send_activate(replacement, self.needless(replacement.repair)[0], b"")
+        self.send_activate(replacement, self.one_sided(replacement.repair)[0], b"")
 
     def activate(self, peer: "Neighbour", near: bytes, far: bytes) -> None:
         self.withhold_labels(near, peer)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Notified(Timed):
     def start(self) -> None:
         super().start()
-        self.flushes = Flushes(self.channels, self.peers, self.conclude)
+        self.flushes = Flushes(self.channels, self.peers, self.finish_repair)
 
     def link_added(self, peer: "Neighbour", repair: bytes) -> None:
         self.add_link(peer)

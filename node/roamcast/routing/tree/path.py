@@ -10,19 +10,17 @@ itself. That takes the place of the thesis's `storedPadd`, and makes steps 4 and
 """
 
 from roamcast.overlay.tree import REPAIR_IDS, WHOLE_PATH
-from roamcast.routing.tree import REC, RECACK
 from roamcast.routing.tree.flush import Flushes
 from roamcast.routing.tree.withholding import Withholding, WithholdingRouter
 from roamcast.wire import cbor, shapes
+from roamcast.wire.forwarding import REC, REC_FIELDS, RECACK, read_subscription
+from roamcast.wire.handles import hops
+from roamcast.wire.link import first_hop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay.tree import Replacement
-
-# The repair's id, the path beyond the receiver, how many nodes of the head are left with the
-# receiver, the patterns to add, and the places among those of the patterns to delete.
-REC_SHAPE = (bytes, bytes, int, [bytes], [int])
 
 
 class Path(Withholding):
@@ -43,10 +41,10 @@ class Path(Withholding):
             add = sorted(pending.patterns)
             self.discard(pending)
         ahead = replacement.head + replacement.tail
-        self._carry(replacement.repair, ahead, len(replacement.head) // 2 + 1, add)
+        self._pass_rec(replacement.repair, ahead, hops(replacement.head) + 1, add)
 
     def _on_rec(self, payload: bytes, sender: "Neighbour") -> None:
-        repair, ahead, head, add, delete = shapes.read(payload, REC_SHAPE)
+        repair, ahead, head, add, delete = shapes.read(payload, REC_FIELDS)
         if add:
             self.channels.send(sender, RECACK, b"")  # 1c
         for place, encoded in enumerate(add):
@@ -57,22 +55,23 @@ class Path(Withholding):
                 self.tell(sender, encoded, 0)
             if place in delete:
                 self.route(encoded, sender, 0)
-        self._carry(repair, ahead, head, add)
+        self._pass_rec(repair, ahead, head, add)
 
-    def _carry(self, repair: bytes, ahead: bytes, head: int, add: list[bytes]) -> None:
-        onward = self.tree.peer(ahead[:2])
+    def _pass_rec(self, repair: bytes, ahead: bytes, head: int, add: list[bytes]) -> None:
+        handle, beyond = first_hop(ahead)
+        onward = self.tree.peer(handle)
         if onward and head:
             delete = self._turn_routes(onward, add)
             if head == 1:
                 self.release(onward)  # 2
-            rec = [repair, ahead[2:], head - 1, add, delete]
+            rec = [repair, beyond, head - 1, add, delete]
             self.channels.send(onward, REC, cbor.encode(rec))  # 1b and 3
         elif onward:
-            self.channels.send(onward, REC, cbor.encode([repair, ahead[2:], 0, [], []]))  # 5
+            self.channels.send(onward, REC, cbor.encode([repair, beyond, 0, [], []]))  # 5
         elif ahead:
             self.node.drop("broken_path")
         else:
-            self.conclude(repair)  # 6
+            self.finish_repair(repair)  # 6
             self.flushes.send(repair)  # 7
         self.announce()  # 4, and whatever else has changed while the REC was on its way
 
@@ -93,7 +92,8 @@ class Path(Withholding):
 
     def on_subscription(self, payload: bytes, sender: "Neighbour") -> None:
         # One that crosses the REC would undo a route that its sender doesn't know of yet.
-        if payload[:1] != b"\0" or payload[1:] not in self.ignored.get(sender, ()):
+        distance, encoded = read_subscription(payload)
+        if distance or encoded not in self.ignored.get(sender, ()):
             super().on_subscription(payload, sender)
 
     def _on_recack(self, _: bytes, sender: "Neighbour") -> None:

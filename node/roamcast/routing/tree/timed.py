@@ -71,7 +71,7 @@ class Timed(Strawman):
         self.discard(pending)
         self.announce()
 
-    def conclude(self, repair: bytes) -> bool:
+    def finish_repair(self, repair: bytes) -> bool:
         """Unsubscribes ahead of the timer. Says whether this is an end of the broken link."""
         pending = self.pending_for(repair)
         if pending:
