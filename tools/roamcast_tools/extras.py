@@ -23,7 +23,7 @@ MODULES = {
         "uvicorn",
         "xstatic",
     ),
-    "lab": ("jinja2", "matplotlib", "networkx", "numpy", "pandas", "py4j", "pyspark"),
+    "lab": ("jinja2", "matplotlib", "networkx", "numpy", "pandas", "py4j", "pyspark", "scipy"),
 }
 
 
