@@ -15,13 +15,16 @@ from collections import OrderedDict
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from roamcast.errors import Busy, Refused
 from roamcast.services.subscriptions import Delivery
+from roamcast.wire.event import LIFETIME
 from roamcast.wire.origin import key_of
+from roamcast_host import moments
 from roamcast_host.hold import Hold
 from roamcast_host.jsonform import dumps, parse
+from roamcast_host.moments import Moment
 from roamcast_host.protocol import Event, Message
 from roamcast_host.store import Store
 from roamcast_runtime.driver import Driver
@@ -51,8 +54,18 @@ def _read_place(stored: bytes) -> Message:
     raise Refused("its record is damaged")
 
 
+def _recent(stored: Any) -> Moment | None:
+    """The moment at which the record of deliveries was last lost, if events can be that old."""
+    with suppress(TypeError):
+        if moments.elapsed(Moment(*stored), moments.now())[0] <= LIFETIME:
+            return Moment(*stored)
+    return None
+
+
 class Named:
-    def __init__(self, name: str, place: Message, names: "Names") -> None:
+    def __init__(
+        self, name: str, place: Message, marks: list[re.Match[str]], names: "Names"
+    ) -> None:
         self.name = name
         self.filter: str = place["filter"]
         self.reader: Reader | None = None
@@ -60,10 +73,14 @@ class Named:
         self._store = names.store
         self._node = node = names.driver.node
         # Events from before the start can be taken only if we know which have been.
-        durable = "sent" in place and "unstored" not in place
+        self._amnesia = moments.now() if marks else _recent(place.get("amnesia"))
+        durable = "sent" in place and not self._amnesia
         self.number = node.subscribe(self.filter, names.driver.clock(), durable, name.encode())
         if "sent" in place and "last" not in place:  # stored by version 0.1.0
             node.subscriptions.delivered.inherit(name.encode())
+        for mark in marks:
+            for field in ("sent", "acked", "last"):
+                place[field] = max(place.get(field, 0), int(mark[field]))
         self.hold = Hold(self._store, name)
         self._acked: int = place.get("acked", 0)
         self._sent: int = place.get("sent", 0)
@@ -186,7 +203,8 @@ class Named:
 
     def _save(self, durable: bool) -> None:
         place = {"sent": self._sent, "acked": self._acked, "last": self._last}
-        value = dumps({"filter": self.filter} | place).encode()
+        amnesia = {"amnesia": self._amnesia} if self._amnesia else {}
+        value = dumps({"filter": self.filter} | place | amnesia).encode()
         self._store.update({_PLACE + self.name.encode(): value}, durable)
 
 
@@ -208,12 +226,8 @@ class Names:
         for key in store.keys(_PLACE):
             name = key.removeprefix(_PLACE).decode(errors="replace")
             try:
-                place = _read_place(store[key])
-                for mark in (mark for mark in marks if mark["name"] == name):
-                    for field in ("sent", "acked", "last"):
-                        place[field] = max(place.get(field, 0), int(mark[field]))
-                    place["unstored"] = True
-                self._named[name] = Named(name, place, self)
+                own = [mark for mark in marks if mark["name"] == name]
+                self._named[name] = Named(name, _read_place(store[key]), own, self)
             except Refused as error:  # damaged, or a smaller profile than before
                 logging.warning("the subscription %r stays stored but inactive: %s", name, error)
         self._room = max(self._room, self._size())
@@ -227,7 +241,7 @@ class Names:
         if name not in self._named:
             if len(self._named) >= NAMES:
                 raise Refused(f"the node has {NAMES} named subscriptions already: forget one")
-            self._named[name] = Named(name, {"filter": filter}, self)
+            self._named[name] = Named(name, {"filter": filter}, [], self)
         named = self._named[name]
         if named.filter != filter:
             raise Refused(

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 BURST = 32
 # Room can come from time passing alone, so a waiting publish asks again rather than being told.
 RETRY_MS = 20
+_KEPT_BEYOND = 64  # a subscription's capacity: as many as a host has under way
 _LONGEST_SLEEP_MS = 60000
 
 
@@ -52,7 +53,7 @@ class Event:
 
 
 class Subscription:
-    """A bounded queue of events, which drops its oldest rather than hold up the node.
+    """A bounded queue of events, which drops its oldest live one rather than hold up the node.
 
     Kept events needn't be dropped: once it is half full, their holders keep them until it is empty.
     """
@@ -68,10 +69,16 @@ class Subscription:
         driver.wake()
 
     def put(self, delivery: "Delivery") -> None:
-        if len(self.queue) >= self._capacity:
-            self._missed += 1
-            self._driver.node.drop("slow_subscriber", self.queue.pop(0)[0].name)
-        self.queue.append((delivery, self._driver.clock()))
+        queue = self.queue
+        queue.append((delivery, self._driver.clock()))
+        if len(queue) > self._capacity:
+            # Kept events that came before the pause took hold have been receipted.
+            at = 0
+            while at < len(queue) and queue[at][0].kept:
+                at += 1
+            if at < len(queue) or at > self._capacity + _KEPT_BEYOND:
+                self._missed += 1
+                self._driver.node.drop("slow_subscriber", queue.pop(at % len(queue))[0].name)
         if 2 * len(self.queue) >= self._capacity:
             self._driver.node.subscriptions.pause(self.number, True)
         self._changed.set()

@@ -13,6 +13,8 @@ from .case import FILTERS, QUIET
 
 # After these the sender still has the event, so that they explain no loss.
 _REFUSALS = {"custody_full", "recovery_busy"}
+# Where hops are retried, these explain a loss only at the node that counts them.
+_LOCAL = {"too_late", "publishers_full", "too_large", "queue_full"}
 _IN_TIME = 20_000  # ms after publication until which a publisher must act on a new filter
 _BEARABLE = {"loss": 0.3, "delay": 300, "duplication": 1, "corruption": 0.05, "replay": 1}
 
@@ -34,7 +36,8 @@ class Account:
 
         def drop(reason, event):
             if event and reason not in _REFUSALS:
-                self.named.add(text(event))
+                local = self.retries and reason in _LOCAL
+                self.named.add((text(event), station.place) if local else text(event))
             count(reason, event)
 
         journal.drop = drop
@@ -78,7 +81,8 @@ class Account:
         for debt in self.open:
             if debt.at + LIFETIME <= self.world.now and self._owed(debt):
                 tally["accounted"] += 1
-                if debt.name not in debt.subscription.had and debt.name not in self.named:
+                named = self.named & {debt.name, (debt.name, debt.station.place)}
+                if debt.name not in debt.subscription.had and not named:
                     yield debt
 
     def _look(self, debt):

@@ -11,7 +11,7 @@ from roamcast.limits import PROFILES
 from roamcast.link import Link
 from roamcast.link.links import LAST_COUNTER
 from roamcast.node import Node
-from roamcast.wire.event import SPAN
+from roamcast.wire.event import LIFETIME, SPAN
 from roamcast_runtime.driver import Driver
 
 from .case import LIMITS
@@ -53,7 +53,7 @@ class Station:
         self.had = set()  # by any subscription, since the disk was new
         self.stalled = None  # since when
         self.steady = 0  # since when it has run without a stall
-        self.booted = 0
+        self.booted = self.crashed = 0
         self.wake = math.inf
         self.busy = {}  # for each link, until when its last frame is on the air
         self.rate = 1.0
@@ -81,10 +81,13 @@ class Station:
     def crash(self, now):
         self._ran = self.running_time(now)
         self.node = self.stalled = None
-        self.forgetful = bool(self.unsaved) or (self.forgetful and self.disk_full)
+        self.crashed = now
+        recent = now - self.booted <= LIFETIME
+        self.forgetful = bool(self.unsaved) or (self.forgetful and recent)
         self.unsaved, self.unheld = {}, []
         for subscription in self.subscriptions.values():
-            subscription.lapses.append(now)
+            if self.forgetful or not subscription.named:
+                subscription.lapses.append(now)
 
     def in_hand(self):
         return self.node.unsent() | {delivery.name for delivery in self.unheld}
@@ -122,6 +125,7 @@ class Station:
             self._wind_counters()
         for name, old in self.subscriptions.items():
             if not (old.named and with_state):
+                old.lapses.append(self.crashed)
                 self.subscriptions[name] = Subscription(old.text, old.named, name=old.name)
             self.subscribe(self.subscriptions[name], now)
 

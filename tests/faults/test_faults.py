@@ -55,6 +55,8 @@ FOUND = {
     "an old proof looks fresh after a stall": (4527, "adaptive"),
     "a twin's reboot costs the other its link": (1100, "tree"),
     "probes pass over what a leaf wants": (1335, "semiprobabilistic"),
+    "a subscriber with no route takes up the window": (133, "adaptive"),
+    "a subscriber that is long gone holds up the publisher": (309, "adaptive"),
     "push answers with a large event until the channel is full": (4022, "adaptive"),
 }
 

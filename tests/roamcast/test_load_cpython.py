@@ -110,3 +110,38 @@ def test_a_node_started_from_a_copy_of_a_state_does_not_silence_the_original():
     net.boot("d", node_id=2, saved=list(net.stored["c"].items()))
     net.join("b", "d").run(20_000).publish("a", n=1)
     assert net.run(2000).received("c") == [1]
+
+
+def test_a_relay_hands_its_events_to_a_subscriber_that_has_restarted():
+    net = line("abc")
+    net.crash("c")
+    pour(net, "a", 10)
+    net.run(10_000).crash("a")
+    net.boot("c")
+    net.subscribe("c", durable=True)
+    assert sorted(net.run(40_000).received("c")) == list(range(10))
+    assert not drops(net)
+
+
+@pytest.mark.slow
+def test_large_events_that_outrun_a_new_filter_are_accepted_only_as_they_can_be_sent():
+    net = Network(ciphers=[], log="off").join(*"abcd").run(5000)
+    net.subscribe("d")
+    pour(net, "a", 700, pad="x" * 3500)
+    assert sorted(net.run(30_000).received("d")) == list(range(700))
+
+
+def test_a_publisher_that_missed_a_filter_looks_back_for_its_subscriptions_too():
+    net = Network().join("a", "b")
+    net.join("c").subscribe("c", "n = 1")
+    net.run(40_000).publish("a", n=1)
+    net.run(5000).subscribe("c", "n = 2")
+    assert net.run(100).join("b", "c").run(10_000).received("c") == [1]
+
+
+def test_a_newcomer_is_sent_nothing_from_long_before_its_subscriptions():
+    net = Network().join("a", "b")
+    net.join("c").run(5000).publish("a", n=1)
+    for text in ("n = 0", "TRUE"):
+        net.run(3000).subscribe("c", text)
+    assert not net.run(100).join("b", "c").run(10_000).sent("event")

@@ -195,3 +195,20 @@ def test_pub_says_why_it_waits(machine):
     publish(node, 64, HOUR)
     pub = machine.command("pub", "--state", node.state, "--keep", HOUR, "n=64")
     pub.wait_to_say("waiting, since 64 kept events wait for a subscriber")
+
+
+def test_restarts_soon_after_a_full_disk_repeat_no_live_event(machine):
+    sensor, base = pair(machine)
+    archive(base)
+    wait_for(lambda: sensor.status()["routes"])
+    limit_files(base, 0)
+    publish(sensor, 5)
+    read_until(base, lambda events: len(events) == 5)
+    wait_for(lambda: not named(base)["held"])
+    for _ in range(2):
+        base.command.stop()
+        base.start()
+    sensor.wait_for_neighbours(base)
+    wait_for(lambda: base.status()["boot"][:8] in str(sensor.status()["routes"]))
+    marker = sensor.publish(n=-1)
+    assert read_until(base, bool)[0].id == marker

@@ -144,3 +144,14 @@ def test_a_leaf_is_answered_only_once_all_is_stored():
         board.driver.turn()
         assert len(leaf.memory.readings) == left
     assert board.driver.node.status()["drops"] == {"not_stored": 2}
+
+
+@on_asyncio
+async def test_a_full_queue_gives_up_live_events_and_no_kept_one():
+    pair = Pair()
+    readings = await pair.receiver.subscribe("TRUE", 4)
+    pair.run(3000)
+    for n in range(9):
+        pair.sender.node.publish({"n": n}, pair.sender.clock(), 60_000 if n < 2 else 0)
+        pair.run(500)
+    assert [readings.pop().attrs["n"] for _ in range(4)] == [0, 1, 7, 8]

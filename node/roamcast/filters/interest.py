@@ -1,6 +1,6 @@
 """An interest: one encoded filter that stands for all of a node's subscriptions."""
 
-from roamcast.filters.form import ANY, EVERYTHING, check
+from roamcast.filters.form import ANY, EQUAL, EVERYTHING, check
 from roamcast.wire import cbor
 
 TYPE_CHECKING = False
@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from roamcast.filters import Filter
 
 ALL_EVENTS = cbor.encode(EVERYTHING)
+_MOVED = "moved to "
 
 
 def read_interest(data: bytes, limit: int) -> "tuple[bytes, Filter]":
@@ -15,3 +16,18 @@ def read_interest(data: bytes, limit: int) -> "tuple[bytes, Filter]":
     if len(data) > limit:
         return ALL_EVENTS, EVERYTHING
     return data, check(cbor.decode(data)) if data else [ANY]
+
+
+def moved_to(tag: bytes) -> bytes:
+    """The interest of a tag whose node has restarted under another. No event matches it."""
+    return cbor.encode([EQUAL, "roamcast", _MOVED + tag.hex()])
+
+
+def new_tag(interest: "Filter") -> bytes:
+    """The reverse of `moved_to`; empty for any other interest."""
+    if interest[:2] == [EQUAL, "roamcast"] and str(interest[2]).startswith(_MOVED):
+        try:
+            return bytes.fromhex(interest[2][len(_MOVED) :])
+        except ValueError:
+            pass
+    return b""

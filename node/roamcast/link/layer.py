@@ -178,6 +178,11 @@ class LinkLayer:
                     return False
         return True
 
+    def cost_us(self, size: int) -> int:
+        """Of the slowest link's budget, for that many more bytes in its frames."""
+        percent = self.node.limits.airtime_percent
+        return max([k.cost_us(size, percent) - k.cost_us(0, percent) for k in self.links] or [0])
+
     def events(self) -> "list[Event]":
         """Those that wait for a link on which there is anybody, whole or in fragments."""
         events: "list[Event]" = []

@@ -20,7 +20,7 @@ from roamcast.wire.receipt import read_receipt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Container, Iterable
 
     from roamcast.clock import Timer
     from roamcast.context import Context
@@ -60,6 +60,7 @@ class KeptEvents:
         self.jammed = False  # no event can make room, as of the latest tick
         self.backlog: "list[Held]" = []  # to be looked at in this round, the next one last
         self.unanswered: "list[tuple[Held, int]]" = []  # lately sent, and until when we wait
+        self.silent: list[bytes] = []  # who let that time pass, and so doesn't hold up the others
         self.timer: "Timer | None" = None
         self.clock.every(1000, self._tick)
 
@@ -111,7 +112,9 @@ class KeptEvents:
         Receipts set the pace of large ones, whose fragments would collide from hop to hop.
         """
         now = self.store.now()
-        self.unanswered = [each for each in self.unanswered if now < each[1]]
+        while self.unanswered and self.unanswered[0][1] <= now:
+            receipts = self.unanswered.pop(0)[0].receipts
+            self.silent = [tag for tag in self.audience if tag not in receipts]
         room = _FLIGHT * min([stack.link.room for stack in self.publisher.stacks])
         if sum([len(held.body) for held, _ in self.unanswered]) >= room:
             return False
@@ -132,14 +135,13 @@ class KeptEvents:
         """An event gives way only if somebody has it, and all others have had a fair chance."""
         for held in () if self.jammed else self.store.held:
             if held.claimed:
-                owed = self._owed(held)
-                if owed and held.tries <= 3:
+                if held.tries <= 3 and self._awaited(held, _PRESENT):
                     continue
-                if owed:
-                    self.node.drop("kept_full", held.name)
-            elif not held.stored or self._awaited(held):
+            elif not held.stored or self._awaited(held, held.lifetime):
                 continue
-            self.store.remove(held)
+            if self._awaited(held, held.lifetime):
+                self.node.drop("kept_full", held.name)
+            self._release(held)
             return
         self.jammed = True
         raise Busy("%d kept events wait for a subscriber" % len(self.store.held))
@@ -160,15 +162,22 @@ class KeptEvents:
     def _local(self, held: "Held") -> Event:
         return Event(held.name, self.clock.now, held.body, *self.store.slots(held))
 
-    def _owed(self, held: "Held") -> bool:
-        """Whether a subscriber that is there lacks it."""
-        audience = self.audience
-        return _wanted(held, [audience[tag] for tag in audience if tag not in held.receipts])
+    def _release(self, held: "Held") -> None:
+        self.store.remove(held)
+        if held in self.backlog:
+            self.backlog.remove(held)
 
-    def _awaited(self, held: "Held") -> bool:
-        """Whether a subscriber wants it that was there lately, and so may be back in time."""
-        since = self.store.now() - held.lifetime
-        return _wanted(held, [interest for interest, seen in self.known.values() if seen > since])
+    def _owed(self, held: "Held", but: "Container[bytes]" = ()) -> bool:
+        """Whether a subscriber that is there lacks it."""
+        lacking = [tag for tag in self.audience if tag not in held.receipts and tag not in but]
+        return _wanted(held, [self.audience[tag] for tag in lacking])
+
+    def _awaited(self, held: "Held", within: int) -> bool:
+        """Whether a subscriber lacks it that was there within some ms, and so may be back."""
+        since = self.store.now() - within
+        known = self.known
+        lacking = [tag for tag in known if tag not in held.receipts and known[tag][1] > since]
+        return _wanted(held, [known[tag][0] for tag in lacking])
 
     def _tick(self) -> None:
         now = self.store.now()
@@ -176,7 +185,7 @@ class KeptEvents:
         for held in [held for held in self.store.held if now - held.born > held.lifetime]:
             if not (held.claimed or held.stored) or self._owed(held):
                 self.node.drop("unclaimed", held.name)
-            self.store.remove(held)
+            self._release(held)
         for tag in sorted(tag for tag in self.doubted if self.doubted[tag] <= now):
             del self.doubted[tag]
             self._forget_receipts(tag)
@@ -308,8 +317,11 @@ class KeptEvents:
             held.claimed = True
             if tag not in held.receipts:
                 held.receipts = tag + held.receipts[: 4 * limits.subscribers]
+                self.silent = [each for each in self.silent if each != tag]
         self.unanswered = [
-            each for each in self.unanswered if tag not in each[0].receipts or self._owed(each[0])
+            (held, until)
+            for held, until in self.unanswered
+            if tag not in held.receipts or self._owed(held, self.silent)
         ]
         self.jammed = False
 

@@ -69,7 +69,7 @@ class KeptStore:
         self.held.remove(held)
         self.size -= len(held.body)
         self.node.saves[KEPT_EVENT + held.name] = None
-        held.lifetime = -1  # it may still be in a backlog
+        held.lifetime = -1  # for whoever still has it in hand
 
     def slots(self, held: Held) -> tuple[bytes, bytes]:
         """Those of a copy that sets out now."""

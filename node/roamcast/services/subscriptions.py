@@ -146,12 +146,15 @@ class Subscriptions:
             pass
         return ALL_EVENTS
 
-    def since(self) -> int:
-        """The earliest time of publication that a recent subscription still wants."""
+    def since(self) -> tuple[int, bool]:
+        """The earliest time of publication that a recent subscription wants; whether any is old."""
         now = self.clock.now
-        return min(
-            [now] + [since for _, made, since in self.table.values() if now - made < LIFETIME]
-        )
+        recent = [since for _, made, since in self.table.values() if now - made < LIFETIME]
+        return min([now] + recent), len(recent) < len(self.table)
+
+    def durable(self) -> bool:
+        """Whether any wants events from before it was made."""
+        return any(since < made for _, made, since in self.table.values())
 
     def offer(self, event: "Event", via: str) -> list[int]:
         """Delivers an event to those who want it and haven't had it. Gives all who want it."""

@@ -19,7 +19,7 @@ WANT_FILTER = 0
 WANT_NUMBER = 1
 DIGEST_RECORD = ">5s2s"  # a short key; the handle of who should have it, or of who is asked
 
-LONGEST_AGE = 0xFFFF  # ms, of a filter
+LONGEST_AGE = 0xFFFE  # ms, of a filter. The lowest bit says whether there are older subscriptions
 
 
 def read_slot(slot: bytes) -> tuple[int, list[tuple[bytes, bytes, int]]]:
@@ -36,14 +36,14 @@ def ack_check(hops: int, tags: list[bytes]) -> int:
     return (hops + sum([tag[3] for tag in tags])) & 0xFF
 
 
-def pack_filter(route: bytes, age: int, interest: bytes) -> bytes:
-    """A route, the ms for which its subscriber has wanted events, and which."""
-    return route + struct.pack(">H", min(age, LONGEST_AGE)) + interest
+def pack_filter(route: bytes, age: int, older: bool, interest: bytes) -> bytes:
+    """A route, the ms for which the latest subscriptions have wanted events, and which."""
+    return route + struct.pack(">H", min(age + 1, LONGEST_AGE) & ~1 | older) + interest
 
 
-def read_filter(payload: bytes) -> tuple[bytes, int, int, int, int, bytes]:
-    """The route's fields, the age and the interest."""
+def read_filter(payload: bytes) -> tuple[bytes, int, int, int, int, bool, bytes]:
+    """The route's fields, the age, whether there are older subscriptions, and the interest."""
     if len(payload) < ROUTE_BYTES + 2:
         raise Malformed("filter cut short")
     tag, number, distance, version, age = struct.unpack_from(ROUTE_RECORD + "H", payload)
-    return tag, number, distance, version, age, payload[ROUTE_BYTES + 2 :]
+    return tag, number, distance, version, age & ~1, bool(age & 1), payload[ROUTE_BYTES + 2 :]

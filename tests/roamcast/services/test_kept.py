@@ -176,3 +176,34 @@ def test_an_own_event_that_is_stored_here_waits_for_a_subscriber_that_is_away():
     with raises(Busy, "64 kept events"):
         for n in range(100):
             net.run(100).publish("a", keep=HOUR, n=n)
+
+
+def test_an_event_that_makes_room_while_a_subscriber_is_away_is_counted():
+    net = Network(profile="board", log="off").join("near", "a", "away")
+    for name in ("near", "away"):
+        net.subscribe(name)
+    net.run(5000).publish("a", keep=HOUR, n=-1)
+    net.run(3000).cut("a", "away")
+    net.run(150_000)
+    for n in range(70):
+        net.run(500).publish("a", keep=HOUR, n=n)
+    assert len(net.join("a", "away").run(30_000).received("away")) == 1 + 64
+    assert net["a"].status()["drops"]["kept_full"] == 70 - 64
+
+
+def test_a_subscriber_without_room_does_not_hold_up_the_others():
+    net = Network(log="off", ciphers=[]).join("full", "a", "b")
+    net["full"].subscriptions.pause(net.subscribe("full"), True)
+    net.subscribe("b")
+    net.run(5000)
+    for n in range(60):
+        net.run(200).publish("a", keep=HOUR, n=n, pad="x" * 1000)
+    assert len(net.run(2000).received("b")) == 60
+
+
+def test_the_backlog_holds_no_event_that_has_made_room():
+    net = Network(stack="flood", profile="board", log="off").join("a", "b")
+    net.subscribe("a", name=b"archive")
+    for n in range(200):
+        net.run(10).publish("a", keep=HOUR, n=n, pad="x" * 500)
+    assert len(net["a"].kept.backlog) <= len(net["a"].kept.store.held)

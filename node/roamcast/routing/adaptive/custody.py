@@ -72,7 +72,7 @@ class Custody:
         history = self.history
         if history.owed or (self.link.starting() and history.full()):
             return False
-        return self._has_room()
+        return not history.overdrawn() and self._has_room()
 
     def _has_room(self) -> bool:
         if len(self.jobs.flying) >= self.node.limits.window:
@@ -87,12 +87,17 @@ class Custody:
         reachable = [tag for tag, gradient in self.gradients.table.items() if gradient.next]
         if any(tag in reachable for tag in spare.pending):
             return False
-        return bool(reachable) or self.clock.now - spare.began > _PATIENCE
+        now = self.clock.now
+        awaited = [self.gradients.table.get(tag) for tag in spare.pending]
+        recent = any(gradient and now - gradient.changed < LIFETIME for gradient in awaited)
+        return bool(reachable) or not recent or now - spare.began > _PATIENCE
 
     def start(self, event: "Event", tags: list[bytes]) -> None:
         self.history.add(event, tags)
         if tags:
             self._set_out(event, tags)
+        elif self.overlay.peers:
+            self.history.charge(self.link.cost_us(len(event.body)))
 
     def _set_out(self, event: "Event", tags: list[bytes]) -> None:
         job = self.jobs.table.get(event.short)
@@ -226,6 +231,10 @@ class Custody:
                 if not job.pending:
                     self.strain -= self.strain >> 4
                     self.jobs.rest(job)
+        # What is left may have no route, and then mustn't take up the window.
+        if job.event.short in self.jobs.flying and not any(t in job.relays for t in job.pending):
+            self.jobs.rest(job)
+            self._park(job)
 
     # Sending.
 
@@ -244,6 +253,10 @@ class Custody:
 
     def _send(self, job: "Job", wait: int = 0) -> None:
         self.jobs.rest(job)
+        if job.tries:
+            self._follow_restarts(job)
+            if not job.pending:
+                return
         event = job.event
         # A relay that was named may well have the event, and another would make a second copy.
         loyal = job.relays if 0 < job.tries < _LOYAL else None
@@ -265,11 +278,24 @@ class Custody:
             self.jobs.flying[event.short] = job
             self._wake(job, wait + _QUEUED)
         else:
-            self.jobs.parked[event.short] = job
-            job.tries = job.tries or 1
-            # The longer they have waited, the more thinly they set out when a partition heals.
-            spread = min((self.clock.now - job.began) // 2, 2500)
-            self._wake(job, 100 + self.clock.between(0, spread))
+            self._park(job)
+
+    def _park(self, job: "Job") -> None:
+        self.jobs.parked[job.event.short] = job
+        job.stage = _UNSENT
+        job.tries = job.tries or 1
+        # The longer they have waited, the more thinly they set out when a partition heals.
+        spread = min((self.clock.now - job.began) // 2, 2500)
+        self._wake(job, 100 + self.clock.between(0, spread))
+
+    def _follow_restarts(self, job: "Job") -> None:
+        for tag in job.pending[:]:
+            if successor := self.gradients.successor(tag):
+                job.pending.remove(tag)
+                hops = job.taken.pop(tag)
+                if successor not in job.taken:
+                    job.taken[successor] = hops
+                    job.pending.append(successor)
 
     def _on_sent(self, message: "Message") -> None:
         now = self.clock.now

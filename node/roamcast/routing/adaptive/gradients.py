@@ -9,14 +9,15 @@ anew, so a node with no feasible offer is soon served, and it can also ask for a
 
 Beacons carry only the version of a subscriber's filter. The filter itself is flooded when it
 changes and fetched from a neighbour by whoever missed that. A node that has restarted withdraws the
-filter of its former tag, so that nobody goes on holding events for that.
+filter of its former tag, so that nobody goes on holding events for that. If it still wants those,
+it names its new tag in the filter's place.
 """
 
 import struct
 import sys
 
 from roamcast.clock import newer
-from roamcast.filters.interest import read_interest
+from roamcast.filters.interest import moved_to, new_tag, read_interest
 from roamcast.overlay import HOP
 from roamcast.routing.adaptive.horizon import UNREACHABLE, Horizon
 from roamcast.wire.adaptive import (
@@ -50,6 +51,7 @@ _PROMPT = 400  # and after a new route or filter: whoever missed it finds out on
 
 
 class Gradient:
+    older = False  # whether the subscriber has subscriptions from before `since`
     edition = 0  # of this node's subscriptions, in its own gradient
 
     def __init__(self, tag: bytes, now: int) -> None:
@@ -97,6 +99,11 @@ class Gradients:
         if self.former:
             self.table[self.former] = Gradient(self.former, self.clock.now)
 
+    def successor(self, tag: bytes) -> bytes:
+        """The tag under which a subscriber has restarted and wants its events; empty if none."""
+        gradient = self.table.get(tag)
+        return new_tag(gradient.filter) if gradient else b""
+
     def withdrawn(self, tag: bytes) -> bool:
         gradient = self.table.get(tag)
         if not gradient or gradient.interest or not gradient.version:
@@ -124,7 +131,7 @@ class Gradients:
             own.interest = interest
             own.edition = edition
             own.version = own.version % 255 + 1
-            own.since = self.stack.wants.since()
+            own.since, own.older = self.stack.wants.since()
             own.distance = 0 if interest else UNREACHABLE
             own.changed = own.asked = self.clock.now
             self._send_filter(own, 0)
@@ -180,7 +187,8 @@ class Gradients:
 
     def _send_filter(self, gradient: Gradient, wait: int) -> None:
         age = self.clock.now + wait - gradient.since
-        self.link.send(FILTERS, pack_filter(self._route(gradient), age, gradient.interest), wait)
+        payload = pack_filter(self._route(gradient), age, gradient.older, gradient.interest)
+        self.link.send(FILTERS, payload, wait)
 
     def _query(self, gradient: Gradient, whom: "Neighbour", what: int, number: int) -> None:
         if self.clock.now - gradient.asked >= 500:
@@ -221,7 +229,7 @@ class Gradients:
             self.on_subscriptions()
 
     def _on_filter(self, payload: bytes, sender: "Neighbour") -> None:
-        tag, number, distance, version, age, interest = read_filter(payload)
+        tag, number, distance, version, age, older, interest = read_filter(payload)
         gradient = self.table.get(tag) or self._admit(tag, distance)
         if not gradient:
             if tag == self.node.tag and self.own.interest:
@@ -230,12 +238,14 @@ class Gradients:
         self.offer(gradient, sender, number, distance)
         if _newer_version(version, gradient.version):
             if tag == self.former:
-                self.former, interest, version, age = b"", b"", version % 255 + 1, 0
+                interest = moved_to(self.node.tag) if self.stack.wants.durable() else b""
+                self.former, version, age, older = b"", version % 255 + 1, 0, False
             limit = self.node.limits.interest_bytes
             gradient.interest, gradient.filter = read_interest(interest, limit)
             # The age is that of the latest subscriptions, and a version that we missed had others.
-            missed = interest and version != gradient.version % 255 + 1
+            missed = older and version != gradient.version % 255 + 1
             gradient.version = version
+            gradient.older = older
             gradient.since = self.clock.now - (LONGEST_AGE if missed else age)
             gradient.source = None
             if self.node.journal.full:

@@ -7,7 +7,7 @@ the history by then can't be matched any more, so each is counted as `forgotten`
 
 from roamcast.filters import matches
 from roamcast.overlay import HOP
-from roamcast.wire.event import LIFETIME, Event, key_in
+from roamcast.wire.event import KEPT, LIFETIME, Event, key_in
 from roamcast.wire.origin import make_key, number_of, origin_of
 
 TYPE_CHECKING = False
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 # The ms by which a subscription's age may be understated, as it leaves out time in queues.
 _SLACK = 1000
 _SLACK_PER_HOP = 250
+# Events that nobody is known to want may come this many times as fast as the channel could carry
+# them, after a burst of this much airtime. Of any more, some would expire if a filter did arrive.
+_OVERDRIVE = 5
+_BURST_US = 10_000_000
 _RUNS = 64  # of forgotten events
 _RUN = 500  # ms that one of them spans at most
 
@@ -25,6 +29,7 @@ _RUN = 500  # ms that one of them spans at most
 class Entry:
     def __init__(self, event: Event, tags: list[bytes]) -> None:
         self.born = event.born
+        self.kept = bool(event.slots[KEPT])
         self.data = event.encode(event.born)  # far smaller than the event as an object
         self.tags = tags  # of those to whom it was sent, or is owed
 
@@ -61,6 +66,8 @@ class History:
         self.node = node
         self.entries: list[Entry] = []  # oldest first
         self.size = 0
+        self.unspent_us = 0  # as of `charged`
+        self.charged = node.clock.now
         self.forgotten: list[_Run] = []
         self.owed: list[tuple[Entry, bytes]] = []  # with the subscriber's tag, the next one first
 
@@ -69,9 +76,22 @@ class History:
         room = limits.recent_bytes - limits.event_bytes
         return len(self.entries) >= limits.recent or self.size > room
 
+    def charge(self, airtime_us: int) -> None:
+        """Takes what an event that went to nobody would have cost."""
+        self.unspent_us = self._unspent_us() + airtime_us
+        self.charged = self.node.clock.now
+
+    def overdrawn(self) -> bool:
+        return self._unspent_us() > _BURST_US
+
+    def _unspent_us(self) -> int:
+        return max(0, self.unspent_us - 1000 * _OVERDRIVE * (self.node.clock.now - self.charged))
+
     def add(self, event: Event, tags: list[bytes]) -> None:
         while self.full():
             entry = self._pop()
+            if entry.kept:
+                continue  # its holder sends it again
             if not (self.forgotten and self.forgotten[-1].extend(entry)):
                 self.forgotten = self.forgotten[1 - _RUNS :] + [_Run(entry)]
         self.entries.append(Entry(event, tags))
