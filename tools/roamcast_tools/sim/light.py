@@ -33,7 +33,7 @@ class LightNode:
         self.address = address
         self.tag = network.random.randbytes(4)
         self.handle = self.tag[:2]
-        self.node = self.router = self
+        self.node = self
         self.clock = network.clock
         self.link = network.link
         self.options = options
