@@ -241,7 +241,7 @@ class Custody:
     def _take(self, job: "Job", tags: list[bytes], hops: int, wait: int) -> None:
         for tag in tags:
             if len(job.taken) >= self.node.limits.subscribers and tag not in job.taken:
-                self.node.drop("custody_full", job.event.name)
+                self.node.drop("subscribers_full", job.event.name)
                 continue
             job.taken[tag] = hops
             if tag not in job.pending:

@@ -115,7 +115,7 @@ class History:
             due = entry.born > since and tag not in entry.tags
             if due and matches(gradient.filter, entry.event().attrs):
                 if len(self.owed) >= 2 * self.node.limits.recent:
-                    self.node.drop("custody_full", entry.event().name)
+                    self.node.drop("subscribers_full", entry.event().name)
                     continue
                 entry.tags = entry.tags + [tag]
                 self.owed.append((entry, tag))
