@@ -13,8 +13,7 @@ from roamcast.errors import Malformed
 from roamcast.link.layer import STALE
 from roamcast.wire.frame import pack, split
 from roamcast.wire.kinds import RELIABLE
-from roamcast.wire.reliable import HEADER_BYTES as HEADER_BYTES
-from roamcast.wire.reliable import OPENING, pack_header, read_segment
+from roamcast.wire.reliable import HEADER_BYTES, OPENING, pack_header, read_segment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

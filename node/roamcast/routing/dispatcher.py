@@ -16,8 +16,7 @@ A pattern for which there is no room is widened to all events: that costs frames
 from roamcast.filters.interest import ALL_EVENTS
 from roamcast.link.reliable import Reliable
 from roamcast.routing.patterns import Patterns, alternatives
-from roamcast.wire.forwarding import SUBSCRIPTION as SUBSCRIPTION
-from roamcast.wire.forwarding import pack_subscription, read_subscription
+from roamcast.wire.forwarding import SUBSCRIPTION, pack_subscription, read_subscription
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -19,10 +19,6 @@ from roamcast.protocol import load
 from roamcast.routing.dispatcher import Dispatcher
 from roamcast.routing.forwarding import Forwarding
 from roamcast.wire.event import ROUTE
-from roamcast.wire.forwarding import ACTIVATE as ACTIVATE
-from roamcast.wire.forwarding import FLUSH as FLUSH
-from roamcast.wire.forwarding import REC as REC
-from roamcast.wire.forwarding import RECACK as RECACK
 from roamcast.wire.forwarding import key_on_tree, read_tree_slot
 
 TYPE_CHECKING = False
