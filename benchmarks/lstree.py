@@ -6,7 +6,7 @@ python benchmarks/lstree.py [--nodes 10000] [--runs 10] [--order RDGM]
 import argparse
 import json
 
-from roamcast_tools.reproduce.overlays import catastrophe
+from roamcast_tools.study.reproduce.overlays import catastrophe
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

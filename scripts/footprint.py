@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from roamcast_tools.image import build
+from roamcast_tools.field.image import build
 
 ROOT = Path(__file__).resolve().parents[1]
 MICROPYTHON = ROOT / ".tools/micropython/bin/micropython"

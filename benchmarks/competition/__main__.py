@@ -16,7 +16,7 @@ from benchmarks.competition.systems import SYSTEMS
 from scripts.prepare import ROOT
 
 from roamcast.errors import Refused
-from roamcast_tools.terminal import say
+from roamcast_tools.common.terminal import say
 
 VERSION = 1
 OUT = ROOT / "runs" / "competition"

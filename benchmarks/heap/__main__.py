@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from roamcast_tools.image import build
+from roamcast_tools.field.image import build
 
 from .crowd import LOADS
 from .process import Failed

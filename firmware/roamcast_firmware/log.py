@@ -7,7 +7,7 @@
 Every later file of a boot starts by restating what still holds, as on Linux. An empty file
 `NUMBER.trial` marks one with records of a trial, which goes last until it has been fetched.
 
-`roamcast_tools.boards` turns this into the JSON Lines that every other node writes.
+`roamcast_tools.field.boards` turns this into the JSON Lines that every other node writes.
 """
 
 import os

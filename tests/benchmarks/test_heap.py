@@ -5,7 +5,7 @@ from benchmarks.heap.process import Failed
 from benchmarks.heap.run import run
 
 from needs import tool
-from roamcast_tools.image import build
+from roamcast_tools.field.image import build
 
 pytestmark = pytest.mark.slow
 

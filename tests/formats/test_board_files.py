@@ -10,7 +10,7 @@ from roamcast_host.keys import write_keys
 from roamcast_radio.base import Spec
 from roamcast_radio.serial import SerialRadio
 from roamcast_runtime import framing
-from roamcast_tools.boards.logs import read_log
+from roamcast_tools.field.boards.logs import read_log
 from samples import KEYS, every_release
 
 

@@ -9,9 +9,9 @@ import pytest
 
 from own_stacks import forgotten
 from roamcast_tools.cli import main
+from roamcast_tools.observe import trial_record
 from roamcast_tools.scenario import Publish, build, load
 from roamcast_tools.sim import Simulation, simulate
-from roamcast_tools.trial import record
 from samples import every_release, lacking, unpack
 
 
@@ -74,7 +74,7 @@ def test_a_report_becomes_a_replay(release, tmp_path, capsys):
 
 @every_release
 def test_a_trial_record_gives_its_plan(release, tmp_path):
-    trial = record.read(unpack(release / "linux/trial.tar.xz", tmp_path) / "trial.json")
+    trial = trial_record.read(unpack(release / "linux/trial.tar.xz", tmp_path) / "trial.json")
     assert (trial["name"], trial["phases"], trial["duration"]) == ("sample", ["adaptive"], 3)
     assert (list(trial["nodes"]), trial["subscribers"]) == (["1", "2"], [1])
     assert [mark["text"] for mark in trial["marks"]] == ["gate opened"]
@@ -96,7 +96,7 @@ def test_a_report_explains_a_loss(release, tmp_path, capsys):
 @pytest.mark.slow  # it imports matplotlib
 @every_release
 def test_a_sweeps_sheets_start_with_the_columns_that_they_had(release, tmp_path):
-    from roamcast_tools.sweep import output
+    from roamcast_tools.study.sweep import output
 
     result = simulate(build(load(release / "written/scenario.toml")))
     output.write(tmp_path, ["stack.name"], {("adaptive",): [result]})

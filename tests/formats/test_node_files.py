@@ -21,8 +21,8 @@ from roamcast_host.keys import read_keys
 from roamcast_host.roster import Entry
 from roamcast_host.store import Store
 from roamcast_radio import ibss, parse_spec
-from roamcast_tools.provision.changes import RECORD, Changes
-from roamcast_tools.provision.system import System
+from roamcast_tools.field.provision.changes import RECORD, Changes
+from roamcast_tools.field.provision.system import System
 from samples import KEYS, READING, every_release, lacking
 
 from .stand_ins import OnAPi, converse

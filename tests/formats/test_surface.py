@@ -68,7 +68,7 @@ def test_docs_examples_and_starter_files_import_only_public_names():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
         programs |= {f"{page.name}, block {n}": block for n, block in enumerate(blocks, 1)}
-    for folder in ("examples", "tools/roamcast_tools/starter/files"):
+    for folder in ("examples", "tools/roamcast_tools/cli/starter/files"):
         programs |= {path.name: path.read_text() for path in (ROOT / folder).rglob("*.py")}
     imported = set()
     for place, program in programs.items():

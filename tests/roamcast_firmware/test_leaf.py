@@ -138,7 +138,7 @@ def test_flash_refuses_what_a_leaf_cannot_use(bench):
     board = bench.blank()
     words = ["flash", board.port, "--key", bench.key, "--leaf", 1, "--id", 9, "--app"]
     assert "no `def read()`" in refusal(
-        roamcast(*words, ROOT / "tools/roamcast_tools/starter/files/sensor.py")
+        roamcast(*words, ROOT / "tools/roamcast_tools/cli/starter/files/sensor.py")
     )
-    words.append(ROOT / "tools/roamcast_tools/starter/files/leaf.py")
+    words.append(ROOT / "tools/roamcast_tools/cli/starter/files/leaf.py")
     assert "takes no --stack" in refusal(roamcast(*words, "--stack", "flood"))

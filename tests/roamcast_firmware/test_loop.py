@@ -7,7 +7,7 @@ import pytest
 from boards import HARD, POWER, WATCHDOG
 from nodes import PATIENCE, roamcast, wait_for
 from roamcast_host.client import Client
-from roamcast_tools.boards import read_log
+from roamcast_tools.field.boards import read_log
 
 pytestmark = pytest.mark.slow
 

@@ -12,8 +12,8 @@ from boards import STAND_INS
 from needs import ROOT, tool
 from nodes import free_ports
 from roamcast.errors import Refused
-from roamcast_tools.boards import read_log
-from roamcast_tools.boards.logs import merge
+from roamcast_tools.field.boards import read_log
+from roamcast_tools.field.boards.logs import merge
 
 PRELUDE = """
 from roamcast_firmware.log import Log

@@ -7,8 +7,8 @@ import pyarrow.parquet
 import pytest
 
 from gateways import arrival, report
-from roamcast_tools import terminal
 from roamcast_tools.cli import main
+from roamcast_tools.common import terminal
 
 
 @pytest.fixture

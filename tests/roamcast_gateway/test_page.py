@@ -18,7 +18,7 @@ from roamcast_gateway.database import now_ms
 from roamcast_host.client import Client
 from roamcast_host.roster import Entry
 from roamcast_runtime.agent import PLAN
-from roamcast_tools.trial.plan import Plan
+from roamcast_tools.field.trial.plan import Plan
 
 pytestmark = pytest.mark.slow
 

@@ -18,8 +18,8 @@ import tty
 from needs import ROOT, tool
 from nodes import free_ports, udp_link, wait_for
 from roamcast_host.keys import new_key, write_key
-from roamcast_tools.boards import parcel
-from roamcast_tools.boards.install import CONFIG, MAIN
+from roamcast_tools.field.boards import parcel
+from roamcast_tools.field.boards.install import CONFIG, MAIN
 
 STAND_INS = ROOT / "tests/support/esp32"
 POWER, HARD, WATCHDOG, SLEEP, SOFT = range(1, 6)

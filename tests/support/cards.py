@@ -4,7 +4,7 @@ import re
 import struct
 import zipfile
 
-from roamcast_tools.provision import package
+from roamcast_tools.field.provision import package
 
 AARCH64, ARM, X86_64 = 183, 40, 62
 SWITCH = "var/lib/NetworkManager/NetworkManager.state"

@@ -36,7 +36,7 @@ def roamcast_network(
     try:
         from roamcast_tools.emulate import Emulation
     except ModuleNotFoundError as error:
-        from roamcast_tools import extras
+        from roamcast_tools.common import extras
 
         raise pytest.fail.Exception(str(extras.explain(error)), pytrace=False) from None
 

@@ -13,8 +13,8 @@ from roamcast_host import identity, protocol
 from roamcast_host.client import Client
 from roamcast_host.keys import write_keys
 from roamcast_host.logs import LogFiles
-from roamcast_tools.provision.changes import RECORD, Changes, File, Link
-from roamcast_tools.provision.system import System
+from roamcast_tools.field.provision.changes import RECORD, Changes, File, Link
+from roamcast_tools.field.provision.system import System
 from samples import KEYS, READING
 
 from ..stand_ins import OnAPi, converse

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from needs import ROOT
-from roamcast_tools import extras
 from roamcast_tools.cli._table import COMMANDS
+from roamcast_tools.common import extras
 
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 BROUGHT_ALONG = {"py4j": "pyspark", "starlette": "fastapi"}

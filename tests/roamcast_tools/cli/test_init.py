@@ -13,8 +13,7 @@ import pytest
 
 from boards import Bench
 from nodes import free_ports, roamcast, wait_for
-from roamcast_tools import starter
-from roamcast_tools.cli import main
+from roamcast_tools.cli import main, starter
 
 READING = re.compile(r"node (\d+) reads \d\d\.\d")
 

@@ -210,7 +210,7 @@ def test_a_gateway_says_nothing_of_its_node_once_the_run_is_over():
             logging.warning("after")
 
         control.ask, cli.main = ask, gateway
-        runpy.run_module("roamcast_tools.emulate.late_gateway", run_name="__main__")
+        runpy.run_module("roamcast_tools.cli._late_gateway", run_name="__main__")
     """
     command = ["env", "ROAMCAST_EMULATION=run", sys.executable, "-c", script]
     assert subprocess.run(command, capture_output=True, text=True).stderr == "WARNING:root:during\n"

@@ -2,10 +2,10 @@ import networkx
 import pytest
 
 from roamcast.errors import Refused
-from roamcast_tools.reproduce.experiment import Trial
-from roamcast_tools.reproduce.multipath import SCENARIO
 from roamcast_tools.scenario.internet import TransitStub, TwoLevel
 from roamcast_tools.sim.simulation import Simulation
+from roamcast_tools.study.reproduce.experiment import Trial
+from roamcast_tools.study.reproduce.multipath import SCENARIO
 
 SMALL = {"topology.domains": 1, "topology.transit": 3, "topology.size": 3, "topology.peers": 6}
 

@@ -6,7 +6,7 @@ from own_stacks import NEARBY, forgotten
 from roamcast.errors import Refused
 from roamcast_tools.scenario import build, load
 from roamcast_tools.sim import simulate
-from roamcast_tools.sweep.grid import lay_out
+from roamcast_tools.study.sweep.grid import lay_out
 
 SCENARIO = """
 warmup = 4

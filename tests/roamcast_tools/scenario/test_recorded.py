@@ -3,7 +3,7 @@ import pytest
 from roamcast.errors import Refused
 from roamcast_tools.scenario import build, load
 from roamcast_tools.scenario.plan import Edge, Publish
-from roamcast_tools.sweep.grid import lay_out
+from roamcast_tools.study.sweep.grid import lay_out
 
 SCENARIO = """
 duration = 30

@@ -21,7 +21,7 @@ from roamcast_tools.analysis.summary.findings import Findings, gather
 from roamcast_tools.analysis.tables import Tables
 from roamcast_tools.analysis.timing import trials
 from roamcast_tools.analysis.timing.timeline import lay_out
-from roamcast_tools.folder import claim
+from roamcast_tools.common.folder import claim
 
 SUMMARY, MARKER = "summary.json", ".roamcast-report"
 _OURS = (report.PAGE, SUMMARY, "tables", "by-run", "plots", "csv")

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import SparkSession
 
 from roamcast.errors import Refused
-from roamcast_tools.folder import remove
+from roamcast_tools.common.folder import remove
 
 
 class File(NamedTuple):

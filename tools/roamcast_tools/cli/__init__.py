@@ -63,7 +63,7 @@ def _run(words: list[str], signals: Signals) -> int:
     except SystemExit as ended:  # after --help, whose text is still to be flushed
         return int(ended.code or 0)
     except ModuleNotFoundError as error:
-        from roamcast_tools import extras
+        from roamcast_tools.common import extras
 
         advice = extras.explain(error, _table.COMMANDS[name].extra)
         if advice is error or {"-h", "--help"}.isdisjoint(words):

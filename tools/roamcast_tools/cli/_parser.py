@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from roamcast.errors import Refused
 from roamcast_tools.cli._shared import SHARED
-from roamcast_tools.terminal import columns
+from roamcast_tools.common.terminal import columns
 
 _EXAMPLES = "\nExamples:\n"
 _WIDEST = 100

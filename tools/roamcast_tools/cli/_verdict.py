@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from roamcast_tools.cli import MISSED
+from roamcast_tools.common.terminal import say
 from roamcast_tools.observe import summarise
 from roamcast_tools.scenario import Plan
 from roamcast_tools.scenario.expect import missed
-from roamcast_tools.terminal import say
 
 
 def verdict(plan: Plan, result: dict[str, Any], as_json: bool) -> int:

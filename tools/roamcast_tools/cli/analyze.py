@@ -18,7 +18,7 @@ from roamcast_tools.analysis import report
 from roamcast_tools.analysis.pipeline import analyze
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import place
-from roamcast_tools.terminal import say
+from roamcast_tools.common.terminal import say
 
 
 def configure(parser: Parser) -> None:

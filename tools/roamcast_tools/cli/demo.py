@@ -14,9 +14,9 @@ from roamcast_tools.analysis import report
 from roamcast_tools.analysis.pipeline import analyze
 from roamcast_tools.analysis.spark import check_java
 from roamcast_tools.cli._parser import Parser
+from roamcast_tools.common.terminal import say
 from roamcast_tools.emulate.launch import emulate
 from roamcast_tools.scenario import build, load
-from roamcast_tools.terminal import say
 
 STACKS = ("adaptive", "flood")
 

@@ -20,8 +20,8 @@ from roamcast_host.keys import read_keys
 from roamcast_tools.cli import FAILED
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number
-from roamcast_tools.doctor import Finding, Patient, examine
-from roamcast_tools.terminal import say
+from roamcast_tools.common.terminal import say
+from roamcast_tools.field.doctor import Finding, Patient, examine
 
 _LONGEST_SECONDS = 3600
 

@@ -18,11 +18,11 @@ from roamcast_tools.cli import OVERLOADED, PROGRAM_FAILED
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import whole
 from roamcast_tools.cli._verdict import verdict
+from roamcast_tools.common.terminal import say
 from roamcast_tools.emulate import ProgramFailed
 from roamcast_tools.emulate.launch import emulate
 from roamcast_tools.emulate.options import MEDIA, Options
 from roamcast_tools.scenario import build, load
-from roamcast_tools.terminal import say
 
 _ANY_PORT = "127.0.0.1:0"
 

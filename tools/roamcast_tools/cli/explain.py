@@ -14,7 +14,7 @@ from roamcast_host.jsonform import dumps
 from roamcast_tools.analysis import explain
 from roamcast_tools.analysis.finished import opened
 from roamcast_tools.cli._parser import Parser
-from roamcast_tools.terminal import say
+from roamcast_tools.common.terminal import say
 
 
 def configure(parser: Parser) -> None:

@@ -20,7 +20,7 @@ from roamcast_gateway.search import Query
 from roamcast_host.protocol import state_folder
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import whole
-from roamcast_tools.terminal import Progress, say
+from roamcast_tools.common.terminal import Progress, say
 
 
 def configure(parser: Parser) -> None:

@@ -8,7 +8,7 @@ import argparse
 import json
 
 from roamcast_tools.cli._parser import Parser
-from roamcast_tools.image import build
+from roamcast_tools.field.image import build
 
 _BUILD = """Write the .mpy files, package.json and manifest.py.
 

@@ -19,11 +19,11 @@ from roamcast.errors import Refused
 from roamcast.leaves.leaf import INTERVALS
 from roamcast.stacks import LAYERS, resolve
 from roamcast_host.keys import read_keys
-from roamcast_tools.boards import batch, interpreter, parcel
-from roamcast_tools.boards.install import Installed, Parcel, install
 from roamcast_tools.cli._input import assignments
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path, whole
+from roamcast_tools.field.boards import batch, interpreter, parcel
+from roamcast_tools.field.boards.install import Installed, Parcel, install
 
 _FOR_NODES = ("key", "open", "app", "id", "stack", "stacks", "option", "log", "log_kb", "leaf")
 _FOR_RELAYS = ("stack", "stacks", "option", "log", "log_kb")

@@ -9,7 +9,7 @@ import argparse
 import shlex
 import sys
 
-from roamcast_tools import starter
+from roamcast_tools.cli import starter
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path
 

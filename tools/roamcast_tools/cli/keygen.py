@@ -16,7 +16,7 @@ from roamcast.errors import Refused
 from roamcast_host.keys import Keys, new_key, read_keys, write_key, write_keys
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path
-from roamcast_tools.terminal import say
+from roamcast_tools.common.terminal import say
 
 STEPS = (
     ("--add", Keys.added, "add a next key"),

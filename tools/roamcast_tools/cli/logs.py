@@ -12,8 +12,8 @@ import json
 import logging
 
 from roamcast.errors import Refused
-from roamcast_tools.boards import batch, fetch_logs
 from roamcast_tools.cli._parser import Parser
+from roamcast_tools.field.boards import batch, fetch_logs
 
 
 def configure(parser: Parser) -> None:

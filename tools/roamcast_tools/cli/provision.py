@@ -20,11 +20,11 @@ from roamcast_host import config
 from roamcast_tools.cli._input import assignments, node_settings
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path
-from roamcast_tools.provision import package
-from roamcast_tools.provision.changes import Changes, Entry, Tree
-from roamcast_tools.provision.contents import LIBRARY, STATE, contents
-from roamcast_tools.provision.system import System
-from roamcast_tools.terminal import Progress, say
+from roamcast_tools.common.terminal import Progress, say
+from roamcast_tools.field.provision import package
+from roamcast_tools.field.provision.changes import Changes, Entry, Tree
+from roamcast_tools.field.provision.contents import LIBRARY, STATE, contents
+from roamcast_tools.field.provision.system import System
 
 _LINK = "ibss:wlan0"
 

@@ -21,7 +21,7 @@ from roamcast_host.protocol import KEEP_SECONDS
 from roamcast_tools.cli._input import arriving_lines, assignments, bad_line
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number
-from roamcast_tools.terminal import say
+from roamcast_tools.common.terminal import say
 
 _PATIENCE_SECONDS = 3
 

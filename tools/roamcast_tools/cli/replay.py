@@ -15,7 +15,7 @@ from roamcast_tools.analysis import replay
 from roamcast_tools.analysis.finished import opened
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import whole
-from roamcast_tools.terminal import say
+from roamcast_tools.common.terminal import say
 
 
 def configure(parser: Parser) -> None:

@@ -13,8 +13,8 @@ from dataclasses import asdict
 
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import whole
-from roamcast_tools.reproduce import EXPERIMENTS, Claim, reproduce
-from roamcast_tools.terminal import Progress, table
+from roamcast_tools.common.terminal import Progress, table
+from roamcast_tools.study.reproduce import EXPERIMENTS, Claim, reproduce
 
 _FORMATS = {
     "share": "{:.1%}",

@@ -23,8 +23,8 @@ from roamcast_tools.cli import BAD_INPUT, FAILED
 from roamcast_tools.cli._input import assignments
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number
-from roamcast_tools.orders import Order
-from roamcast_tools.terminal import say
+from roamcast_tools.common.terminal import say
+from roamcast_tools.field.orders import Order
 
 
 def configure(parser: Parser) -> None:

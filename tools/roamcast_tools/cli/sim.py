@@ -13,9 +13,9 @@ import time
 
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._verdict import verdict
+from roamcast_tools.common.terminal import Progress, say
 from roamcast_tools.scenario import build, load
 from roamcast_tools.sim import simulate
-from roamcast_tools.terminal import Progress, say
 
 
 def configure(parser: Parser) -> None:

@@ -25,7 +25,7 @@ from roamcast_radio import capture, layers
 from roamcast_radio.pcap import PcapWriter
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number, place, whole
-from roamcast_tools.terminal import printable, say
+from roamcast_tools.common.terminal import printable, say
 
 _LONGEST_SECONDS = 10**8
 _UNREAD = {

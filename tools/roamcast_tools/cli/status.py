@@ -12,7 +12,7 @@ from typing import Any
 
 from roamcast_host.client import Client
 from roamcast_tools.cli._parser import Parser
-from roamcast_tools.terminal import headed, table
+from roamcast_tools.common.terminal import headed, table
 
 
 def configure(parser: Parser) -> None:

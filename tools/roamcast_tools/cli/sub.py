@@ -18,7 +18,7 @@ from roamcast_host.client import Client
 from roamcast_host.jsonform import dumps
 from roamcast_host.protocol import event_fields
 from roamcast_tools.cli._parser import Parser
-from roamcast_tools.terminal import say
+from roamcast_tools.common.terminal import say
 
 
 def configure(parser: Parser) -> None:

@@ -14,11 +14,11 @@ import json
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._shared import repeated
 from roamcast_tools.cli._values import whole
-from roamcast_tools.folder import claim
-from roamcast_tools.sweep import output
-from roamcast_tools.sweep.grid import lay_out
-from roamcast_tools.sweep.running import RESULTS, complete
-from roamcast_tools.terminal import say
+from roamcast_tools.common.folder import claim
+from roamcast_tools.common.terminal import say
+from roamcast_tools.study.sweep import output
+from roamcast_tools.study.sweep.grid import lay_out
+from roamcast_tools.study.sweep.running import RESULTS, complete
 
 
 def configure(parser: Parser) -> None:

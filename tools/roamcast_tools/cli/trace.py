@@ -13,7 +13,7 @@ import json
 
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number, path
-from roamcast_tools.terminal import printable, say
+from roamcast_tools.common.terminal import printable, say
 from roamcast_tools.traces import describe, read_trace, times
 
 _LISTED = 32

@@ -25,10 +25,10 @@ from roamcast_tools.cli import FAILED
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._shared import repeated
 from roamcast_tools.cli._values import number, path, whole
-from roamcast_tools.terminal import headed, say, table
-from roamcast_tools.trial import collect, record, sources, tracks
-from roamcast_tools.trial.control import Coordinator
-from roamcast_tools.trial.plan import Plan
+from roamcast_tools.common.terminal import headed, say, table
+from roamcast_tools.field.trial import collect, record, sources, tracks
+from roamcast_tools.field.trial.control import Coordinator
+from roamcast_tools.field.trial.plan import Plan
 
 _ACTIONS = {
     "start": """Check the nodes, spread a plan, and show who has confirmed.

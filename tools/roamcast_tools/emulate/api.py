@@ -24,7 +24,7 @@ from typing import Any, Self
 from roamcast.errors import Refused
 from roamcast_host.client import Client
 from roamcast_host.protocol import Message, NoNode
-from roamcast_tools.answer import read_result
+from roamcast_tools.common.answer import read_result
 from roamcast_tools.emulate import control
 from roamcast_tools.emulate.options import Options
 from roamcast_tools.traces.track import Point

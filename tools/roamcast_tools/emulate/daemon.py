@@ -16,9 +16,9 @@ from roamcast_host import protocol
 from roamcast_host.async_client import AsyncClient
 from roamcast_host.keys import write_key
 from roamcast_host.protocol import Event, Message, NoNode
+from roamcast_tools.common.folder import remove
 from roamcast_tools.emulate import showing
 from roamcast_tools.emulate.medium import Medium
-from roamcast_tools.folder import remove
 from roamcast_tools.scenario.plan import NodeSpec
 
 COMMAND_OUTPUT, COMMAND_ERRORS = "stdout.txt", "stderr.txt"

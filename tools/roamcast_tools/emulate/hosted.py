@@ -8,7 +8,7 @@ import os
 import pickle
 import sys
 
-from roamcast_tools.answer import last_act, write_result
+from roamcast_tools.common.answer import last_act, write_result
 from roamcast_tools.emulate.launch import emulate
 from roamcast_tools.scenario import build, load
 from roamcast_tools.scenario.expect import missed

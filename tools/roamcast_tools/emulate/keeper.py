@@ -21,9 +21,9 @@ from typing import BinaryIO, NamedTuple, TypeVar
 
 import psutil
 
-from roamcast_tools.answer import flush_output, last_act, read_result, write_result
+from roamcast_tools.common.answer import flush_output, last_act, read_result, write_result
+from roamcast_tools.common.interrupts import deferred
 from roamcast_tools.emulate.sandbox import adopt_orphans
-from roamcast_tools.interrupts import deferred
 
 MARK = "ROAMCAST_EMULATION"
 FOLDER_PREFIX = "roamcast-emulation-"

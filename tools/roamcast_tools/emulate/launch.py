@@ -10,6 +10,7 @@ from typing import Any
 import psutil
 
 from roamcast.errors import Refused
+from roamcast_tools.common.terminal import say
 from roamcast_tools.emulate import showing
 from roamcast_tools.emulate.keeper import Keep, kept
 from roamcast_tools.emulate.options import MEDIA, Options
@@ -19,7 +20,6 @@ from roamcast_tools.emulate.relay import Relay
 from roamcast_tools.emulate.sandbox import Unavailable, sandboxed
 from roamcast_tools.observe import prepare, reserved
 from roamcast_tools.scenario.plan import Plan
-from roamcast_tools.terminal import say
 
 _MAX_NODES = 1000  # A Linux bridge has 1,023 ports.
 _BYTES_PER_NODE = 30 << 20

@@ -14,6 +14,7 @@ from typing import Any
 from roamcast.errors import Refused
 from roamcast_host.keys import new_key
 from roamcast_host.protocol import Message
+from roamcast_tools.common.terminal import Progress, say
 from roamcast_tools.emulate import control, showing
 from roamcast_tools.emulate.actor import Actor
 from roamcast_tools.emulate.clock import Clock
@@ -29,7 +30,6 @@ from roamcast_tools.emulate.world import STEP_MS, World, steps
 from roamcast_tools.observe import Observer, Run
 from roamcast_tools.scenario.limits import MAX_SECONDS
 from roamcast_tools.scenario.plan import Action, Plan
-from roamcast_tools.terminal import Progress, say
 
 _CROWD_PER_PROCESSOR = 16
 _COMMAND_NICENESS, _COMMAND_NICENESS_IN_A_CROWD = 10, 19  # Below the daemons in either case.

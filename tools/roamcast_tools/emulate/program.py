@@ -15,12 +15,12 @@ from pathlib import Path
 import psutil
 
 from roamcast.errors import Refused
+from roamcast_tools.common.terminal import say
 from roamcast_tools.emulate.daemon import COMMAND_ERRORS, COMMAND_OUTPUT, NodeFailed, ending
 from roamcast_tools.emulate.keeper import MARK, marked
 from roamcast_tools.emulate.medium import Medium
 from roamcast_tools.scenario.loading import EXAMPLES
 from roamcast_tools.scenario.plan import NodeSpec, Plan
-from roamcast_tools.terminal import say
 
 _COMMAND_OF = "ROAMCAST_COMMAND_OF"  # Tells its processes from those of `roamcast exec`.
 # Python would otherwise lose all that it has buffered when it is stopped at the run's end.

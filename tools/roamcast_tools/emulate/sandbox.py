@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from roamcast.errors import Refused
-from roamcast_tools.answer import flush_output, last_act, read_result, write_result
-from roamcast_tools.interrupts import deferred
+from roamcast_tools.common.answer import flush_output, last_act, read_result, write_result
+from roamcast_tools.common.interrupts import deferred
 
 NEW_USER, NEW_PID, NEW_NET = 0x10000000, 0x20000000, 0x40000000
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36

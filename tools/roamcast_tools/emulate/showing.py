@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from roamcast_tools import extras
+from roamcast_tools.common import extras
 from roamcast_tools.emulate.options import Options
 from roamcast_tools.scenario.plan import Plan
 from roamcast_tools.scenario.values import Roster
@@ -35,7 +35,7 @@ def gateway(plan: Plan, out: Path, options: Options) -> Iterator[None]:
         yield
         return
     state = out / "nodes" / str(_host(plan, options))
-    command = [sys.executable, "-P", "-m", "roamcast_tools.emulate.late_gateway"]
+    command = [sys.executable, "-P", "-m", "roamcast_tools.cli._late_gateway"]
     command += [f"--state={state}", f"--listen={options.gateway}"]
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
     try:

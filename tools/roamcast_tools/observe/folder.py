@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from roamcast.errors import Refused
-from roamcast_tools.folder import claim, remove
+from roamcast_tools.common.folder import claim, remove
 from roamcast_tools.observe import truth
 
 RESULT_NAME = "result.json"

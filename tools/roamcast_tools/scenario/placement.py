@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
 
-from roamcast_tools.terminal import say
+from roamcast_tools.common.terminal import say
 from roamcast_tools.traces import ContactList, MeasuredLinks, Movement, Trace, read_trace, times
 from roamcast_tools.traces.limits import MAX_MAGNITUDE
 from roamcast_tools.traces.proximity import Contact

@@ -17,7 +17,7 @@ from roamcast_tools.analysis.replay import spells
 from roamcast_tools.analysis.replay.media import Medium, media_of
 from roamcast_tools.analysis.sheets import as_csv
 from roamcast_tools.analysis.tables import Row, Rows
-from roamcast_tools.folder import claim
+from roamcast_tools.common.folder import claim
 from roamcast_tools.scenario.recorded import EVENTS_VERSION, LINK_COLUMNS
 
 SCENARIO, LINKS, EVENTS = "replay.toml", "links.csv", "events.jsonl"

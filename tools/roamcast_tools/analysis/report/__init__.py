@@ -13,7 +13,7 @@ from roamcast_tools.analysis.report import comparison, figures, headlines, plots
 from roamcast_tools.analysis.sheets import as_csv
 from roamcast_tools.analysis.style import colour
 from roamcast_tools.analysis.summary.findings import Findings
-from roamcast_tools.terminal import aligned, printable
+from roamcast_tools.common.terminal import aligned, printable
 
 PAGE = "index.html"
 

@@ -15,7 +15,7 @@ from roamcast_tools.analysis.report.figures import CAUSES, cost_key
 from roamcast_tools.analysis.style import FAINT, MUTED, canvas, colour
 from roamcast_tools.analysis.summary.findings import Column, Findings
 from roamcast_tools.analysis.tables import Rows
-from roamcast_tools.terminal import printable
+from roamcast_tools.common.terminal import printable
 
 # Narrow enough that the text can still be read on a phone.
 _SIZE = (4.2, 2.6)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from roamcast_tools.sweep.estimates import critical_t, estimate
+from roamcast_tools.common.estimates import critical_t, estimate
 
 FEWEST_BATCHES = 3
 

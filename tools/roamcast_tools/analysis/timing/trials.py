@@ -15,7 +15,7 @@ from roamcast_tools.analysis.storage import storage
 from roamcast_tools.analysis.tables import Rows
 from roamcast_tools.analysis.timing.anchors import Reading
 from roamcast_tools.analysis.timing.clocks import Clock
-from roamcast_tools.trial import record
+from roamcast_tools.observe import trial_record
 
 NO_TRIAL = "none"
 
@@ -56,7 +56,7 @@ def read_plan(run: Run) -> Plan:
             nodes |= roster.read(path)
     for file in run.named(PLAN):
         with storage(file.location).fetched(file.location) as path:
-            plan = record.read(path)
+            plan = trial_record.read(path)
         listed = {int(node): _entry(fields) for node, fields in plan["nodes"].items()}
         return Plan(plan["id"], plan["started"], nodes | listed, frozenset(listed))
     return Plan(nodes=nodes)

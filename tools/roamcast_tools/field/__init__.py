@@ -1,0 +1,1 @@
+"""Work on real nodes: boards and their image, provisioning, the doctor, trials and orders."""

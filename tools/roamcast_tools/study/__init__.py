@@ -1,0 +1,1 @@
+"""Studies made of many simulated runs: sweeps, and the papers' experiments."""
