@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 IN_PARALLEL := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: help demo test quick bench setup lint footprint format pins
+.PHONY: help demo test quick bench setup lint footprint format docs pins
 
 help:  ## list these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -52,6 +52,9 @@ footprint: setup  ## the size of a board's image
 format: setup  ## apply ruff's formatting and safe fixes
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: setup  ## rewrite the manual's generated tables from the code
+	$(BIN)/python -m scripts.docs
 
 pins:  ## pin the versions that .venv has now
 	$(BIN)/python scripts/pins.py

@@ -1,6 +1,7 @@
-"""Every link from one page of the manual to a file or a heading leads somewhere."""
+"""The manual's links lead somewhere, and its generated tables say what the code does."""
 
 import re
+import runpy
 from collections import Counter
 from urllib.parse import unquote
 
@@ -55,3 +56,11 @@ def test_links_resolve(page):
 def test_the_readme_links_to_every_page():
     readme, *others = PAGES
     assert set(others) - {file for _, file, _ in links(readme)} == set()
+
+
+def test_the_generated_tables_are_up_to_date():
+    refreshed = runpy.run_path(str(ROOT / "scripts/docs.py"))["refreshed"]
+    empty = "<!-- generated: drops -->\n<!-- end -->"
+    assert "`no_route`" in refreshed(empty)
+    stale = [page.name for page in PAGES if refreshed(page.read_text()) != page.read_text()]
+    assert stale == [], "run `make docs`"

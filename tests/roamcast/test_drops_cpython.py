@@ -1,9 +1,10 @@
-"""docs/promises.md explains every reason under which a node counts a drop, and no other."""
+"""`drops.py`, and so the manual, explains every reason that a node can count, and no other."""
 
 import ast
 import re
 
 from needs import ROOT
+from roamcast.drops import REASONS
 
 
 def reasons_in(path):
@@ -18,11 +19,9 @@ def reasons_in(path):
     return {value for value in values if isinstance(value, str)}
 
 
-def test_the_docs_list_the_reasons_that_the_code_gives():
+def test_the_reasons_explained_are_those_that_the_code_gives():
     paths = [path for part in ("node", "radio", "firmware") for path in (ROOT / part).rglob("*.py")]
     given = set().union(*map(reasons_in, paths))
-    tables = (ROOT / "docs/promises.md").read_text().partition("\n## Drops\n")[2]
-    cells = re.findall(r"^\| (`.*?) \|", tables, re.MULTILINE)
-    listed = re.findall(r"`(\w+)`", " ".join(cells))
+    listed = " ".join(REASONS).split()
     assert {"stranger", "other_key", "no_route", "log_failed"} <= given
     assert sorted(listed) == sorted(given)

@@ -1,4 +1,4 @@
-"""The vectors in docs/wire.md were laid out from that page's tables, not by the code under test."""
+"""The vectors in docs/reference/wire.md were laid out from its tables, not by this code."""
 
 from network import cipher
 from roamcast.link import Link
@@ -12,7 +12,8 @@ CIPHERS = [cipher(bytes(range(16)))]
 
 def vectors():
     found = []
-    with open(__file__[: __file__.rindex("tests/")] + "docs/wire.md", encoding="utf-8") as page:
+    root = __file__[: __file__.rindex("tests/")]
+    with open(root + "docs/reference/wire.md", encoding="utf-8") as page:
         for line in page:
             words = line.split()
             if line.startswith("header   "):

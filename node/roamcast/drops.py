@@ -1,0 +1,49 @@
+"""Every reason under which a drop is counted. Nothing on a board imports this."""
+
+REASONS = {
+    # Frames
+    "stranger": "Sender not admitted yet; a few are normal",
+    "replay": "Frame already taken",
+    "other_key other_version other_stack": "Frame from another network, or damaged",
+    "malformed": "Frame or message breaks the format",
+    "neighbours_full": "No room for the sender, or its `mpr` peers",
+    "send_failed receive_failed radio_overrun": "The interface failed, or had no room",
+    # Messages and events
+    "unknown_kind other_overlay other_recovery": "From another protocol or a later release",
+    "queue_full custody_full transfers_full": "Overload; `adaptive` retries",
+    "expired": "Too old, or too many hops",
+    "too_large": "Over this node's limit",
+    "incomplete": "Fragments stopped coming",
+    "no_neighbour no_route": "Alone, or no way to a subscriber in time",
+    "broken_path": "A receipt, request or repair lost its next hop",
+    "too_late publishers_full": "Past a limit of promise 1",
+    "forgotten": "A filter arrived too late for it",
+    "subscribers_full": "Given up for one subscriber, of more than the router can track",
+    "stopped": "The node stopped before anybody took it",
+    "unclaimed kept_full": "A kept event expired, or was evicted, without a due receipt",
+    "slow_subscriber subscription_full": "A plain subscriber lagged, or a named one was full",
+    "not_stored": "Disk full; the sender still holds it",
+    # The other stacks
+    "channel_closed channel_failed": "A reliable channel wasn't open, or ten tries failed",
+    "patterns_full": "A pattern was widened to all events",
+    "pending_full": "The oldest waiting repair ended early",
+    "slot_full": "Over 126 next hops or 41 patterns",
+    "ttl": "A hop limit of `semiprobabilistic`",
+    "branches_full": "`filter-propagation` forgot a publisher",
+    "cycle": "`witree` broke a cycle",
+    "key_clash": "Another `dhtree` node has this key, or other `bits`",
+    "unanswered calls_full": "An overlay's request got no answer, or no room",
+    "build_full": "A `multipath` build overflowed, and began again",
+    "families_full traces_full": "Discovery forgot a landmark, or skipped a traceroute",
+    "digest_full losses_full": "A recovery had too much to list or remember",
+    "recovery_busy": "A large answer was still under way",
+    "unrecovered": "A recovery gave up",
+    # A leaf's parent
+    "leaves_full reading_refused": "No room for a leaf, or a reading, which the leaf retains",
+    "leaf_filter": "A leaf's filter was refused",
+    "mailbox_full leaf_gone": "A leaf's event gave way to a newer one, or the leaf vanished",
+    # The host
+    "bad_state bad_notice bad_plan": "Unusable stored record, notice or trial plan",
+    "log_failed": "A board couldn't write its log",
+    "report_failed unpublished": "Telemetry or a trial's event met a busy node or failed sensor",
+}
