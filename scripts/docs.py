@@ -1,11 +1,17 @@
 """Rewrites the manual's tables from the code: each `<!-- generated: NAME -->` up to its
 `<!-- end -->` gets what the function of that name gives. `make docs` runs this."""
 
+import json
+import pkgutil
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 
 from roamcast.drops import REASONS
+from roamcast.stacks import LAYERS, STACKS
+from roamcast_tools.cli._table import COMMANDS
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 _REGION = re.compile(r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
@@ -23,6 +29,34 @@ def _code(names: Iterable[str]) -> str:
 
 def drops() -> str:
     return _table("Reason, Meaning", ((_code(k.split()), why) for k, why in REASONS.items()))
+
+
+def commands() -> str:
+    rows = [
+        (f"`{name}`", summary[0].upper() + summary[1:] + (f" (`{extra}`)" if extra else ""))
+        for name, (summary, extra) in COMMANDS.items()
+    ]
+    return _table("Command, Use it to (with this extra)", rows)
+
+
+def stacks() -> str:
+    rows = [(f"`{name}`", _code(row[k] for k, _ in LAYERS)) for name, row in STACKS.items()]
+    return _table("Stack, Overlay / router / recovery", rows)
+
+
+def options() -> str:
+    """Each option once, in a row with the others that the same protocols have."""
+    owners, rows = defaultdict(list), defaultdict(list)
+    for _, layer in LAYERS:
+        package = import_module(f"roamcast.{layer}")
+        for _, module, _ in pkgutil.walk_packages(package.__path__, f"roamcast.{layer}."):
+            if protocol := getattr(import_module(module), "PROTOCOL", None):
+                for option, (default, *_) in protocol.options.items():
+                    setting = f"{option}={json.dumps(default)}".replace('"', "")
+                    owners[setting].append(module.split(".", 2)[2].replace("_", "-"))
+    for setting, protocols in owners.items():
+        rows[_code(protocols)].append(setting)
+    return _table("Protocols, Options and defaults", ((k, _code(v)) for k, v in rows.items()))
 
 
 def refreshed(text: str) -> str:

@@ -211,12 +211,3 @@ def test_commands_and_options_that_prose_or_messages_name_exist():
             elif name != "help":
                 unknown.append(f"{path}: {name}")
     assert unknown == []
-
-
-def test_the_commands_page_has_the_table():
-    page = (ROOT / "docs/commands.md").read_text()
-    rows = re.findall(r"^\| \[`(\w+)`\]\(.*?\) \| (.*?) \| *`?(\w*)`? *\|$", page, re.MULTILINE)
-    assert rows == [
-        (name, each.summary[0].upper() + each.summary[1:], each.extra or "")
-        for name, each in COMMANDS.items()
-    ]
