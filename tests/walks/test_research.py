@@ -20,7 +20,7 @@ SHORTER = {
 @pytest.mark.slow
 def test_a_researcher_compares_a_router_of_their_own_with_three_stacks(follow):
     needs.namespaces()
-    with follow("docs/walk-research.md", SHORTER) as walk:
+    with follow("docs/start/walk-research.md", SHORTER) as walk:
         walk.finish()
 
     table = csv.DictReader((walk.folder / "results/table.csv").read_text().splitlines())

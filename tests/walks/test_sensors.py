@@ -19,7 +19,7 @@ def test_readings_go_from_two_boards_to_mqtt_and_a_command_comes_back(follow, ma
             "mosquitto_sub": "stdbuf -oL mosquitto_sub -d",  # so that it says when it is ready
             "mqtt://localhost": f"{broker.url} --listen 127.0.0.1:0",
         }
-        with follow("docs/walk-sensors.md", stand_ins) as walk:
+        with follow("docs/start/walk-sensors.md", stand_ins) as walk:
             walk.skip("pip install")
             walk.run("roamcast init")
             walk.run("roamcast keygen")

@@ -67,7 +67,7 @@ def test_a_trial_with_a_reboot_goes_from_the_cards_to_the_cause_of_a_loss(
         "trial stop": f"trial stop --wait {PATIENCE}",
         "trial status": f"trial status --wait {PATIENCE}",
     }
-    with follow("docs/walk-trial.md", stand_ins) as walk:
+    with follow("docs/start/walk-trial.md", stand_ins) as walk:
         walk.skip("pip install")
         walk.skip("sudo ln")
         walk.run("roamcast keygen")
