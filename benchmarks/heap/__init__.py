@@ -1,1 +1,1 @@
-"""Whether the firmware's loop lasts in a small heap with every table full. See docs/image.md."""
+"""Whether the firmware lasts in a small heap, every table full. See docs/reference/figures.md."""

@@ -1,6 +1,6 @@
 """A node's reports on itself: at intervals while somebody watches, and in answer to a roll call.
 
-docs/telemetry.md lists the attributes. `watch.py` is the subscriber's end.
+docs/use/gateway.md lists the attributes. `watch.py` is the subscriber's end.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""Short runs of benchmarks/heap. The heaps follow those of docs/image.md."""
+"""Short runs of benchmarks/heap. The heaps follow those of docs/reference/figures.md."""
 
 import pytest
 from benchmarks.heap.process import Failed

@@ -1,4 +1,4 @@
-"""The routes. docs/gateway.md describes them, and /openapi.json is made from this file."""
+"""The routes. docs/use/gateway.md describes them, and /openapi.json is made from this file."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal

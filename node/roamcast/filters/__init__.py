@@ -1,4 +1,4 @@
-"""Filters: SQL conditions on an event's attributes. docs/filters.md describes the language.
+"""Filters: SQL conditions on an event's attributes. docs/use/filters.md describes the language.
 
 `cover` and `index` are imported only by those who want them, so a board pays for neither.
 """

@@ -1,6 +1,6 @@
 """Runs a plan on real daemons, on an emulated network.
 
-What this module exports is public; `docs/testing.md` describes it. The rest is internal.
+What this module exports is public; `docs/use/testing.md` describes it. The rest is internal.
 
 A run is a chain of processes, so that nothing outlives it:
 

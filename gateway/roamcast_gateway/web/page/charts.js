@@ -30,7 +30,7 @@ export function drawCharts(events, network) {
 const ascending = (numbers) => [...numbers].sort((a, b) => a - b);
 const text = (value) => (typeof value === "string" ? value : "");
 
-/** The numbers in an event that measure something. docs/live-page.md lists those that don't. */
+/** The numbers in an event that measure something. docs/use/gateway.md lists those that don't. */
 function readings(attrs) {
   const { trial, phase, patterns, payload, interval } = attrs;
   const ofTrial = Number.isInteger(trial) && Number.isInteger(phase);

@@ -1,4 +1,4 @@
-"""Builds the image for a board: the portable packages, linked and compiled. See docs/image.md."""
+"""Builds a board's image: the portable packages, linked and compiled. See docs/use/boards.md."""
 
 import ast
 import json

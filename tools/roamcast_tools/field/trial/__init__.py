@@ -1,1 +1,1 @@
-"""The coordinator's side of a field trial. docs/trials.md is the manual."""
+"""The coordinator's side of a field trial. docs/use/trials.md is the manual."""
