@@ -22,8 +22,8 @@ _SLACK_PER_HOP = 250
 # them, after a burst of this much airtime. Of any more, some would expire if a filter did arrive.
 _OVERDRIVE = 5
 _BURST_US = 10_000_000
-_RUNS = 64  # of forgotten events
-_RUN = 500  # ms that one of them spans at most
+_RUNS = 4  # of the latest forgotten events
+_RUN, _LONG_RUN = 500, 6000  # ms that each of those spans, and that an older one does
 
 
 class Entry:
@@ -49,15 +49,12 @@ class _Run:
         self.began = self.born = entry.born
         self.tags = entry.tags
 
-    def extend(self, entry: Entry) -> bool:
-        key = key_in(entry.data)
-        if (origin_of(key), number_of(key)) != (self.origin, self.end):
+    def absorb(self, later: "_Run") -> bool:
+        if (later.origin, later.first) != (self.origin, self.end):
             return False
-        if entry.born - self.began > _RUN:
-            return False
-        self.end += 1
-        self.born = entry.born
-        self.tags = [tag for tag in self.tags if tag in entry.tags]
+        self.end = later.end
+        self.born = later.born
+        self.tags = [tag for tag in self.tags if tag in later.tags]
         return True
 
 
@@ -90,10 +87,8 @@ class History:
     def add(self, event: Event, tags: list[bytes]) -> None:
         while self.full():
             entry = self._pop()
-            if entry.kept:
-                continue  # its holder sends it again
-            if not (self.forgotten and self.forgotten[-1].extend(entry)):
-                self.forgotten = self.forgotten[1 - _RUNS :] + [_Run(entry)]
+            if not entry.kept:  # or its holder sends it again
+                self._forget(_Run(entry))
         self.entries.append(Entry(event, tags))
         self.size += len(self.entries[-1].data)
 
@@ -119,6 +114,19 @@ class History:
                     continue
                 entry.tags = entry.tags + [tag]
                 self.owed.append((entry, tag))
+
+    def _forget(self, run: _Run) -> None:
+        """Older runs are joined where they can be: at worst, too many events are then named."""
+        runs = self.forgotten
+        if runs and run.born - runs[-1].began <= _RUN and runs[-1].absorb(run):
+            return
+        runs.append(run)
+        if len(runs) > _RUNS:
+            older, newer = runs[-_RUNS - 1], runs[-_RUNS]
+            if newer.born - older.began <= _LONG_RUN and older.absorb(newer):
+                runs.remove(newer)
+        if len(runs) > 2 * self.node.limits.recent:
+            del runs[0]
 
     def _pop(self) -> Entry:
         entry = self.entries.pop(0)
