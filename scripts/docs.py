@@ -1,13 +1,19 @@
 """Rewrites the manual's tables from the code: each `<!-- generated: NAME -->` up to its
-`<!-- end -->` gets what the function of that name gives. `make docs` runs this."""
+`<!-- end -->` gets what the function of that name gives. `make docs` runs this.
+
+With `--check` it changes nothing, and fails with the names of the pages that are out of date.
+"""
 
 import json
 import pkgutil
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
+
+from tests.formats import public, versions
 
 from roamcast.drops import REASONS
 from roamcast.stacks import LAYERS, STACKS
@@ -59,10 +65,32 @@ def options() -> str:
     return _table("Protocols, Options and defaults", ((k, _code(v)) for k, v in rows.items()))
 
 
+def formats() -> str:
+    rows = [(name, number, versions.PLACES[name]) for name, number in versions.versions().items()]
+    return _table("Format, Version, Where it is; where its version is", rows)
+
+
+def public_names() -> str:
+    def entry(name: str, members: str) -> str:
+        listed = _code(each for each in members.split() if each != "__init__")
+        return f"`{name}` ({listed})" if listed else f"`{name}`"
+
+    rows = [(f"`{k}`", ", ".join(map(entry, v, v.values()))) for k, v in public.IMPORTED.items()]
+    return _table("Module, Names (and members)", rows)
+
+
+def handed() -> str:
+    return _table("Object, Members", ((k, _code(v.split())) for k, (_, v) in public.HANDED.items()))
+
+
 def refreshed(text: str) -> str:
     return _REGION.sub(lambda region: region[1] + globals()[region[2]](), text)
 
 
 if __name__ == "__main__":
-    for page in DOCS.rglob("*.md"):
-        page.write_text(refreshed(page.read_text()))
+    pages = {page: refreshed(page.read_text("utf-8")) for page in DOCS.rglob("*.md")}
+    stale = [page for page, text in pages.items() if text != page.read_text("utf-8")]
+    if stale and "--check" in sys.argv:
+        sys.exit(f"run `make docs` to update {', '.join(page.name for page in stale)}")
+    for page in stale:
+        page.write_text(pages[page], "utf-8")

@@ -1,7 +1,8 @@
 """The manual's links lead somewhere, and its generated tables say what the code does."""
 
 import re
-import runpy
+import subprocess
+import sys
 from collections import Counter
 from urllib.parse import unquote
 
@@ -58,9 +59,8 @@ def test_the_readme_links_to_every_page():
     assert set(others) - {file for _, file, _ in links(readme)} == set()
 
 
+@pytest.mark.slow  # it imports the gateway and the analysis
 def test_the_generated_tables_are_up_to_date():
-    refreshed = runpy.run_path(str(ROOT / "scripts/docs.py"))["refreshed"]
-    empty = "<!-- generated: drops -->\n<!-- end -->"
-    assert "`no_route`" in refreshed(empty)
-    stale = [page.name for page in PAGES if refreshed(page.read_text()) != page.read_text()]
-    assert stale == [], "run `make docs`"
+    check = [sys.executable, "-m", "scripts.docs", "--check"]
+    done = subprocess.run(check, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr

@@ -1,4 +1,4 @@
-"""The public Python names. docs/formats.md lists the same."""
+"""The public Python names. `make docs` lists them in docs/reference/formats.md."""
 
 import inspect
 import re

@@ -16,43 +16,12 @@ from . import public
 from .spellings import spellings
 from .versions import RELEASE, versions
 
-PAGE = (ROOT / "docs/formats.md").read_text()
-
-
-def rows(heading):
-    section = PAGE.split(f"# {heading}\n")[1].split("\n#")[0]
-    lines = [line for line in section.splitlines() if line.startswith("| ")]
-    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[1:]]
-
-
-def quoted(text):
-    return re.findall(r"`(\w+)", text)
-
 
 def test_this_release_has_samples_of_every_format_in_its_present_version():
     path = samples.FOLDER / RELEASE / "surface/versions.json"
     assert path.exists(), "a new release needs samples: run python -m tests.formats"
     advice = "raise the version in pyproject.toml, and run python -m tests.formats"
     assert json.loads(path.read_text()) == versions(), advice
-
-
-def test_the_page_gives_the_versions_of_the_code():
-    assert {name: int(version) for name, version, *_ in rows("Formats")} == versions()
-
-
-def test_the_page_lists_the_public_names():
-    listed = {
-        (module.strip("`"), name) for module, names, _ in rows("Python") for name in quoted(names)
-    }
-    pinned = {
-        (module, word)
-        for module, names in public.IMPORTED.items()
-        for word in " ".join([*names, *names.values()]).split()
-        if word != "__init__"
-    }
-    assert listed == pinned
-    handed = {label: quoted(members) for label, members in rows("What a program is handed")}
-    assert handed == {label: members.split() for label, (_, members) in public.HANDED.items()}
 
 
 @pytest.mark.parametrize("module", public.IMPORTED)
@@ -65,7 +34,7 @@ def test_a_module_exports_its_public_names_and_no_other(module):
 
 def test_docs_examples_and_starter_files_import_only_public_names():
     programs = {}
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
         blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
         programs |= {f"{page.name}, block {n}": block for n, block in enumerate(blocks, 1)}
     for folder in ("examples", "tools/roamcast_tools/cli/starter/files"):

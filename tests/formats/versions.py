@@ -1,4 +1,4 @@
-"""Every format that has a version, by its name in docs/formats.md, and the version in the code."""
+"""Every format that has a version, with the version in the code and where it is written."""
 
 import tomllib
 from pkgutil import resolve_name
@@ -33,6 +33,36 @@ _CONSTANTS = {
     "Ground truth": "roamcast_tools.observe.truth:VERSION",
     "Summary": "roamcast_tools.analysis.summary.findings:SUMMARY_VERSION",
     "Tables": "roamcast_tools.analysis.schemas:VERSION",
+}
+
+# For the manual: where the format is; where it says its version.
+PLACES = {
+    "Frames": "On the air; the first four bits",
+    "Notices": "In frames; the first byte",
+    "Telemetry": "Events; `v`",
+    "Serial": "A modem's line; its kind's upper four bits",
+    "Local socket": "`node.sock`; `v`",
+    "HTTP API": "The gateway; `/openapi.json`",
+    "MQTT events": "The gateway; `roamcast`",
+    "Key file": "`--key`; the first line",
+    "Node config": "`--config`; `version`, or 1",
+    "Roster": "`roster.toml`; `version`, or 1",
+    "Node state": "`STATE/state`; the first line",
+    "Node id": "`STATE/id.json`; `v`",
+    "Saved settings": "In the state; the first item",
+    "Log": "`STATE/log/`; `v`",
+    "Board config and state": "`node/` on flash; the config's `v`",
+    "Board log": "`node/log/`; `format`",
+    "Leaf memory": "RTC memory; the first item",
+    "Gateway database": "`STATE/gateway.db`; `user_version`",
+    "Provisioning record": "`/etc/roamcast/provisioned.json`; `v`",
+    "Trial record": "`trial.json`, `tracks/`, `STATE/trials/`; `v`",
+    "Scenario": "TOML; `version`, or 1",
+    "Recorded events": "A replay's events; `v`",
+    "Result": "`result.json`; `v`",
+    "Ground truth": "`truth.jsonl`; `v`",
+    "Summary": "`summary.json`; `v`",
+    "Tables": "`tables/v1/`; the folder's name",
 }
 
 
