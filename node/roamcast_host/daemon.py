@@ -31,7 +31,7 @@ from roamcast_host.named import Names
 from roamcast_host.orders import Orders
 from roamcast_host.protocol import Message
 from roamcast_host.sensors import Sensors
-from roamcast_host.session import CLIENTS, Session
+from roamcast_host.session import CLIENTS, Backend, Session
 from roamcast_host.store import Changes, Store
 from roamcast_radio import Radio, open_radio
 from roamcast_runtime.agent import Agent
@@ -110,6 +110,7 @@ class Daemon(Driver):
         agent = Agent(node, self._read_sensors, saved)
         self._orders = Orders(agent)
         Watch(agent, self.sinks)
+        self._backend = Backend(self, store, self.names, self.sessions, self.report, self.post)
 
     async def serve(self, listener: socket.socket) -> None:
         self._loop = loop = asyncio.get_running_loop()
@@ -120,7 +121,9 @@ class Daemon(Driver):
         for radio in self._radios:
             radio.watch(loop, partial(self._listen, radio))
         # From Python 3.13 on, create_unix_server looks up the socket's address, which may be stale.
-        server = await loop.create_server(lambda: Session(self), sock=listener, backlog=CLIENTS)
+        server = await loop.create_server(
+            lambda: Session(self._backend), sock=listener, backlog=CLIENTS
+        )
         self._sensors.start()
         gc.freeze()  # the modules' objects stay for good: collections needn't walk them
         links = ", ".join(radio.link.name for radio in self._radios)

@@ -9,7 +9,8 @@ from roamcast.services.settings import SLOTS
 from roamcast.wire import cbor
 from roamcast.wire.notice import BODY_BYTES
 from roamcast_host.protocol import Message
-from roamcast_runtime.agent import MARK, SET, Agent
+from roamcast_runtime.agent import Agent
+from roamcast_runtime.topics import MARK, SET
 
 
 class Orders:

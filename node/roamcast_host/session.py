@@ -7,11 +7,12 @@ delivered before it is stored, and a whole pipeline of requests shares one sync.
 
 import asyncio
 import select
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
 
 from roamcast.errors import Busy, Refused
 from roamcast_host.jsonform import dumps, from_json, parse
-from roamcast_host.named import Named
+from roamcast_host.named import Named, Names
 from roamcast_host.protocol import (
     KEEP_SECONDS,
     REQUEST_BYTES,
@@ -20,10 +21,8 @@ from roamcast_host.protocol import (
     Message,
     event_fields,
 )
-from roamcast_runtime.driver import RETRY_MS, Subscription
-
-if TYPE_CHECKING:
-    from roamcast_host.daemon import Daemon
+from roamcast_host.store import Store
+from roamcast_runtime.driver import RETRY_MS, Driver, Subscription
 
 CLIENTS = 256
 QUEUED_EVENTS = 4096
@@ -35,9 +34,21 @@ _STUCK_MS = 2000
 Value = TypeVar("Value")
 
 
+class Backend(NamedTuple):
+    """What the sessions of one node share."""
+
+    driver: Driver
+    store: Store
+    names: Names
+    sessions: "list[Session]"
+    report: Callable[[], Message]
+    post: Callable[[int, object, int], int]
+
+
 class Session(asyncio.Protocol):
-    def __init__(self, daemon: "Daemon") -> None:
-        self._daemon = daemon
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._driver = backend.driver
         self._input = bytearray()
         self._output: list[Message] = []
         self._first_promise: int | None = None  # the first reply that says "this is stored"
@@ -50,8 +61,8 @@ class Session(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._daemon.sessions.append(self)
-        if len(self._daemon.sessions) > CLIENTS:
+        self._backend.sessions.append(self)
+        if len(self._backend.sessions) > CLIENTS:
             self._fail("refused", f"the node has {CLIENTS} clients already")
             self.send(stored=True)
 
@@ -59,7 +70,7 @@ class Session(asyncio.Protocol):
         self._input += data
         if len(self._input) > REQUEST_BYTES:
             self._transport.pause_reading()
-        self._daemon.wake()
+        self._driver.wake()
 
     def eof_received(self) -> bool:
         self._input_ended = True
@@ -67,10 +78,10 @@ class Session(asyncio.Protocol):
         return True  # the requests that have arrived still get their replies
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._daemon.sessions.remove(self)
+        self._backend.sessions.remove(self)
         while self._named and self._serving() and b"\n" in self._input:
             self.serve()  # its last acks still count
-        self._daemon.wake()
+        self._driver.wake()
         self._release()
 
     def pause_writing(self) -> None:
@@ -78,7 +89,7 @@ class Session(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._writable = True
-        self._daemon.wake()
+        self._driver.wake()
 
     def serve(self) -> None:
         if not self._input or not self._serving():
@@ -97,7 +108,7 @@ class Session(asyncio.Protocol):
                 del self._input[: end + 1]
                 self._busy = None
         except Busy as busy:  # the request stays in the input, to be run again
-            self._busy = (str(busy), self._busy[1] if self._busy else self._daemon.clock())
+            self._busy = (str(busy), self._busy[1] if self._busy else self._driver.clock())
         except Refused as error:
             self._fail("refused", str(error))
         if len(self._input) <= REQUEST_BYTES and not self._input_ended:
@@ -115,7 +126,7 @@ class Session(asyncio.Protocol):
         if self._first_promise is not None and not stored:
             del self._output[self._first_promise :]
             outcome = "the request was carried out, but won't outlast a restart"
-            self._not_stored(self._daemon.store.error, outcome)
+            self._not_stored(self._backend.store.error, outcome)
         self._first_promise = None
         if self._output and not self._transport.is_closing():
             self._transport.write("".join(dumps(each) + "\n" for each in self._output).encode())
@@ -136,7 +147,7 @@ class Session(asyncio.Protocol):
 
     def stuck(self) -> str | None:
         """Why a request has been waiting for longer than a busy channel explains."""
-        if self._busy and self._daemon.clock() - self._busy[1] > _STUCK_MS:
+        if self._busy and self._driver.clock() - self._busy[1] > _STUCK_MS:
             return self._busy[0]
         return None
 
@@ -183,10 +194,10 @@ class Session(asyncio.Protocol):
                     raise Refused("only a named subscription takes an ack")
                 self._named.ack(_field(request, "id", str))
             case "unsubscribe":
-                self._daemon.names.forget(_field(request, "name", str))
+                self._backend.names.forget(_field(request, "name", str))
                 self._promise({"type": "unsubscribed"})
             case "status":
-                self._output.append({"type": "status", "status": self._daemon.report()})
+                self._output.append({"type": "status", "status": self._backend.report()})
             case "post":
                 self._post(request)
             case _:
@@ -195,7 +206,7 @@ class Session(asyncio.Protocol):
     def _post(self, request: Message) -> None:
         body = from_json({"body": request.get("body")})["body"]
         topic, lifetime = (_field(request, name, int) for name in ("topic", "lifetime_ms"))
-        self._output.append({"type": "posted", "id": self._daemon.post(topic, body, lifetime)})
+        self._output.append({"type": "posted", "id": self._backend.post(topic, body, lifetime)})
 
     def _publish(self, request: Message) -> None:
         attrs = from_json(request.get("attrs"))
@@ -206,15 +217,15 @@ class Session(asyncio.Protocol):
             raise Refused('"age_ms" must not be negative')
         if not 0 <= keep <= KEEP_SECONDS * 1000:
             raise Refused(f'"keep_ms" must be from 0 to {KEEP_SECONDS * 1000}')
-        store = self._daemon.store
+        store = self._backend.store
         if keep:
             try:  # first, since an event can't be called back once the node has it
-                store.reserve(self._daemon.node.limits.event_bytes)
+                store.reserve(self._driver.node.limits.event_bytes)
             except OSError as error:
                 self._not_stored(error.strerror, "the event was not published")
                 return
         try:
-            event = self._daemon.node.publish(attrs, self._daemon.clock(), keep, age)
+            event = self._driver.node.publish(attrs, self._driver.clock(), keep, age)
         except Busy:
             if wait and not self.hung_up():
                 raise
@@ -230,12 +241,12 @@ class Session(asyncio.Protocol):
     def _subscribe(self, request: Message) -> None:
         filter = _field(request, "filter", str)
         if request.get("name") is None:
-            self._subscription = Subscription(self._daemon, filter, QUEUED_EVENTS)
+            self._subscription = Subscription(self._driver, filter, QUEUED_EVENTS)
             self._output.append({"type": "subscribed", "sub": self._subscription.number})
             return
         name = _field(request, "name", str)
-        reply = self._output.append if name in self._daemon.names else self._promise
-        self._named = self._daemon.names.open(name, filter, self)
+        reply = self._output.append if name in self._backend.names else self._promise
+        self._named = self._backend.names.open(name, filter, self)
         reply({"type": "subscribed", "sub": self._named.number})
 
     def _promise(self, reply: Message) -> None:

@@ -12,6 +12,7 @@ don't know the topic still pass it on.
 from roamcast.services import saved_keys
 from roamcast.services.notices import TOPICS
 from roamcast.wire import cbor
+from roamcast_runtime.topics import CALL, MARK, PLAN, SET
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,12 +23,6 @@ if TYPE_CHECKING:
     from roamcast.services.notices import Notice
     from roamcast_runtime.telemetry import Reporter
     from roamcast_runtime.trial import Trial
-
-WATCH = 0  # somebody subscribes to telemetry
-CALL = 1  # a roll call
-PLAN = 2  # a trial's plan; an empty one stops it
-SET = 3  # and the topics up to the next: orders to change settings
-MARK = 12  # and the rest of `TOPICS`, used in turn so that one mark doesn't overtake another
 
 # ms after a start in which neighbours can say that the stored plan is stale. If the plan's stack
 # is what brought the node down, this is also its chance to hear `stop`.
@@ -65,13 +60,19 @@ class Agent:
         if order or self.chosen:
             from roamcast_runtime.remote_settings import tune
 
-            tune(self, order)
+            tune(self.node, self.app, self.chosen, order, self._choose)
 
     def save(self, plan: "Notice") -> None:
         """A plan that is over is kept too, to tell a straggler. It costs no more writes."""
         encoded = plan.encode()
         if encoded != self.stored:
             self.stored = self.node.saves[saved_keys.PLAN] = encoded
+
+    def _choose(self, settings: bytes) -> None:
+        self.chosen = settings
+
+    def _end_trial(self) -> None:
+        self.trial = None
 
     def _adopted(self, notice: "Notice") -> None:
         # Not at once: the stack that a plan replaces may be in the middle of a frame.
@@ -98,13 +99,16 @@ class Agent:
         elif notice.topic == PLAN:
             from roamcast_runtime.trial import Trial
 
-            Trial(self, notice, order)
+            self.trial = Trial(self.node, notice, order, self.save, self._end_trial)
+            self.trial.step()
         elif notice.topic >= SET:
             self.tune(notice)
         else:
             from roamcast_runtime.telemetry import Reporter
 
-            self.reporter = self.reporter or Reporter(self)
+            self.reporter = self.reporter or Reporter(
+                self.node, self.sensors, self.started, lambda: self.trial
+            )
             if notice.topic == CALL:
                 self.reporter.on_call(notice, order)
             else:

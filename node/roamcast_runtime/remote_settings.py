@@ -9,27 +9,33 @@ from roamcast.services.settings import REPLY_MS, Settings, read_order
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from roamcast.node import Node
     from roamcast.services.notices import Notice
-    from roamcast_runtime.agent import Agent
 
 
-def tune(agent: "Agent", notice: "Notice | None") -> None:
+def tune(
+    node: "Node",
+    app: object,
+    saved: bytes,
+    notice: "Notice | None",
+    on_saved: "Callable[[bytes], None]",
+) -> None:
     """Puts the saved settings into effect, then obeys the order if it is for this node."""
-    node = agent.node
     journal = node.journal
-    values = getattr(agent.app, "settings", {})
-    limits = dict(getattr(agent.app, "LIMITS", {}))
+    values = getattr(app, "settings", {})
+    limits = dict(getattr(app, "LIMITS", {}))
     level = values["log"] = "full" if journal.full else "brief" if journal.on else "off"
     limits["log"] = ("brief", "full") if journal.on else ("off",)
-    settings = Settings(values, limits, agent.chosen)
+    settings = Settings(values, limits, saved)
     reply = notice and settings.obey(notice.topic, notice.serial, read_order(notice.body, node.id))
     chosen = values.pop("log")
     if chosen != level:
         _set_level(node, chosen)
     if reply:
         node.saves.update(settings.saves)
-        agent.chosen = settings.saves[SETTINGS] or b""
+        on_saved(settings.saves[SETTINGS] or b"")
         try:
             node.publish(reply, node.clock.now, REPLY_MS)
         except Busy:  # it has no room to keep the reply

@@ -9,15 +9,17 @@ from roamcast.clock import cancel
 from roamcast.services.notices import TOPICS
 from roamcast.stacks import resolve
 from roamcast.wire import cbor
-from roamcast_runtime.agent import MARK, WATCH
+from roamcast_runtime.topics import MARK, WATCH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from roamcast.clock import Timer
+    from roamcast.node import Node
     from roamcast.services.notices import Notice
-    from roamcast_runtime.agent import Agent
+    from roamcast_runtime.trial import Trial
 
 SHORTEST = 5  # seconds between reports
 ENVELOPE = 30  # bytes: an event's header and its slots
@@ -28,10 +30,18 @@ _DUE = 1_000_000
 
 
 class Reporter:
-    def __init__(self, agent: "Agent") -> None:
-        self.agent = agent
-        self.node = agent.node
-        self.clock = agent.node.clock
+    def __init__(
+        self,
+        node: "Node",
+        sensors: "Callable[[], dict[str, Any]]",
+        started: int,
+        trial: "Callable[[], Trial | None]",
+    ) -> None:
+        self.node = node
+        self.clock = node.clock
+        self.sensors = sensors
+        self.started = started
+        self.trial = trial
         self.watch: "Notice | None" = None
         self.answering: "Timer | None" = None
         self.intervals = [0, 0]  # seconds, where events are flooded and where they are routed
@@ -63,7 +73,7 @@ class Reporter:
 
     def _tick(self) -> None:
         watch = self.watch
-        if watch and watch.live() and watch is self.agent.notices.table[WATCH]:
+        if watch and watch.live() and watch is self.node.notices.table[WATCH]:
             interval = self.intervals[all(stack.router.informed() for stack in self.node.stacks)]
             self.progress += _DUE // interval
             if self.progress >= _DUE:
@@ -81,12 +91,11 @@ class Reporter:
 
     def _describe(self, report: "dict[str, Any]") -> None:
         node = self.node
-        agent = self.agent
-        for name, value in agent.sensors().items():
+        for name, value in self.sensors().items():
             if type(value) in (int, float) and value - value == 0:  # not NaN or infinite
                 report.setdefault(name, value)
         report["v"] = 1
-        report["uptime"] = (self.clock.now - agent.started) // 1000
+        report["uptime"] = (self.clock.now - self.started) // 1000
         report["stack"] = "+".join([stack.name for stack in node.stacks])
         report["drops"] = sum(node.journal.drops.values())
         for name in ("tx", "rx", "published", "delivered"):
@@ -97,14 +106,15 @@ class Reporter:
             if radios and len(node.links) > 1:  # the subscriber may know nothing of these
                 report["link_mtu"] = min([link.mtu for link in radios])
                 report["link_bitrate"] = int(min([link.bitrate for link in radios]))
-        if agent.trial:
-            report["trial"] = agent.trial.notice.serial
-            report["phase"] = agent.trial.phase
+        trial = self.trial()
+        if trial:
+            report["trial"] = trial.notice.serial
+            report["phase"] = trial.phase
         if "call" in report:
             report["log_full"] = node.journal.full
             report["room"] = node.links[0].room
             report["broadcast"] = node.links[0].broadcast
-            held = agent.notices.table
+            held = node.notices.table
             report["marks"] = [held[topic].serial for topic in held if MARK <= topic < TOPICS]
         else:
             report.pop("log_room", None)

@@ -13,11 +13,12 @@ from roamcast.stacks import resolve
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from roamcast.clock import Timer
+    from roamcast.node import Node
     from roamcast.services.notices import Notice
-    from roamcast_runtime.agent import Agent
 
 # Seconds of lead, warm-up, duration and drain; seed; ms between a node's events; bytes of payload;
 # patterns in all, per event and per subscriber. Fixed widths bound them with no code to check.
@@ -35,10 +36,18 @@ def draw(*values: int) -> int:
 
 
 class Trial:
-    def __init__(self, agent: "Agent", notice: "Notice", plan: "Any") -> None:
+    def __init__(
+        self,
+        node: "Node",
+        notice: "Notice",
+        plan: "Any",
+        save: "Callable[[Notice], None]",
+        on_end: "Callable[[], None]",
+    ) -> None:
         """The plan's `subscribers` are ids, or a number that their `draw` stays below."""
-        self.agent = agent
-        self.node = node = agent.node
+        self.node = node
+        self.save = save
+        self.on_end = on_end
         self.clock = node.clock
         self.notice = notice
         name, stacks, order, self.subscribers, numbers = plan
@@ -57,24 +66,22 @@ class Trial:
         self.subscription = self.phase = self.slot = self.saved = 0
         self.part = ""
         self.timer: "Timer | None" = None
-        agent.trial = self
-        self._step()
 
     def end(self) -> None:
         cancel(self.timer)
-        self.agent.trial = None
+        self.on_end()
         self.node.unsubscribe(self.subscription, self.clock.now)
         self._run(self.usual)
         self._enter(0, "over")
 
-    def _step(self) -> None:
+    def step(self) -> None:
         try:
             wait = self._follow(self.notice.age())
         except Exception:
             self.node.drop("bad_plan")
             wait = 0
         if wait:  # at least once a second, since a neighbour can move the notice's age on
-            self.timer = self.clock.after(min(wait, 1000), self._step)
+            self.timer = self.clock.after(min(wait, 1000), self.step)
         else:
             self.end()
 
@@ -137,7 +144,7 @@ class Trial:
 
     def _save(self) -> None:
         self.saved = self.notice.age()
-        self.agent.save(self.notice)
+        self.save(self.notice)
 
     def _work(self, into: int) -> int:
         """One event at a random moment of each period, the same for every stack of a round."""

@@ -11,8 +11,8 @@ from roamcast.link import MIN_MTU, Link
 from roamcast.services.subscriptions import asks
 from roamcast.wire import cbor
 from roamcast.wire.frame import OVERHEAD, airtime_us
-from roamcast_runtime.agent import WATCH
 from roamcast_runtime.telemetry import ENVELOPE, SHORTEST
+from roamcast_runtime.topics import WATCH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

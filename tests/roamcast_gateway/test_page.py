@@ -17,7 +17,7 @@ from roamcast_gateway import network, trials
 from roamcast_gateway.database import now_ms
 from roamcast_host.client import Client
 from roamcast_host.roster import Entry
-from roamcast_runtime.agent import PLAN
+from roamcast_runtime.topics import PLAN
 from roamcast_tools.field.trial.plan import Plan
 
 pytestmark = pytest.mark.slow

@@ -6,7 +6,7 @@ from agents import Field
 from roamcast.errors import Refused
 from roamcast.wire import cbor
 from roamcast_host.orders import Orders
-from roamcast_runtime.agent import SET
+from roamcast_runtime.topics import SET
 
 
 def test_an_order_replaces_its_like_and_never_displaces_another():

@@ -2,7 +2,7 @@
 
 from leaves import Sensor, farm
 from roamcast.services.settings import Settings
-from roamcast_runtime.agent import SET
+from roamcast_runtime.topics import SET
 
 DAY = 86_400_000
 

@@ -1,5 +1,5 @@
 from agents import TELEMETRY, Field
-from roamcast_runtime.agent import CALL, WATCH
+from roamcast_runtime.topics import CALL, WATCH
 
 
 def line(**settings):

@@ -1,5 +1,5 @@
 from agents import Field
-from roamcast_runtime.agent import MARK, PLAN
+from roamcast_runtime.topics import MARK, PLAN
 
 USUAL = ["adaptive"] * 3
 

@@ -4,7 +4,8 @@ import struct
 
 from network import Network
 from roamcast.wire import cbor
-from roamcast_runtime.agent import PLAN, Agent
+from roamcast_runtime.agent import Agent
+from roamcast_runtime.topics import PLAN
 from roamcast_runtime.trial import NUMBERS
 from roamcast_runtime.watch import Watch
 

@@ -2,7 +2,7 @@
 
 from roamcast.wire.frame import describe
 from roamcast_radio import espnow, layers, pcap
-from roamcast_runtime.agent import CALL, MARK, PLAN, SET
+from roamcast_runtime.topics import CALL, MARK, PLAN, SET
 from roamcast_tools.field.trial.plan import Plan
 from samples import KEYS, READING
 

@@ -34,7 +34,7 @@ class Bench(Daemon):
     def talk(self, *chunks):
         """The replies to a client that sends these chunks and then closes its end."""
         output, closed = bytearray(), []
-        session = Session(self)
+        session = Session(self._backend)
         session.connection_made(
             SimpleNamespace(
                 write=output.extend,

@@ -12,7 +12,7 @@ from roamcast.wire import attrs, cbor
 from roamcast.wire.leaves import ITEM_BYTES
 from roamcast.wire.notice import BODY_BYTES
 from roamcast_host.client import Client, Subscription
-from roamcast_runtime.agent import SET
+from roamcast_runtime.topics import SET
 
 Outcome = dict[str, Any]
 """A `node` and its `state`: acknowledged, refused with a `reason`, or pending."""

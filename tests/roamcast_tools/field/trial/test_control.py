@@ -14,7 +14,7 @@ from roamcast.errors import Refused
 from roamcast_host.client import Client
 from roamcast_host.roster import Entry
 from roamcast_host.store import Store
-from roamcast_runtime.agent import PLAN
+from roamcast_runtime.topics import PLAN
 from roamcast_tools.field.boards.console import connect
 from roamcast_tools.field.trial import control, rollcall
 from roamcast_tools.field.trial.control import Coordinator

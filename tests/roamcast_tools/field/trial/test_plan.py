@@ -2,7 +2,7 @@ import pytest
 
 from agents import Field
 from roamcast.errors import Refused
-from roamcast_runtime.agent import PLAN
+from roamcast_runtime.topics import PLAN
 from roamcast_tools.field.trial.control import obstacle
 from roamcast_tools.field.trial.plan import Plan
 

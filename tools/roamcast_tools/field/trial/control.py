@@ -13,7 +13,8 @@ from roamcast.wire import cbor
 from roamcast.wire.notice import BODY_BYTES, HEADER_BYTES
 from roamcast_host.client import Client
 from roamcast_host.roster import Roster
-from roamcast_runtime.agent import LINGER, MARK, PLAN
+from roamcast_runtime.agent import LINGER
+from roamcast_runtime.topics import MARK, PLAN
 from roamcast_tools.field.trial import record, rollcall
 from roamcast_tools.field.trial.plan import Plan
 from roamcast_tools.field.trial.rollcall import Answer

@@ -7,7 +7,7 @@ from typing import Any
 from roamcast.wire import cbor
 from roamcast.wire.notice import BODY_BYTES
 from roamcast_host.client import Client
-from roamcast_runtime.agent import CALL
+from roamcast_runtime.topics import CALL
 from roamcast_runtime.watch import REPAIR
 
 Answer = dict[str, Any]
