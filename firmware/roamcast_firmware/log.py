@@ -12,6 +12,7 @@ Every later file of a boot starts by restating what still holds, as on Linux. An
 
 import os
 
+from roamcast.records import SHARED, STANDING
 from roamcast.wire import cbor
 
 TYPE_CHECKING = False
@@ -38,7 +39,7 @@ class Log:
 
     def write(self, records: "list[dict[str, Any]]") -> None:
         for record in records:
-            shared = {name: record.pop(name) for name in ("v", "node", "boot")}
+            shared = {name: record.pop(name) for name in SHARED}
             if not self._shapes:
                 shared["format"] = 1
                 self._waiting += cbor.encode(shared)
@@ -47,7 +48,7 @@ class Log:
                 self._restated = len(self._waiting)
             self._add(record)
             kind = record["type"]
-            if kind in ("boot", "link", "stack", "subscribe"):
+            if kind in STANDING:
                 record["restated"] = True
                 self._standing[record.get("sub", kind)] = record
             elif kind == "phase":

@@ -1,15 +1,16 @@
 """The node's log records and counters. The host takes the records and writes them down."""
 
+from roamcast.records import COUNTERS, DROP, HEAD, SAMPLE
+from roamcast.records import VERSION as VERSION
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
     from roamcast.clock import Clock
 
-VERSION = 1
 LEVELS = ("off", "brief", "full")
-_SAMPLE = 32  # a brief log has the frames whose counter divides by this: the same at both ends
 
 
 class Journal:
@@ -35,16 +36,11 @@ class Journal:
         if self.summarised:
             clock.every(60_000, self.summarise)
 
-    def note(self, kind: str, fields: "dict[str, Any]") -> None:
+    def note(self, kind: str, fields: "dict[str, Any] | Iterable[tuple[str, Any]]") -> None:
+        """`records.py` declares each kind's fields."""
         if self.on:
-            record = {
-                "v": VERSION,
-                "node": self.node_id,
-                "boot": self.boot,
-                "n": self.number,
-                "t": self.clock.now,
-                "type": kind,
-            }
+            head = VERSION, self.node_id, self.boot, self.number, self.clock.now, kind
+            record = dict(zip(HEAD, head))
             record.update(fields)
             self.records.append(record)
             self.number += 1
@@ -55,15 +51,12 @@ class Journal:
     def drop(self, reason: str, event: bytes) -> None:
         self.drops[reason] = self.drops.get(reason, 0) + 1
         if self.full:
-            fields = {"reason": reason}
-            if event:
-                fields["event"] = self.event_id(event)
-            self.note("drop", fields)
+            self.note("drop", zip(DROP, (reason, self.event_id(event)) if event else (reason,)))
 
     def wants_frame(self, counter: int) -> bool:
-        return self.full or (self.on and not counter % _SAMPLE)
+        return self.full or (self.on and not counter % SAMPLE)
 
     def summarise(self) -> None:
         """Stands in for what a brief log leaves out, and tells an analysis that it is brief."""
         if not self.full:
-            self.note("counters", {"counters": dict(self.counters), "drops": dict(self.drops)})
+            self.note("counters", zip(COUNTERS, (dict(self.counters), dict(self.drops))))

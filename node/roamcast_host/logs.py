@@ -13,14 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from roamcast.records import STANDING
 from roamcast_host.jsonform import dumps
 
 _NAME = re.compile(r"(\d{8,})-[0-9a-f]+\.jsonl")
 _CUT = ".cut"
 _BLOCK_BYTES = 4096  # of the disk, which even the shortest file takes
 _RECORD_BYTES = 220  # a little over the mean
-# The records that hold until further notice, each with the field that says what it is about.
-_STANDING = {"boot": "boot", "link": "link", "stack": "links", "subscribe": "sub"}
 
 
 def encode(record: dict[str, Any]) -> str:
@@ -112,8 +111,8 @@ class LogFiles:
                     self._trial = None
             elif kind == "unsubscribe":
                 self._standing.pop(("subscribe", str(record["sub"])), None)
-            elif kind in _STANDING:
-                subject = kind, str(record[_STANDING[kind]])
+            elif kind in STANDING:
+                subject = kind, str(record[STANDING[kind]])
                 self._standing.pop(subject, None)  # so that they stay in order
                 self._standing[subject] = record | {"restated": True}
 

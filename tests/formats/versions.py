@@ -20,7 +20,7 @@ _CONSTANTS = {
     "Node state": "roamcast_host.store:VERSION",
     "Node id": "roamcast_host.identity:VERSION",
     "Saved settings": "roamcast.services.settings:_VERSION",
-    "Log": "roamcast.journal:VERSION",
+    "Log": "roamcast.records:VERSION",
     "Board config and state": "roamcast_tools.field.boards.install:CONFIG_VERSION",
     "Board log": "roamcast_tools.field.boards.logs:VERSION",
     "Leaf memory": "roamcast.leaves.memory:_VERSION",

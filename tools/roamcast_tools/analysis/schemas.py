@@ -2,6 +2,8 @@
 
 import re
 
+from roamcast import records
+
 VERSION = 1
 FOLDER = f"tables/v{VERSION}"
 
@@ -16,22 +18,17 @@ def ddl(schema: Columns) -> str:
     return ", ".join(f"`{name}` {kind}" for name, kind in schema.items())
 
 
-NODE_FIELDS = columns("""
-    v int, node long, boot string, n long, t long, profile string, level string, stack string,
-    links array<string>, mtu int, bitrate double, broadcast boolean, sub long, filter string,
-    event string, attrs string, keep long, age long, hops int, via string, frame string,
-    link string, size int, kinds array<string>, events array<string>, signal double, peer long,
-    peer_boot string, up boolean, to string, reason string, wall long, source string, lat double,
-    lon double, trial long, name string, phase int, part string, elapsed long, mark long,
-    text string, cause int, error string, restated boolean,
-    counters map<string,long>, drops map<string,long>, type string""")
+_TYPES = columns("""
+    int32 int, int64 long, float double, bool boolean, text string, texts array<string>,
+    counts map<string,long>, object string""")
+NODE_FIELDS = {name: _TYPES[kind] for name, (kind, _) in records.FIELDS.items()}
 TRUTH_FIELDS = columns("""
     v int, scenario string, stack string, seed long, mode string, start long, stop long, end long,
     links_known boolean, node long, boot string, crashed boolean, offset double, drift double,
     sub long, name string, event string, t long, a long, b long, link int, bitrate double,
     first long, last long, x double, y double, type string""")
 
-FRAME_COLUMNS = "file repeats v node boot n t frame link size kinds events signal type"
+FRAME_COLUMNS = list(dict.fromkeys(("file", "repeats", *records.HEAD, *records.TX, *records.RX)))
 """All that the files of `tx` and `rx` records hold. A null takes time to write too."""
 
 SCHEMAS = {

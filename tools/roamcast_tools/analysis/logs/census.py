@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from roamcast.errors import Refused
-from roamcast_tools.analysis.logs.parsing import LOG_VERSION
+from roamcast.records import VERSION
 from roamcast_tools.analysis.logs.runs import Run
 from roamcast_tools.analysis.schemas import columns
 from roamcast_tools.analysis.tables import Row, Rows, Tables
@@ -82,7 +82,7 @@ def take(tables: Tables, run: Run) -> Census:
         if row["type"] == "newer":
             raise Refused(
                 f"{run.name_of(row['file'])} in {run.folder} is in a newer log format (version "
-                f"{row['version']}; this Roamcast reads {LOG_VERSION}): upgrade Roamcast"
+                f"{row['version']}; this Roamcast reads {VERSION}): upgrade Roamcast"
             )
         if row["type"] == "skipped":
             skipped[run.name_of(row["file"])] += row["records"]

@@ -3,8 +3,6 @@
 These run for each frame, so none uses `split_part`, which compiles a pattern every time.
 """
 
-BRIEF_SAMPLE = 32
-"""A brief log has the frames whose counter divides by this."""
 COUNTER = "try_cast(substring_index(frame, '-', -1) AS long)"
 
 

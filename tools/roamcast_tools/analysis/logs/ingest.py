@@ -88,7 +88,7 @@ def _store_records(tables: Tables, fresh: list[File], kept: list[str | None], ol
 
 def _frames_and_others(records: DataFrame) -> list[DataFrame]:
     frame = sql.col("type").isin("tx", "rx")
-    return [records.where(frame).select(*FRAME_COLUMNS.split()), records.where(~frame)]
+    return [records.where(frame).select(*FRAME_COLUMNS), records.where(~frame)]
 
 
 def _mark_repeats(tables: Tables, counted: Census) -> bool:

@@ -9,17 +9,14 @@ from functools import reduce
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
+from roamcast.records import FIELDS, FRAME, HEAD, RECORDS, RX, TX, VERSION
 from roamcast_tools.analysis import judges
 from roamcast_tools.analysis.schemas import NODE_FIELDS, TRUTH_FIELDS, Columns, ddl
 from roamcast_tools.analysis.storage import File
 from roamcast_tools.analysis.tables import Tables
 
-LOG_VERSION = 1
 UNPARSED = "unparsed"
 
-_NODE_TYPES = """
-    boot link stack subscribe unsubscribe publish deliver tx rx neighbour route interest drop clock
-    counters twin position phase mark reset fault"""
 _TRUTH_TYPES = "run boot subscription publish link frames position"
 _LARGEST_CHECKED = 64 << 20  # bytes of an archive, which the check has to hold in memory
 
@@ -42,25 +39,33 @@ _ATTRS = r'"attrs":\s*(\{(?:"(?:[^"\\]|\\.)*+"|[^{}"]|\{[^{}]*\})*+\})'
 # Over nine in ten records are frames, spelled just so by the nodes. Cutting those apart, into a
 # few columns, takes a fraction of the time of parsing them into all. Any other line is parsed.
 _WORDS = r'"[\w-]++"(?:,"[\w-]++")*+'
-_PLAIN_FRAME = (
-    r'^\{"v":1,"node":(\d{1,18}+),"boot":"(\w++)","n":(\d{1,18}+),"t":(\d{1,18}+),"type":"([rt]x)",'
-    r'"frame":"([\w-]++)","link":"([ !#-\[\]-~]*+)","size":(\d{1,9}+),'
-    rf'"events":\[({_WORDS})?+\](?:,"kinds":\[({_WORDS})\]|,"signal":(-?\d{{1,9}}+))?+\}}$'
+_SPELLINGS = {
+    "int32": r"(\d{1,9}+)",
+    "int64": r"(\d{1,18}+)",
+    "float": r"(-?\d{1,9}+)",
+    "text": r'"([ !#-\[\]-~]*+)"',
+    "texts": rf"\[({_WORDS})?+\]",
+    "kinds": rf"\[({_WORDS})\]",
+    "v": f"({VERSION})",
+    "type": '"([rt]x)"',
+}
+_FRAME_FIELDS = (*HEAD, *FRAME, TX[-1], RX[-1])
+*_ALWAYS, _KINDS, _SIGNAL = (
+    f'"{name}":{_SPELLINGS.get(name) or _SPELLINGS[FIELDS[name][0]]}' for name in _FRAME_FIELDS
 )
-_FRAME_GROUPS = "node boot n t type frame link size events kinds signal"
-_FRAME_COLUMNS = [
-    *(f"bigint({name}) AS {name}" for name in ("node", "n", "t", "size")),
-    *("boot", "frame", "link", f"coalesce(type, '{UNPARSED}') AS type", f"{LOG_VERSION} AS v"),
-    """if(events = '', array(), split(replace(events, '"'), ',')) AS events""",
-    """if(kinds = '', null, split(replace(kinds, '"'), ',')) AS kinds""",
-    "if(signal = '', null, bigint(signal)) AS signal",
-]
+_PLAIN_FRAME = rf"^\{{{','.join(_ALWAYS)}(?:,{_KINDS}|,{_SIGNAL})?+\}}$"
+_FRAME_VALUES = {
+    "type": f"coalesce(type, '{UNPARSED}')",
+    "events": """if(events = '', array(), split(replace(events, '"'), ','))""",
+    "kinds": """if(kinds = '', null, split(replace(kinds, '"'), ','))""",
+    "signal": "if(signal = '', null, bigint(signal))",
+}
 
 
 def frames(tables: Tables, files: Sequence[File]) -> DataFrame:
     """Every other line has the type `UNPARSED`, and is kept whole in `text`."""
     # Spark gives one group of a match at a time, so they are joined by what no line can hold.
-    names = dict(enumerate(_FRAME_GROUPS.split(), 1))
+    names = dict(enumerate(_FRAME_FIELDS, 1))
     groups = "".join(f"\n${number}" for number in names)
     fields = sql.split(sql.regexp_replace("value", _PLAIN_FRAME, groups), "\n")
     cut = _lines(tables, files).select("file", fields.alias("fields"))
@@ -69,19 +74,19 @@ def frames(tables: Tables, files: Sequence[File]) -> DataFrame:
         "if(size(fields) = 1, get(fields, 0), null) AS text",
         *(f"get(fields, {number}) AS {name}" for number, name in names.items()),
     )
-    return named.selectExpr("file", "text", *_FRAME_COLUMNS)
+    values = (f"cast({_FRAME_VALUES.get(n, n)} AS {NODE_FIELDS[n]}) AS {n}" for n in _FRAME_FIELDS)
+    return named.selectExpr("file", "text", *values)
 
 
 def node_records(unparsed: DataFrame) -> DataFrame:
-    lines, required = unparsed.selectExpr("file", "text AS value"), ["node", "boot", "n", "t"]
-    records = _parse(lines, NODE_FIELDS, required, _NODE_TYPES.split())
+    records = _parse(unparsed.selectExpr("file", "text AS value"), NODE_FIELDS, HEAD, [*RECORDS])
     attrs = sql.when(sql.col("attrs").isNotNull(), sql.regexp_extract("line", _ATTRS, 1))
     return records.withColumn("attrs", attrs)
 
 
 def truth_records(tables: Tables, file: File) -> DataFrame:
     types = [f"truth.{name}" for name in _TRUTH_TYPES.split()]
-    return _parse(_lines(tables, [file]), TRUTH_FIELDS, [], types)
+    return _parse(_lines(tables, [file]), TRUTH_FIELDS, ["type"], types)
 
 
 def _lines(tables: Tables, files: Sequence[File]) -> DataFrame:
@@ -99,7 +104,9 @@ def _lines(tables: Tables, files: Sequence[File]) -> DataFrame:
     return reduce(lambda some, more: some.union(more), parts)
 
 
-def _parse(lines: DataFrame, fields: Columns, required: list[str], types: list[str]) -> DataFrame:
+def _parse(
+    lines: DataFrame, fields: Columns, required: Sequence[str], types: list[str]
+) -> DataFrame:
     # The pattern is slow, and nearly every line is whole.
     pieces = sql.when(sql.expr(_SIGNS_OF_A_SEAM), sql.split("value", _SEAMS))
     line = sql.explode(pieces.otherwise(sql.array("value"))).alias("line")
@@ -109,12 +116,12 @@ def _parse(lines: DataFrame, fields: Columns, required: list[str], types: list[s
     )
     # Behind a generator the parse happens once; the optimiser would repeat it for each column.
     parsed = pieced.select("file", "line", sql.inline(sql.array(record)))
-    sound = sql.col("damage").isNull() & (sql.col("v") == LOG_VERSION)
-    for name in ("type", *required):
+    sound = sql.col("damage").isNull() & (sql.col("v") == VERSION)
+    for name in required:
         sound &= sql.col(name).isNotNull()
     known = sql.when(sql.col("type").isin(types), sql.col("type")).otherwise("other")
     # Other programs' files have versions too, but name no node.
-    newer = sql.expr(f"""v > {LOG_VERSION} AND line RLIKE '"node":|"type": ?"truth'""")
+    newer = sql.expr(f"""v > {VERSION} AND line RLIKE '"node":|"type": ?"truth'""")
     return parsed.withColumn(
         "type", sql.when(sound, known).when(newer, "newer").otherwise("skipped")
     )

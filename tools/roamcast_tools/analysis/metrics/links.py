@@ -1,7 +1,8 @@
 """Who heard whom: the tables `frames`, `links`, `contacts`, `partitions` and `repairs`."""
 
+from roamcast.records import SAMPLE
 from roamcast_tools.analysis.logs.census import Census
-from roamcast_tools.analysis.logs.frame_ids import BRIEF_SAMPLE, COUNTER, port, sender, sender_boot
+from roamcast_tools.analysis.logs.frame_ids import COUNTER, port, sender, sender_boot
 from roamcast_tools.analysis.metrics import graph, places
 from roamcast_tools.analysis.metrics.graph import BREAK_FRAMES, BREAK_MS, BREAK_PRODUCT
 from roamcast_tools.analysis.tables import Tables
@@ -91,7 +92,7 @@ def _links() -> str:
         stepped AS (
             SELECT gathered.*, {run_time("first_t")} AS start, {run_time("last_t")} AS stop,
                    broadcast IS NOT false AS counted,
-                   if(level = 'brief', {BRIEF_SAMPLE}, 1) AS stride,
+                   if(level = 'brief', {SAMPLE}, 1) AS stride,
                    first_t - lag(last_t) OVER heard AS silence,
                    greatest(0, (first - lag(last) OVER heard) div stride - 1) AS missed
             FROM (SELECT *, xxhash64(node, boot, link, stream) AS way FROM gathered) gathered
@@ -127,7 +128,7 @@ def _contacts(timeline: Timeline) -> str:
         bounded AS (
             SELECT spells.*, greatest(near.start, far.start) AS floor,
                    least(near.stop, far.stop) AS ceiling,
-                   if(far.level = 'brief', {BRIEF_SAMPLE}, 1) AS stride,
+                   if(far.level = 'brief', {SAMPLE}, 1) AS stride,
                    near.level IS NOT NULL AS answered
             FROM spells
             JOIN boots near ON near.node = sender AND near.boot = sender_boot

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy
 
+from roamcast.records import SAMPLE
 from roamcast_tools.analysis.finished import Finished
-from roamcast_tools.analysis.logs.frame_ids import BRIEF_SAMPLE
 from roamcast_tools.analysis.replay.media import Medium
 from roamcast_tools.analysis.replay.shares import Sample, Shares
 from roamcast_tools.analysis.tables import Row, Rows
@@ -71,7 +71,7 @@ def _streams(report: Finished, media: list[Medium]) -> dict[_Stream, Rows]:
     streams = defaultdict(list)
     for row in sorted(report.rows("links"), key=lambda row: row["start"]):
         ends = row["sender"], row["sender_boot"], row["receiver"], row["receiver_boot"]
-        stride = BRIEF_SAMPLE if report.boots.get(ends[2:], {}).get("level") == "brief" else 1
+        stride = SAMPLE if report.boots.get(ends[2:], {}).get("level") == "brief" else 1
         streams[_Stream(*ends, row["port"], medium_of[row["link"] or ""], stride)].append(row)
     return streams
 

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
+from roamcast.records import SAMPLE
 from roamcast_tools.analysis.logs.census import BootKey, Census, Log
-from roamcast_tools.analysis.logs.frame_ids import BRIEF_SAMPLE, COUNTER, sender, sender_boot
+from roamcast_tools.analysis.logs.frame_ids import COUNTER, sender, sender_boot
 from roamcast_tools.analysis.tables import Rows, Tables
 from roamcast_tools.analysis.timing.anchors import Placement
 from roamcast_tools.analysis.timing.clocks import Clock
@@ -16,7 +17,7 @@ HEARD = f"""
     SELECT node, boot, {sender("stream")} AS sender, {sender_boot("stream")} AS sender_boot,
            first, last, last_sampled
     FROM (SELECT node, boot, substring_index(frame, '-', 2) AS stream, min(t) AS first,
-                 max(t) AS last, max(if({COUNTER} % {BRIEF_SAMPLE} = 0, t, null)) AS last_sampled
+                 max(t) AS last, max(if({COUNTER} % {SAMPLE} = 0, t, null)) AS last_sampled
           FROM records WHERE type = 'rx' GROUP BY ALL)"""
 
 _LATE_MS = 1000  # after its last record, for which a boot's frames may still be arriving

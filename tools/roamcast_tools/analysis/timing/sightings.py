@@ -1,7 +1,8 @@
 """The queries that find what clocks are aligned by. Each gives a few rows per boot or pair."""
 
+from roamcast.records import SAMPLE
 from roamcast_tools.analysis.logs.census import BootKey, Census
-from roamcast_tools.analysis.logs.frame_ids import BRIEF_SAMPLE, COUNTER
+from roamcast_tools.analysis.logs.frame_ids import COUNTER
 from roamcast_tools.analysis.schemas import columns
 from roamcast_tools.analysis.tables import Rows, Tables
 from roamcast_tools.analysis.timing.anchors import Reading
@@ -22,7 +23,7 @@ def queries(tables: Tables, census: Census) -> dict[str, str]:
         columns("node long, boot string, width long"),
     )
     stride = 1
-    while stride < BRIEF_SAMPLE and census.types["rx"] > stride * _ENOUGH_FRAMES:
+    while stride < SAMPLE and census.types["rx"] > stride * _ENOUGH_FRAMES:
         stride *= 2
     return {"sightings": _sightings(stride), "readings": _READINGS}
 
@@ -37,7 +38,7 @@ def _sightings(stride: int) -> str:
                        OVER (PARTITION BY frame ORDER BY type DESC, node) AS other
             FROM records JOIN spans USING (node, boot)
             WHERE type IN ('tx', 'rx')
-              AND ({COUNTER} % {stride} = 0 OR {COUNTER} < {BRIEF_SAMPLE})),
+              AND ({COUNTER} % {stride} = 0 OR {COUNTER} < {SAMPLE})),
         ages AS (
             SELECT node, boot, t - age AS t, width, {_AGE_SPREAD} AS spread, other
             FROM (SELECT event, struct(node, boot, t, width, true AS sent) AS other

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import cbor2
 
 from roamcast.errors import Refused
+from roamcast.records import SHARED
 from roamcast_host.files import write_whole
 from roamcast_host.logs import encode
 from roamcast_tools.field.boards.console import connect
@@ -73,7 +74,7 @@ def read_log(data: bytes, name: str = "the log") -> Iterator[Record]:
             else:
                 fields = dict(zip(shapes[item[0]], item[1:], strict=True))
                 first = {"n": int(fields["n"]), "t": int(fields["t"]), "type": fields["type"]}
-                record = {key: shared[key] for key in ("v", "node", "boot")} | first | fields
+                record = {key: shared[key] for key in SHARED} | first | fields
                 encode(record)  # damage can make values that JSON doesn't have
                 yield record
         except _Newer:
