@@ -1,6 +1,6 @@
 """Turns logs into Parquet tables, metrics and a report, with Spark.
 
-`pipeline.analyze` takes each run through these packages; each reads the tables of those before it.
+`pipeline.analyze` takes each run through these packages; each works on what came before.
 
     logs      files to the table `records`, and a census of what is there and what is damaged
     timing    one clock for all, from the truth or from the frames that several nodes logged
@@ -8,6 +8,7 @@
     summary   the aggregates that reach the driver, and summary.json
     report    the page, its plots and its sheets
 
+Each query is a `steps.step`, which takes DataFrames and gives one, and `metrics.flow` joins them.
 `explain` and `replay` read a `finished` report's tables, without Spark.
 
 Executors import `judges`, `causes` and `metrics.graph`, and have only the standard library and our

@@ -11,7 +11,7 @@ from roamcast_tools.analysis import causes
 from roamcast_tools.analysis.finished import Finished
 from roamcast_tools.analysis.metrics.graph import Contact, Graph, parted
 from roamcast_tools.analysis.report.figures import CAUSES, count, listed
-from roamcast_tools.analysis.tables import Row, Rows
+from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.common.terminal import aligned, printable
 
 _EXAMPLES = 3  # events listed for each cause

@@ -15,10 +15,9 @@ import pyarrow.dataset
 from roamcast.errors import Refused
 from roamcast_tools.analysis.logs.runs import find_runs
 from roamcast_tools.analysis.pipeline import MARKER, SUMMARY, Progress, analyze
-from roamcast_tools.analysis.schemas import FOLDER, VERSION
+from roamcast_tools.analysis.schemas import FOLDER, VERSION, Row, Rows
 from roamcast_tools.analysis.storage import is_uri
 from roamcast_tools.analysis.summary.findings import SUMMARY_VERSION
-from roamcast_tools.analysis.tables import Row, Rows
 from roamcast_tools.analysis.timing.clocks import Clock
 from roamcast_tools.analysis.timing.trials import NO_TRIAL
 

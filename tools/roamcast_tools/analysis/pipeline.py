@@ -12,7 +12,7 @@ from roamcast.errors import Refused
 from roamcast_tools.analysis import report
 from roamcast_tools.analysis.logs.ingest import ingest
 from roamcast_tools.analysis.logs.runs import Run, find_runs
-from roamcast_tools.analysis.metrics import delivery, links, places, workload
+from roamcast_tools.analysis.metrics.flow import measure
 from roamcast_tools.analysis.spark import LIGHT, session, tune
 from roamcast_tools.analysis.storage import is_uri, storage
 from roamcast_tools.analysis.summary.anonymous import anonymized
@@ -94,16 +94,13 @@ class _Draft:
         self._tables.append((tables, read.borrowed))
 
         step(f"aligning the clocks of {read.census.types.total():,} records")
-        timeline = lay_out(tables, run, read.census, plan, trial)
+        timeline = lay_out(run, read, plan, trial)
 
         step("measuring links and deliveries")
-        places.locate(tables, run, read.census, timeline, plan)
-        workload.judge(tables, timeline)
-        links.measure(tables, read.census, timeline)
-        delivery.judge(tables, timeline)
+        measured = measure(tables, run, read, timeline, plan)
 
         step("summing up")
-        findings = gather(tables, run.name, read, timeline, plan)
+        findings = gather(run.name, read, timeline, plan, **measured)
         self._storage.remove(tables.scratch)
         return findings.with_energy(read_energy(run))
 

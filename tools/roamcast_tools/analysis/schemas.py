@@ -1,6 +1,10 @@
 """The columns of the Parquet tables. docs/tables.md says what they mean."""
 
 import re
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow
 
 from roamcast import records
 
@@ -8,6 +12,10 @@ VERSION = 1
 FOLDER = f"tables/v{VERSION}"
 
 Columns = dict[str, str]
+Row = dict[str, Any]
+Rows = list[Row]
+
+_ARROW = {"int": "int32", "long": "int64", "boolean": "bool"}
 
 
 def columns(spelled: str) -> Columns:
@@ -16,6 +24,15 @@ def columns(spelled: str) -> Columns:
 
 def ddl(schema: Columns) -> str:
     return ", ".join(f"`{name}` {kind}" for name, kind in schema.items())
+
+
+def casts(schema: Columns) -> list[str]:
+    return [f"cast(`{name}` AS {kind}) AS `{name}`" for name, kind in schema.items()]
+
+
+def as_arrow(rows: Iterable[Row], schema: Columns) -> Any:
+    types = [(name, _ARROW.get(kind, kind)) for name, kind in schema.items()]
+    return pyarrow.Table.from_pylist(list(rows), pyarrow.schema(types))
 
 
 _TYPES = columns("""

@@ -1,38 +1,30 @@
-"""The Parquet tables of one run, and the queries on them."""
+"""The Parquet tables of one run."""
 
 import io
-import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import count, islice
-from typing import Any
 
-import pyarrow
 import pyarrow.parquet
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
-from pyspark.sql.functions import udf
 
-from roamcast_tools.analysis.schemas import FOLDER, SCHEMAS, Columns, ddl
+from roamcast_tools.analysis.schemas import FOLDER, SCHEMAS, Row, as_arrow, casts, ddl
+from roamcast_tools.analysis.steps import constant
 from roamcast_tools.analysis.storage import File, as_uri, storage
 
-Row = dict[str, Any]
-Rows = list[Row]
-
-_ARROW = {"int": "int32", "long": "int64", "boolean": "bool"}
 _PART_ROWS = 100_000
 
 
 class Tables:
-    """A stored table is also a view of the same name, which later queries read."""
+    """Whatever stores rows gives them back as read from there, so they are worked out once."""
 
     def __init__(self, spark: SparkSession, report: str, tiny: bool = False) -> None:
         """`tiny` tables are each one partition, so that no query of them needs a shuffle."""
-        self._tiny = tiny
-        self.spark = spark
-        self.storage = storage(report)
-        self.folder = f"{report}/{FOLDER}"
-        self.scratch = f"{report}/scratch"
+        self._spark, self._tiny, self.storage = spark, tiny, storage(report)
+        self.folder = f"{self.storage.locate(report)}/{FOLDER}"
+        self.scratch = f"{self.storage.locate(report)}/scratch"
+        self.written: dict[str, DataFrame] = {}
 
     def files(
         self, files: Sequence[File], form: str, columns: str | None, **options: str
@@ -51,76 +43,42 @@ class Tables:
         )
         return self._gathered(reduce(lambda some, more: some.union(more), parts))
 
-    def store(self, name: str, *parts: DataFrame | str) -> None:
+    def store(self, name: str, *parts: DataFrame) -> DataFrame:
         """Adds to the table. A part of `records` may lack some columns."""
-        schema, path = SCHEMAS[name], f"{self.folder}/{name}"
-        for part in parts:
-            rows = self.spark.sql(part) if isinstance(part, str) else part
-            held = set(rows.columns if name == "records" else schema)
-            casts = (f"cast(`{key}` AS {kind})" for key, kind in schema.items() if key in held)
+        for rows in parts:
+            held = {key: kind for key, kind in SCHEMAS[name].items() if key in rows.columns}
             # Nearly every query of the raw records wants one type of them.
-            by = "type" if "type" in schema else None
-            rows.selectExpr(*casts).write.parquet(as_uri(path), "append", by)
-        self.open(name, path).createOrReplaceTempView(name)
+            by = "type" if "type" in held else None
+            cast = rows.selectExpr(*casts(held)) if by else rows
+            cast.write.parquet(as_uri(f"{self.folder}/{name}"), "append", by)
+        self.written[name] = self.open(name)
+        return self.written[name]
 
-    def put(self, name: str, rows: Iterable[Mapping[str, Any]] = ()) -> None:
+    def put(self, name: str, rows: Iterable[Row] = ()) -> DataFrame:
         """Stores rows that the driver has, which takes no job."""
         rows = iter(rows)
         for number in count():
             part, data = list(islice(rows, _PART_ROWS)), io.BytesIO()
-            pyarrow.parquet.write_table(_arrow(part, SCHEMAS[name]), data)
+            pyarrow.parquet.write_table(as_arrow(part, SCHEMAS[name]), data)
             self.storage.write(f"{self.folder}/{name}/part-{number:05}.parquet", data.getvalue())
             if len(part) < _PART_ROWS:
                 break
-        if number:
-            self.open(name).createOrReplaceTempView(name)
-        else:  # which spares a scan in each query, and prunes those of an empty table
-            self.constant(name, part, SCHEMAS[name])
+        # A constant spares a scan in each query, and prunes those of an empty table.
+        self.written[name] = self.open(name) if number else constant(part, SCHEMAS[name])
+        return self.written[name]
 
     def open(self, name: str, path: str | None = None) -> DataFrame:
         path = path or f"{self.folder}/{name}"
         return self._gathered(self._reader().schema(ddl(SCHEMAS[name])).parquet(as_uri(path)))
 
-    def view(self, name: str, query: str) -> None:
-        self.spark.sql(query).createOrReplaceTempView(name)
-
-    def constant(self, name: str, rows: Iterable[Mapping[str, Any]], schema: Columns) -> None:
-        """A view of the driver's rows: the way for text from logs into a query."""
-        self._gathered(self.spark.createDataFrame(_arrow(rows, schema))).createOrReplaceTempView(
-            name
-        )
-
-    def keep(self, name: str, query: str) -> None:
-        """A view that is worked out once, on the executors, however many queries read it."""
+    def checkpoint(self, name: str, rows: DataFrame) -> DataFrame:
+        """For rows that several steps read, and that are no part of the report."""
         path = as_uri(f"{self.scratch}/{name}")
-        rows = self.spark.sql(query)
         rows.write.parquet(path)
-        self._gathered(self._reader().schema(rows.schema).parquet(path)).createOrReplaceTempView(
-            name
-        )
-
-    def function(self, name: str, code: Callable[..., Any], result: str) -> None:
-        # Our functions take one row at a time, so Arrow would only add pandas' start-up.
-        self.spark.udf.register(name, udf(code, result, useArrow=False).asNondeterministic())
-
-    def collect(self, **queries: str) -> dict[str, Rows]:
-        """The rows of several small aggregates, fetched together so that they share the cores."""
-        tagged = " UNION ALL ".join(
-            f"SELECT '{name}', to_json(struct(*), map('ignoreNullFields', 'false')) FROM ({query})"
-            for name, query in queries.items()
-        )
-        results: dict[str, Rows] = {name: [] for name in queries}
-        for name, row in self.spark.sql(tagged).collect():
-            results[name].append(json.loads(row))
-        return results
+        return self._gathered(self._reader().schema(rows.schema).parquet(path))
 
     def _gathered(self, rows: DataFrame) -> DataFrame:
         return rows.coalesce(1) if self._tiny else rows
 
     def _reader(self) -> DataFrameReader:
-        return self.spark.read.option("__globPaths__", "false")
-
-
-def _arrow(rows: Iterable[Mapping[str, Any]], schema: Columns) -> Any:
-    types = [(name, _ARROW.get(kind, kind)) for name, kind in schema.items()]
-    return pyarrow.Table.from_pylist(list(rows), pyarrow.schema(types))
+        return self._spark.read.option("__globPaths__", "false")

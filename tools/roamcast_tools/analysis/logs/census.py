@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from pyspark.sql import DataFrame
+
 from roamcast.errors import Refused
 from roamcast.records import VERSION
 from roamcast_tools.analysis.logs.runs import Run
-from roamcast_tools.analysis.schemas import columns
-from roamcast_tools.analysis.tables import Row, Rows, Tables
+from roamcast_tools.analysis.schemas import Row, Rows, columns
+from roamcast_tools.analysis.steps import collect, constant
 
 BootKey = tuple[int, str]
 
@@ -58,22 +60,20 @@ class Census:
     uris: dict[str, str]
     """What Spark calls each file that gave a row."""
 
-    def view_irregular(self, tables: Tables) -> bool:
-        """Makes `irregular` the records of logs with gaps or repeats, if there are such."""
+    def irregular(self, records: DataFrame) -> DataFrame | None:
+        """The records of logs with gaps or repeats, if there are such."""
         boots = [{"node": n, "boot": b} for (n, b), log in self.logs.items() if not log.regular]
-        if boots:
-            tables.constant("irregular_boots", boots, columns("node long, boot string"))
-            tables.view(
-                "irregular",
-                """
-                SELECT * FROM records SEMI JOIN irregular_boots USING (node, boot)
-                WHERE type NOT IN ('skipped', 'repeated') AND restated IS NOT true""",
-            )
-        return bool(boots)
+        if not boots:
+            return None
+        own = records.where("type NOT IN ('skipped', 'repeated') AND restated IS NOT true")
+        return own.join(
+            constant(boots, columns("node long, boot string")), ["node", "boot"], "semi"
+        )
 
 
-def take(tables: Tables, run: Run) -> Census:
-    found = tables.collect(records=_RECORDS, boots=_BOOTS, **{"truth": _TRUTH} if run.truth else {})
+def take(run: Run, records: DataFrame, truth: DataFrame | None = None) -> Census:
+    queries = {"records": _RECORDS, "boots": _BOOTS} | ({"truth": _TRUTH} if truth else {})
+    found = collect(queries, records=records, truth=truth)
     types: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
     parts: dict[BootKey, Rows] = defaultdict(list)

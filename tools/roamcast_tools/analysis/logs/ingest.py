@@ -14,15 +14,19 @@ from roamcast_tools.analysis import storage
 from roamcast_tools.analysis.logs import census, parsing
 from roamcast_tools.analysis.logs.census import Census
 from roamcast_tools.analysis.logs.runs import GATEWAY, Run
-from roamcast_tools.analysis.schemas import FOLDER, FRAME_COLUMNS, SCHEMAS, VERSION, columns
+from roamcast_tools.analysis.schemas import FOLDER, FRAME_COLUMNS, SCHEMAS, VERSION, Row, columns
+from roamcast_tools.analysis.steps import constant
 from roamcast_tools.analysis.storage import File
-from roamcast_tools.analysis.tables import Row, Tables
+from roamcast_tools.analysis.tables import Tables
 
 _MANIFEST = "_files.json"
 
 
 @dataclass(frozen=True)
 class Ingested:
+    records: DataFrame
+    truth: DataFrame | None
+    gateway: DataFrame
     census: Census
     files_read: int
     borrowed: str | None
@@ -36,22 +40,22 @@ def ingest(tables: Tables, run: Run, earlier: str) -> Ingested:
     fresh = [file for file in run.logs if file not in known]
     untouched = not fresh and len(known) == len(run.logs)
     if untouched:
-        tables.open("records", old).createOrReplaceTempView("records")
+        records = tables.open("records", old)
     else:
-        _store_records(tables, fresh, [known[file] for file in run.logs if file in known], old)
-    if run.truth:
-        tables.store("truth", parsing.truth_records(tables, run.truth))
-    counted = census.take(tables, run)
-    if not untouched and _mark_repeats(tables, counted):
-        counted = census.take(tables, run)
-    tables.put("gateway", _gateway_events(run))
+        records = _store_records(tables, fresh, [known[f] for f in run.logs if f in known], old)
+    truth = tables.store("truth", parsing.truth_records(tables, run.truth)) if run.truth else None
+    counted = census.take(run, records, truth)
+    if not untouched and _has_repeats(counted.irregular(records)):
+        records = _mark_repeats(tables)
+        counted = census.take(run, records, truth)
+    gateway = tables.put("gateway", _gateway_events(run))
     manifest = {
         "v": VERSION,
         "columns": SCHEMAS["records"],
         "files": [[*file, counted.uris.get(run.name_of(file))] for file in run.logs],
     }
     tables.storage.write(f"{tables.folder}/{_MANIFEST}", json.dumps(manifest).encode())
-    return Ingested(counted, len(fresh), old if untouched else None)
+    return Ingested(records, truth, gateway, counted, len(fresh), old if untouched else None)
 
 
 def _files_read(tables: Tables, earlier: str) -> dict[File, str | None]:
@@ -68,7 +72,9 @@ def _files_read(tables: Tables, earlier: str) -> dict[File, str | None]:
     return {}
 
 
-def _store_records(tables: Tables, fresh: list[File], kept: list[str | None], old: str) -> None:
+def _store_records(
+    tables: Tables, fresh: list[File], kept: list[str | None], old: str
+) -> DataFrame:
     parts = []
     if fresh:
         tables.store("records", parsing.frames(tables, fresh))
@@ -78,12 +84,12 @@ def _store_records(tables: Tables, fresh: list[File], kept: list[str | None], ol
             lines = tables.open("records", aside)
             parts.append(parsing.node_records(lines).withColumn("repeats", sql.lit(None)))
     if kept:
-        tables.constant("kept", [{"file": uri} for uri in kept], columns("file string"))
-        rows = tables.open("records", old).join(sql.broadcast(tables.spark.table("kept")), "file")
+        files = constant([{"file": uri} for uri in kept], columns("file string"))
+        rows = tables.open("records", old).join(sql.broadcast(files), "file")
         # What a record repeated may have been in a file that has gone.
         restored = {"type": sql.coalesce("repeats", "type"), "repeats": sql.lit(None)}
         parts += _frames_and_others(rows.withColumns(restored))
-    tables.store("records", *parts)
+    return tables.store("records", *parts)
 
 
 def _frames_and_others(records: DataFrame) -> list[DataFrame]:
@@ -91,18 +97,15 @@ def _frames_and_others(records: DataFrame) -> list[DataFrame]:
     return [records.where(frame).select(*FRAME_COLUMNS), records.where(~frame)]
 
 
-def _mark_repeats(tables: Tables, counted: Census) -> bool:
-    """Gives each record that was read before the type "repeated". Says whether there are any."""
-    if not counted.view_irregular(tables):
-        return False
-    repeats = "SELECT 1 FROM irregular GROUP BY node, boot, n HAVING count(*) > 1 LIMIT 1"
-    if not tables.collect(repeats=repeats)["repeats"]:
-        return False
-    unmarked = f"{tables.scratch}/unmarked"
-    tables.storage.move(f"{tables.folder}/records", unmarked)
+def _has_repeats(records: DataFrame | None) -> bool:
+    return bool(records and records.groupBy("node", "boot", "n").count().where("count > 1").head())
+
+
+def _mark_repeats(tables: Tables) -> DataFrame:
+    """Gives each record that was read before the type "repeated"."""
+    tables.storage.move(f"{tables.folder}/records", unmarked := f"{tables.scratch}/unmarked")
     parts = _frames_and_others(tables.open("records", unmarked))
-    tables.store("records", *map(_marked, parts))
-    return True
+    return tables.store("records", *map(_marked, parts))
 
 
 def _marked(records: DataFrame) -> DataFrame:

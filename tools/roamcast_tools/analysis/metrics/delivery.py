@@ -1,12 +1,15 @@
 """Who wanted each event, who got it, and why the others didn't: `pairs` and `left_out`."""
 
+from pyspark.sql import DataFrame
+
 from roamcast.wire.event import LIFETIME
 from roamcast_tools.analysis import causes
 from roamcast_tools.analysis.causes import NO_LOG, PARTITIONED, SUBSCRIBER_DOWN
 from roamcast_tools.analysis.logs.frame_ids import sender_boot
-from roamcast_tools.analysis.metrics import graph, places
+from roamcast_tools.analysis.metrics import graph
 from roamcast_tools.analysis.metrics.links import contacts_by_stretch, stretch
-from roamcast_tools.analysis.tables import Tables
+from roamcast_tools.analysis.metrics.places import with_distance
+from roamcast_tools.analysis.steps import register, step
 from roamcast_tools.analysis.timing.boots import stamped
 from roamcast_tools.analysis.timing.timeline import Timeline
 
@@ -15,17 +18,15 @@ _PATH = "struct<node: long, path: int, in_touch: boolean>"
 _VERDICT = "event: string, node: long, cause: string, holder: long, peer: long, reason: string"
 
 
-def judge(tables: Tables, timeline: Timeline) -> None:
-    tables.function("paths", graph.paths, f"array<struct<event: string, paths: array<{_PATH}>>>")
-    tables.function("diagnose", causes.diagnose, f"array<struct<{_VERDICT}>>")
-    tables.keep("asked", _asked(timeline))
-    tables.keep("traced", _traced(timeline))
-    tables.keep("verdicts", _verdicts(timeline))
-    tables.store("pairs", _pairs(timeline))
-    tables.store("left_out", _LEFT_OUT)
-
-
-def _asked(timeline: Timeline) -> str:
+@step
+def candidates(
+    timeline: Timeline,
+    boots: DataFrame,
+    gaps: DataFrame,
+    subscriptions: DataFrame,
+    events: DataFrame,
+    deliveries: DataFrame,
+) -> str:
     """Each event with each node that wanted it, or would have but for being down."""
     return f"""
         WITH lives AS (
@@ -56,21 +57,23 @@ def _asked(timeline: Timeline) -> str:
         FROM matched LEFT JOIN arrived USING (event, node) LEFT JOIN holes USING (node)"""
 
 
-def _traced(timeline: Timeline) -> str:
+@step
+def traced(timeline: Timeline, candidates: DataFrame, contacts: DataFrame) -> str:
     """The wanted pairs, with the path that joined each at publication."""
+    register("paths", graph.paths, f"array<struct<event: string, paths: array<{_PATH}>>>")
     return f"""
         WITH published AS (
             SELECT {_stretch(timeline)} AS stretch,
                    collect_list(struct(event, source, t, nodes)) AS events
             FROM (SELECT event, source, t, collect_list(node) AS nodes
-                  FROM asked WHERE wanted GROUP BY ALL)
+                  FROM candidates WHERE wanted GROUP BY ALL)
             GROUP BY stretch),
         routed AS (
             SELECT inline(paths(contacts, events))
             FROM published LEFT JOIN {contacts_by_stretch(timeline)} USING (stretch))
         SELECT *, latency IS NULL
                   AND (in_touch OR gap IS NOT NULL OR down < t + {LIFETIME}) AS puzzling
-        FROM asked JOIN (SELECT event, inline(paths) FROM routed) USING (event, node)"""
+        FROM candidates JOIN (SELECT event, inline(paths) FROM routed) USING (event, node)"""
 
 
 def _stretch(timeline: Timeline) -> str:
@@ -78,8 +81,17 @@ def _stretch(timeline: Timeline) -> str:
     return stretch(timeline, f"greatest({timeline.start}, least(t, {timeline.stop} - 1))")
 
 
-def _verdicts(timeline: Timeline) -> str:
+@step
+def verdicts(
+    timeline: Timeline,
+    records: DataFrame,
+    boots: DataFrame,
+    gaps: DataFrame,
+    contacts: DataFrame,
+    traced: DataFrame,
+) -> str:
     """Only the misses that a partition doesn't plainly explain have their journeys gathered."""
+    register("diagnose", causes.diagnose, f"array<struct<{_VERDICT}>>")
     return f"""
         WITH learned AS (
             SELECT node AS source, boot AS source_boot, to, collect_list(t) AS times
@@ -148,7 +160,8 @@ _ROUTERS = f"""
           SELECT 1 FROM gaps WHERE gaps.boot = source_boot AND gaps.start < t)"""
 
 
-def _pairs(timeline: Timeline) -> str:
+@step
+def pairs(timeline: Timeline, traced: DataFrame, verdicts: DataFrame, places: DataFrame) -> str:
     known = timeline.connectivity is not None
     # With no frame heard and no truth, a lack of contacts says nothing.
     cause = f"coalesce(cause, '{PARTITIONED}')"
@@ -161,12 +174,14 @@ def _pairs(timeline: Timeline) -> str:
                    if(delivered, null, {cause}) AS cause
             FROM (SELECT * FROM traced LEFT JOIN verdicts USING (event, node)
                   WHERE NOT cause <=> '{NO_LOG}' AND (gap <= t) IS NOT true))
-        {places.with_distance("judged", "source", "node", "t")}"""
+        {with_distance(timeline, "judged", "source", "node", "t")}"""
 
 
-# What was published in a gap is left out even if it is known to have arrived after it: only such
-# late arrivals could be known, and they alone would flatter the delivery.
-_LEFT_OUT = f"""
-    SELECT event, source, node, t, if(wanted, '{NO_LOG}', '{SUBSCRIBER_DOWN}') AS cause
-    FROM asked LEFT JOIN (SELECT event, node, cause AS verdict FROM verdicts) USING (event, node)
-    WHERE if(wanted, verdict = '{NO_LOG}' OR gap <= t, latency IS NULL)"""
+@step
+def left_out(candidates: DataFrame, verdicts: DataFrame) -> str:
+    # What was published in a gap is left out even if it is known to have arrived after it: only
+    # such late arrivals could be known, and they alone would flatter the delivery.
+    return f"""
+        SELECT event, source, node, t, if(wanted, '{NO_LOG}', '{SUBSCRIBER_DOWN}') AS cause
+        FROM candidates LEFT JOIN verdicts USING (event, node)
+        WHERE if(wanted, verdicts.cause = '{NO_LOG}' OR gap <= t, latency IS NULL)"""

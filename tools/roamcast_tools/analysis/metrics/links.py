@@ -1,35 +1,20 @@
 """Who heard whom: the tables `frames`, `links`, `contacts`, `partitions` and `repairs`."""
 
+from pyspark.sql import DataFrame
+
 from roamcast.records import SAMPLE
-from roamcast_tools.analysis.logs.census import Census
 from roamcast_tools.analysis.logs.frame_ids import COUNTER, port, sender, sender_boot
-from roamcast_tools.analysis.metrics import graph, places
+from roamcast_tools.analysis.metrics import graph
 from roamcast_tools.analysis.metrics.graph import BREAK_FRAMES, BREAK_MS, BREAK_PRODUCT
-from roamcast_tools.analysis.tables import Tables
+from roamcast_tools.analysis.metrics.places import with_distance
+from roamcast_tools.analysis.schemas import SCHEMAS, ddl
+from roamcast_tools.analysis.steps import register, step
 from roamcast_tools.analysis.timing.boots import run_time, stamped
 from roamcast_tools.analysis.timing.timeline import Timeline
 
 _ROW_MS = 10_000  # of a link that one row of `links` covers
 _PAUSE_MS = 5000  # of silence that ends a spell, since it may hide a break that the other way shows
 _MOST_STRETCHES = 20_000
-
-
-def measure(tables: Tables, census: Census, timeline: Timeline) -> None:
-    tables.store("frames", _frames(timeline))
-    tables.store("links", _links())
-    if timeline.connectivity == "truth":
-        tables.store("contacts", "SELECT *, true AS two_way FROM truth WHERE type = 'truth.link'")
-    else:
-        contact = "struct<a: long, b: long, start: long, stop: long, two_way: boolean>"
-        tables.function("contacts_of", graph.contacts, f"array<{contact}>")
-        tables.store("contacts", _contacts(timeline))
-    groups = "struct<t: long, nodes: int, groups: int, largest: int>"
-    tables.function("partitions_at", graph.partitions, f"array<{groups}>")
-    tables.store("partitions", _partitions(timeline))
-    if census.types["route"]:
-        tables.store("repairs", _REPAIRS)
-    else:
-        tables.put("repairs")
 
 
 def stretch(timeline: Timeline, t: str) -> str:
@@ -56,14 +41,22 @@ def _stretch_ms(timeline: Timeline) -> int:
     return 10_000 * (1 + (timeline.stop - timeline.start) // (10_000 * _MOST_STRETCHES))
 
 
-def _frames(timeline: Timeline) -> str:
+@step
+def frames(
+    timeline: Timeline,
+    records: DataFrame,
+    boots: DataFrame,
+    events: DataFrame,
+    media: DataFrame,
+    truth: DataFrame | None = None,
+) -> str:
     sent = f"""
         SELECT sent.*, array_join(array_sort(array_distinct(kinds)), '+') AS mixture,
                if(size(sent.events) > 0, 'event', coalesce(mixture, '')) AS kind,
                ours IS NOT NULL OR kind = 'notice' AS own
         FROM {stamped("tx", "frame, link, size, kinds, events")} sent
         LEFT JOIN (SELECT event AS ours FROM events WHERE own) ON ours = get(sent.events, 0)"""
-    if timeline.from_truth:
+    if truth:
         return f"""
             SELECT sent.*, bitrate
             FROM ({sent}) sent JOIN truth
@@ -76,7 +69,10 @@ def _frames(timeline: Timeline) -> str:
         WHERE {f"t >= {timeline.start} AND t < {timeline.end}" if timeline.trial else "true"}"""
 
 
-def _links() -> str:
+@step
+def links(
+    timeline: Timeline, records: DataFrame, boots: DataFrame, media: DataFrame, places: DataFrame
+) -> str:
     """Gaps in a sender's counter tell what was missed, so no frame is joined to its sending."""
     # Nothing shorter than a break matters, so hearings are first gathered where they are read.
     # They are sorted by a hash, which is several times quicker than by text. A malformed id is left
@@ -115,10 +111,20 @@ def _links() -> str:
                    sum(heard) AS heard, try_divide(sum(signal), sum(signals)) AS signal
             FROM spells GROUP BY way, node, boot, link, stream, spell, start div {_ROW_MS}
             HAVING count({sender("stream")}) > 0)
-        {places.with_distance("measured", "sender", "receiver", "(start + stop) div 2")}"""
+        {with_distance(timeline, "measured", "sender", "receiver", "(start + stop) div 2")}"""
 
 
-def _contacts(timeline: Timeline) -> str:
+@step
+def contacts(
+    timeline: Timeline,
+    records: DataFrame,
+    boots: DataFrame,
+    links: DataFrame,
+    truth: DataFrame | None = None,
+) -> str:
+    if truth:
+        return "SELECT *, true AS two_way FROM truth WHERE type = 'truth.link'"
+    register("contacts_of", graph.contacts, f"array<struct<{ddl(SCHEMAS['contacts'])}>>")
     return f"""
         WITH spells AS (
             SELECT sender, sender_boot, port, receiver, receiver_boot,
@@ -150,7 +156,9 @@ def _contacts(timeline: Timeline) -> str:
         WHERE stop > {timeline.begin} AND start < {timeline.end}"""
 
 
-def _partitions(timeline: Timeline) -> str:
+@step
+def partitions(timeline: Timeline, boots: DataFrame, contacts: DataFrame) -> str:
+    register("partitions_at", graph.partitions, f"array<struct<{ddl(SCHEMAS['partitions'])}>>")
     width = _stretch_ms(timeline)
     first = f"{timeline.start} + stretch * {width}"
     moments = f"sequence({first}, least({first} + {width}, {timeline.stop}) - 1, {width // 10})"
@@ -161,13 +169,15 @@ def _partitions(timeline: Timeline) -> str:
         WHERE {first} < {timeline.stop} AND {timeline.connectivity is not None}"""
 
 
-_REPAIRS = f"""
-    WITH routes AS (
-        SELECT node, to, peer, t, lead(t) OVER route AS changed,
-               lead(if(peer IS NULL, null, t)) IGNORE NULLS OVER route AS repaired
-        FROM {stamped("route", "n, to, peer")}
-        WINDOW route AS (PARTITION BY node, boot, to ORDER BY n))
-    SELECT node, to, peer, max(stop) AS broken, repaired
-    FROM routes JOIN contacts
-      ON a = least(node, peer) AND b = greatest(node, peer) AND stop BETWEEN t AND changed
-    WHERE peer IS NOT NULL GROUP BY node, to, peer, t, repaired"""
+@step
+def repairs(records: DataFrame, boots: DataFrame, contacts: DataFrame) -> str:
+    return f"""
+        WITH routes AS (
+            SELECT node, to, peer, t, lead(t) OVER route AS changed,
+                   lead(if(peer IS NULL, null, t)) IGNORE NULLS OVER route AS repaired
+            FROM {stamped("route", "n, to, peer")}
+            WINDOW route AS (PARTITION BY node, boot, to ORDER BY n))
+        SELECT node, to, peer, max(stop) AS broken, repaired
+        FROM routes JOIN contacts
+          ON a = least(node, peer) AND b = greatest(node, peer) AND stop BETWEEN t AND changed
+        WHERE peer IS NOT NULL GROUP BY node, to, peer, t, repaired"""

@@ -1,7 +1,9 @@
 """What was asked for, published and handed over: `subscriptions`, `events` and `deliveries`."""
 
+from pyspark.sql import DataFrame
+
 from roamcast_tools.analysis import judges
-from roamcast_tools.analysis.tables import Tables
+from roamcast_tools.analysis.steps import register, step
 from roamcast_tools.analysis.timing.boots import run_time, stamped
 from roamcast_tools.analysis.timing.timeline import OWN, Timeline
 
@@ -9,30 +11,34 @@ CLOCK_TOLERANCE_MS = 1000
 """Past this gap between an event's own age and the clocks' account of it, one of them is wrong."""
 
 
-def judge(tables: Tables, timeline: Timeline) -> None:
+@step
+def subscriptions(records: DataFrame, boots: DataFrame, truth: DataFrame | None = None) -> str:
+    if truth:
+        return """
+            SELECT * FROM (SELECT * FROM truth WHERE type = 'truth.subscription')
+            LEFT JOIN (SELECT DISTINCT node, boot, sub, filter FROM records
+                       WHERE type = 'subscribe') USING (node, boot, sub)"""
+    return f"""
+        SELECT node, boot, sub, concat(boot, '/', sub) AS name, made.filter,
+               {run_time("made.t")} AS start,
+               coalesce({run_time("ended.t")} + 1, boots.stop) AS stop
+        FROM (SELECT DISTINCT node, boot, sub, filter, t FROM records WHERE type = 'subscribe') made
+        LEFT JOIN (SELECT * FROM records WHERE type = 'unsubscribe') ended USING (node, boot, sub)
+        JOIN boots USING (node, boot)"""
+
+
+@step
+def events(
+    timeline: Timeline,
+    records: DataFrame,
+    boots: DataFrame,
+    phases: DataFrame,
+    truth: DataFrame | None = None,
+) -> str:
     filters = list(filter(judges.is_filter, timeline.filters))
-    tables.function("matching", judges.Matching(filters), "array<string>")
-    tables.store("subscriptions", _TRUE_SUBSCRIPTIONS if timeline.from_truth else _SUBSCRIPTIONS)
-    tables.store("events", _events(timeline))
-    tables.store("deliveries", _deliveries(timeline))
-
-
-_TRUE_SUBSCRIPTIONS = """
-    SELECT node, boot, sub, name, filter, start, stop
-    FROM (SELECT * FROM truth WHERE type = 'truth.subscription')
-    LEFT JOIN (SELECT DISTINCT node, boot, sub, filter FROM records WHERE type = 'subscribe')
-    USING (node, boot, sub)"""
-_SUBSCRIPTIONS = f"""
-    SELECT node, boot, sub, concat(boot, '/', sub) AS name, made.filter,
-           {run_time("made.t")} AS start, coalesce({run_time("ended.t")} + 1, boots.stop) AS stop
-    FROM (SELECT DISTINCT node, boot, sub, filter, t FROM records WHERE type = 'subscribe') made
-    LEFT JOIN (SELECT * FROM records WHERE type = 'unsubscribe') ended USING (node, boot, sub)
-    JOIN boots USING (node, boot)"""
-
-
-def _events(timeline: Timeline) -> str:
+    register("matching", judges.Matching(filters), "array<string>")
     published = stamped("publish", "event, attrs, keep")
-    if timeline.from_truth:  # what it doesn't list belongs to a user's own program, or to us
+    if truth:  # what it doesn't list belongs to a user's own program, or to us
         published = f"""(
             SELECT event, coalesce(fact.node, logged.node) AS node, logged.boot,
                    coalesce(fact.t, logged.t) AS t, attrs, keep
@@ -53,7 +59,14 @@ def _events(timeline: Timeline) -> str:
         WHERE event IS NOT NULL AND t BETWEEN {timeline.begin} AND {timeline.end}"""
 
 
-def _deliveries(timeline: Timeline) -> str:
+@step
+def deliveries(
+    timeline: Timeline,
+    records: DataFrame,
+    boots: DataFrame,
+    subscriptions: DataFrame,
+    events: DataFrame,
+) -> str:
     join = "JOIN" if timeline.from_truth else "LEFT JOIN"
     agree = "true" if timeline.from_truth else f"abs(elapsed - age) <= {CLOCK_TOLERANCE_MS}"
     within = f"deliver.t BETWEEN {timeline.begin} AND {timeline.end}" if timeline.trial else "true"

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from roamcast_tools.analysis import judges
 from roamcast_tools.analysis.finished import Finished
 from roamcast_tools.analysis.replay import spells
 from roamcast_tools.analysis.replay.media import Medium, media_of
+from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.sheets import as_csv
-from roamcast_tools.analysis.tables import Row, Rows
 from roamcast_tools.common.folder import claim
 from roamcast_tools.scenario.recorded import EVENTS_VERSION, LINK_COLUMNS
 
@@ -58,7 +59,7 @@ def write(report: Finished, out: Path, phase: int | None = None) -> Replay:
         raise Refused("no node logged a frame from another in that time, so there are no links")
     lives = _lives(report, replay)
     events = list(_events(report, replay, lives))
-    script = sorted([*_outages(replay, lives), *_subscriptions(report, replay, lives)], key=_when)
+    script = [*_outages(replay, lives), *_subscriptions(report, replay, lives)]
     if any(boot["level"] == "brief" for boot in report.boots.values()):
         replay.notes.append("links into nodes with brief logs rest on a sample of frames")
     if left_out := report.summary["quality"]["boots_left_out"]:
@@ -128,10 +129,6 @@ def _outages(replay: Replay, lives: dict[int, list[tuple[int, int]]]) -> Iterato
             yield {"at": replay.second(spans[-1][1]), "do": "crash", "nodes": [node]}
 
 
-def _when(step: Row) -> float:
-    return float(step["at"])
-
-
 def _up(lives: dict[int, list[tuple[int, int]]], node: int, t: int) -> bool:
     return any(start <= t < stop for start, stop in lives.get(node, ()))
 
@@ -191,7 +188,7 @@ def _scenario(
         lines += _table(f"[{heading}]", mtu=medium.mtu, bitrate=medium.bitrate, **quiet)
     for number, ((profile, links), ids) in enumerate(_groups(report, media, nodes).items(), 1):
         lines += _table(f"[groups.group{number}]", ids=ids, profile=profile, links=list(links))
-    for step in script:
+    for step in sorted(script, key=itemgetter("at")):
         lines += _table("[[script]]", **step)
     return "\n".join(lines) + "\n"
 

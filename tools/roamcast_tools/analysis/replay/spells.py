@@ -12,7 +12,7 @@ from roamcast.records import SAMPLE
 from roamcast_tools.analysis.finished import Finished
 from roamcast_tools.analysis.replay.media import Medium
 from roamcast_tools.analysis.replay.shares import Sample, Shares
-from roamcast_tools.analysis.tables import Row, Rows
+from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.scenario.layout import Spell
 
 _ENOUGH_FRAMES = 30  # for a share to say more about the link than about chance

@@ -12,9 +12,9 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from roamcast_tools.analysis.report.figures import CAUSES, cost_key
+from roamcast_tools.analysis.schemas import Rows
 from roamcast_tools.analysis.style import FAINT, MUTED, canvas, colour
 from roamcast_tools.analysis.summary.findings import Column, Findings
-from roamcast_tools.analysis.tables import Rows
 from roamcast_tools.common.terminal import printable
 
 # Narrow enough that the text can still be read on a phone.

@@ -166,7 +166,7 @@ def _topology(timeline: Timeline) -> dict[str, str]:
             SELECT moment, sort_array(collect_list(array(a, b, int(two_way)))) AS edges
             FROM contacts JOIN {times} ON t >= start AND t < stop GROUP BY moment""",
         "places": f"""
-            SELECT moment, node, x, y FROM {times} CROSS JOIN steps
+            SELECT moment, node, x, y FROM {times} CROSS JOIN {places.grid(timeline)}
             JOIN places ON since = {places.since("t")}""",
         "missing": f"""
             SELECT {_moment(timeline)} AS moment, node, count(*) AS wanted,

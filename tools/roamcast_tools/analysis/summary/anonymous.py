@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from roamcast_tools.analysis.schemas import Row
 from roamcast_tools.analysis.summary.findings import Findings
 from roamcast_tools.analysis.summary.topology import Moment, Topology
-from roamcast_tools.analysis.tables import Row
 
 NODE_COLUMNS = ("node", "holder", "peer", "sender", "receiver")
 

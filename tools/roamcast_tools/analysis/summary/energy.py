@@ -4,8 +4,8 @@ import json
 from typing import Any, NamedTuple
 
 from roamcast_tools.analysis.logs.runs import Run
+from roamcast_tools.analysis.schemas import Rows
 from roamcast_tools.analysis.storage import read, storage
-from roamcast_tools.analysis.tables import Rows
 from roamcast_tools.observe.folder import RESULT_NAME
 
 _COLUMNS = (

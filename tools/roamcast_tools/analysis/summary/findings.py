@@ -5,13 +5,16 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from pyspark.sql import DataFrame
+
 from roamcast_tools.analysis.causes import CAUSES
 from roamcast_tools.analysis.logs.ingest import Ingested
+from roamcast_tools.analysis.schemas import Row, Rows
+from roamcast_tools.analysis.steps import collect
 from roamcast_tools.analysis.summary import aggregates, quality, topology
 from roamcast_tools.analysis.summary.energy import Energy
 from roamcast_tools.analysis.summary.intervals import Interval
 from roamcast_tools.analysis.summary.tallies import Tallies
-from roamcast_tools.analysis.tables import Row, Rows, Tables
 from roamcast_tools.analysis.timing.timeline import Timeline
 from roamcast_tools.analysis.timing.trials import Plan
 from roamcast_tools.observe.delivery import share
@@ -49,8 +52,10 @@ class Findings:
         return replace(self, summary=summary, sheets=self.sheets | {"energy": energy.nodes})
 
 
-def gather(tables: Tables, name: str, read: Ingested, timeline: Timeline, plan: Plan) -> Findings:
-    found = tables.collect(**aggregates.queries(timeline))
+def gather(
+    name: str, read: Ingested, timeline: Timeline, plan: Plan, **tables: DataFrame
+) -> Findings:
+    found = collect(aggregates.queries(timeline), **tables)
     health = quality.counts(found, read, timeline, plan)
     tallies = Tallies(found["pairs"], found["frames"], timeline.radio, health["brief_nodes"] > 0)
     ranked = sorted(found["latencies"], key=lambda row: (row["key"], row["percentile"]))

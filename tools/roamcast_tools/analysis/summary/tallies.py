@@ -7,10 +7,10 @@ from typing import Any
 
 from roamcast.wire.frame import airtime_us
 from roamcast_tools.analysis.causes import CAUSES
+from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.summary import intervals
 from roamcast_tools.analysis.summary.aggregates import BLOCKS
 from roamcast_tools.analysis.summary.intervals import FEWEST_BATCHES, Interval
-from roamcast_tools.analysis.tables import Row, Rows
 from roamcast_tools.observe.delivery import share
 
 
@@ -51,21 +51,6 @@ class Pairs:
         }
 
 
-@dataclass
-class Cost:
-    frames: int = 0
-    bytes: int = 0
-    microseconds: float = 0
-
-    def add(self, row: Row) -> None:
-        self.frames += row["frames"]
-        self.bytes += row["bytes"]
-        if bitrate := row["bitrate"]:
-            # Airtime is linear in size: one frame holding all the bytes, and the others empty.
-            self.microseconds += airtime_us(row["bytes"], bitrate)
-            self.microseconds += (row["frames"] - 1) * airtime_us(0, bitrate)
-
-
 class Tallies:
     def __init__(self, pairs: Rows, frames: Rows, radio: bool, sampled: bool) -> None:
         """`sampled` says that some node logged only a sample of its frames."""
@@ -84,20 +69,19 @@ class Tallies:
         return sorted(map(int, self.pairs[by]))
 
     def kinds(self) -> list[str]:
-        return sorted(key for by, key in self._frames if by == "kind")
+        return sorted(key for (by, key), rows in self._frames.items() if by == "kind" and rows)
 
     def cost(self, by: str, keys: Iterable[object], own: bool | None = None) -> Row:
         """Of the frames under these keys: all, or with `own` only Roamcast's or only the others."""
-        cost = Cost()
-        for key in keys:
-            for row in self._frames.get((by, str(key)), ()):
-                if own in (None, row["own"]):
-                    cost.add(row)
-        return {
-            "frames": cost.frames,
-            "bytes": cost.bytes,
-            "airtime_ms": round(cost.microseconds / 1000, 3) if self.radio else None,
-        }
+        rows = [r for key in keys for r in self._frames[by, str(key)] if own in (None, r["own"])]
+        microseconds = 0.0
+        for row in rows:
+            if bitrate := row["bitrate"]:
+                # Airtime is linear in size: one frame holding all the bytes, and the others empty.
+                microseconds += airtime_us(row["bytes"], bitrate)
+                microseconds += (row["frames"] - 1) * airtime_us(0, bitrate)
+        totals = {key: sum(row[key] for row in rows) for key in ("frames", "bytes")}
+        return totals | {"airtime_ms": round(microseconds / 1000, 3) if self.radio else None}
 
     def estimates(self, whole: Pairs, phases: Sequence[int]) -> dict[str, Interval]:
         """The batches are the phases if there are enough of them, and else their blocks."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import networkx
 
+from roamcast_tools.analysis.schemas import Rows
 from roamcast_tools.analysis.summary import aggregates
-from roamcast_tools.analysis.tables import Rows
 from roamcast_tools.analysis.timing.timeline import Timeline
 
 Point = tuple[float, float]

@@ -3,13 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
+
+from pyspark.sql import DataFrame
 
 from roamcast.records import SAMPLE
 from roamcast_tools.analysis.logs.census import BootKey, Census, Log
 from roamcast_tools.analysis.logs.frame_ids import COUNTER, sender, sender_boot
-from roamcast_tools.analysis.tables import Rows, Tables
+from roamcast_tools.analysis.schemas import Rows
+from roamcast_tools.analysis.steps import step
 from roamcast_tools.analysis.timing.anchors import Placement
 from roamcast_tools.analysis.timing.clocks import Clock
 
@@ -61,7 +64,7 @@ def run_time(stamp: str) -> str:
 
 
 def stamped(kind: str, fields: str) -> str:
-    """SQL for the records of one type, of boots that are placed in time, with `t` on its clock."""
+    """SQL for the `records` of one type, of `boots` that are placed, with `t` in run time."""
     return f"""(
         SELECT node, boot, {run_time("t")} AS t, {fields}
         FROM records JOIN boots USING (node, boot) WHERE type = '{kind}')"""
@@ -114,28 +117,21 @@ def _logged(
     return Boot(*key, start, stop, *logged, log.level, log.profile, clock.offset, clock.drift)
 
 
-def store(tables: Tables, census: Census, boots: list[Boot]) -> None:
-    tables.put("boots", map(asdict, boots))
-    parts = [] if all(boot.whole for boot in boots) else [_EDGE_GAPS]
-    if census.view_irregular(tables):
-        parts.append(_INNER_GAPS)
-    if parts:
-        tables.store("gaps", " UNION ALL ".join(parts))
-    else:
-        tables.put("gaps")
-
-
-_EDGE_GAPS = """
-    SELECT * FROM (
-        SELECT node, boot, inline(array(
-            struct(start, logged_from AS stop, null AS missing, 'start' AS kind),
-            struct(logged_until AS start, stop, null AS missing, 'end' AS kind),
-            struct(start, if(level IS NULL, stop, start) AS stop, null AS missing, 'all' AS kind)))
-        FROM boots)
-    WHERE start < stop"""
-_INNER_GAPS = f"""
-    SELECT node, boot, {run_time("before")} AS start, {run_time("t")} + 1 AS stop, missing,
-           'middle' AS kind
-    FROM (SELECT node, boot, t, lag(t) OVER log AS before, n - lag(n) OVER log - 1 AS missing
-          FROM irregular WINDOW log AS (PARTITION BY node, boot ORDER BY n))
-    JOIN boots USING (node, boot) WHERE missing > 0"""
+@step
+def gaps(boots: DataFrame, irregular: DataFrame | None) -> str:
+    """`irregular` has the records of the logs whose numbers have gaps."""
+    edges = """
+        SELECT * FROM (
+            SELECT node, boot, inline(array(
+                struct(start, logged_from AS stop, null AS missing, 'start' AS kind),
+                struct(logged_until AS start, stop, null AS missing, 'end' AS kind),
+                struct(start, if(level IS NULL, stop, start) AS stop, null AS missing,
+                       'all' AS kind)))
+            FROM boots)
+        WHERE start < stop"""
+    inner = f"""
+        SELECT node, boot, {run_time("before")}, {run_time("t")} + 1, missing, 'middle'
+        FROM (SELECT node, boot, t, lag(t) OVER log AS before, n - lag(n) OVER log - 1 AS missing
+              FROM irregular WINDOW log AS (PARTITION BY node, boot ORDER BY n))
+        JOIN boots USING (node, boot) WHERE missing > 0"""
+    return f"{edges} UNION ALL {inner}" if irregular else edges

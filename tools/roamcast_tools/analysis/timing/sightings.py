@@ -1,10 +1,12 @@
 """The queries that find what clocks are aligned by. Each gives a few rows per boot or pair."""
 
+from pyspark.sql import DataFrame
+
 from roamcast.records import SAMPLE
 from roamcast_tools.analysis.logs.census import BootKey, Census
 from roamcast_tools.analysis.logs.frame_ids import COUNTER
-from roamcast_tools.analysis.schemas import columns
-from roamcast_tools.analysis.tables import Rows, Tables
+from roamcast_tools.analysis.schemas import Rows, columns
+from roamcast_tools.analysis.steps import constant
 from roamcast_tools.analysis.timing.anchors import Reading
 from roamcast_tools.analysis.timing.clocks import Sighting
 
@@ -13,15 +15,16 @@ _WINDOWS = 12  # into which a boot's time is cut; each gives one sighting
 _AGE_SPREAD = 10  # an event's age leaves out its time on the air
 
 
-def queries(tables: Tables, census: Census) -> dict[str, str]:
-    tables.constant(
-        "spans",
-        [
-            {"node": node, "boot": boot, "width": (log.last_t - log.first_t) // _WINDOWS + 1}
-            for (node, boot), log in census.logs.items()
-        ],
-        columns("node long, boot string, width long"),
-    )
+def spans(census: Census) -> DataFrame:
+    """The width of each boot's windows, for `queries`."""
+    rows = [
+        {"node": node, "boot": boot, "width": (log.last_t - log.first_t) // _WINDOWS + 1}
+        for (node, boot), log in census.logs.items()
+    ]
+    return constant(rows, columns("node long, boot string, width long"))
+
+
+def queries(census: Census) -> dict[str, str]:
     stride = 1
     while stride < SAMPLE and census.types["rx"] > stride * _ENOUGH_FRAMES:
         stride *= 2

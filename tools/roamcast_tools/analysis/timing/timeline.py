@@ -1,8 +1,4 @@
-"""Puts a run on one clock: from its ground truth if it has one, or else from the nodes' logs.
-
-Both ways leave the same things behind: the tables `boots`, `gaps`, `phases`, `media` and
-`names`, and a `Timeline`.
-"""
+"""Puts a run on one clock: from its ground truth if it has one, or else from the nodes' logs."""
 
 import math
 from dataclasses import dataclass, field
@@ -10,8 +6,10 @@ from typing import Any
 
 from roamcast.errors import Refused
 from roamcast_tools.analysis.logs.census import Census
+from roamcast_tools.analysis.logs.ingest import Ingested
 from roamcast_tools.analysis.logs.runs import Run
-from roamcast_tools.analysis.tables import Rows, Tables
+from roamcast_tools.analysis.schemas import Rows
+from roamcast_tools.analysis.steps import collect
 from roamcast_tools.analysis.timing import anchors, boots, clocks, sightings, trials
 from roamcast_tools.analysis.timing.anchors import Anchor, Placement
 from roamcast_tools.analysis.timing.boots import Boot
@@ -49,6 +47,7 @@ class Timeline:
     boots: list[Boot]
     anchor: Anchor
     filters: list[str]
+    media: Rows
     radio: bool
     """Whether any link's bitrate is known."""
     connectivity: str | None
@@ -74,20 +73,15 @@ class Timeline:
         return self.anchor.source == "truth"
 
 
-def lay_out(tables: Tables, run: Run, census: Census, plan: Plan, trial: str | None) -> Timeline:
-    found = tables.collect(**_SURVEY, **_TRUTH if run.truth else {})
+def lay_out(run: Run, read: Ingested, plan: Plan, trial: str | None = None) -> Timeline:
+    records, census = read.records, read.census
+    found = collect(_SURVEY | (_TRUTH if read.truth else {}), records=records, truth=read.truth)
     # A run that was interrupted never wrote its truth.run, and the truth knows of no trial.
     if found.get("run") and trial in (None, trials.NO_TRIAL):
-        timeline = _from_truth(run, census, found)
-    else:
-        queries = sightings.queries(tables, census) | trials.QUERIES
-        found |= tables.collect(**queries, publishing=_PUBLISHING)
-        timeline = _from_logs(census, found, trials.choose(run, plan, found["parts"], trial))
-    boots.store(tables, census, timeline.boots)
-    tables.put("phases", (phase._asdict() for phase in timeline.phases))
-    tables.put("media", found["media"])
-    tables.put("names", ({"node": n, "name": e.name} for n, e in plan.nodes.items() if e.name))
-    return timeline
+        return _from_truth(run, census, found)
+    queries = sightings.queries(census) | trials.QUERIES | {"publishing": _PUBLISHING}
+    found |= collect(queries, records=records, gateway=read.gateway, spans=sightings.spans(census))
+    return _from_logs(census, found, trials.choose(run, plan, found["parts"], trial))
 
 
 def _from_truth(run: Run, census: Census, found: dict[str, Rows]) -> Timeline:
@@ -107,6 +101,7 @@ def _from_truth(run: Run, census: Census, found: dict[str, Rows]) -> Timeline:
         boots=boots.lay_out(census, placement, found["heard"], found["boots"]),
         anchor=placement.anchor,
         filters=_values(found["filters"], "filter"),
+        media=found["media"],
         radio=bool(found["radio"]),
         connectivity="truth" if facts["links_known"] else None,
         **{key: facts[key] for key in ("stack", "scenario", "seed", "mode")},
@@ -146,6 +141,7 @@ def _from_logs(census: Census, found: dict[str, Rows], trial: Trial | None) -> T
         boots=lives,
         anchor=placement.anchor,
         filters=_values(found["filters"], "filter"),
+        media=found["media"],
         radio=any(row["bitrate"] and row["broadcast"] for row in found["media"]),
         connectivity="inferred" if found["heard"] else None,
         stack=stack,

@@ -11,8 +11,8 @@ from roamcast_host import roster
 from roamcast_host.roster import Entry
 from roamcast_tools.analysis.logs.census import BootKey
 from roamcast_tools.analysis.logs.runs import PLAN, ROSTER, Run
+from roamcast_tools.analysis.schemas import Rows
 from roamcast_tools.analysis.storage import storage
-from roamcast_tools.analysis.tables import Rows
 from roamcast_tools.analysis.timing.anchors import Reading
 from roamcast_tools.analysis.timing.clocks import Clock
 from roamcast_tools.observe import trial_record
