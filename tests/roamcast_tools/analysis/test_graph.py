@@ -1,29 +1,29 @@
 import pytest
 
-from roamcast_tools.analysis.metrics.graph import Spell, contacts, partitions, paths
+from roamcast_tools.analysis.metrics.graph import LinkInterval, contacts, partitions, paths
 
 END = 200_000
 
 
-def spell(sender, start, stop, first, last, heard=None, around=(), floor=0):
+def interval(sender, start, stop, first, last, heard=None, around=(), floor=0):
     sent = last - first + 1
-    return Spell(
+    return LinkInterval(
         start, stop, sender, "air", first, last, 1, heard or sent, sent, around, floor, END
     )
 
 
-def spans(*spells, witnesses=2):
-    return [contact[2:] for contact in contacts(1, 2, spells, witnesses)]
+def spans(*intervals, logs=2):
+    return [contact[2:] for contact in contacts(1, 2, intervals, logs)]
 
 
 def test_a_contact_ends_midway_to_the_first_frame_that_either_missed():
-    there = spell(1, 10_000, 20_000, 5, 15, around=[6000, 9900, 50_000])
-    back = spell(2, 10_050, 19_000, 5, 15, around=[2000, 21_000])
+    there = interval(1, 10_000, 20_000, 5, 15, around=[6000, 9900, 50_000])
+    back = interval(2, 10_050, 19_000, 5, 15, around=[2000, 21_000])
     assert spans(there, back) == [(8000, 20_500, True)]
 
 
 def test_a_contact_spans_both_boots_if_no_frame_was_missed_at_either_end():
-    assert spans(spell(1, 30, END - 500, 0, 99), spell(2, 40, 9000, 0, 9)) == [(0, END, True)]
+    assert spans(interval(1, 30, END - 500, 0, 99), interval(2, 40, 9000, 0, 9)) == [(0, END, True)]
 
 
 @pytest.mark.parametrize(
@@ -42,9 +42,9 @@ def test_a_contact_spans_both_boots_if_no_frame_was_missed_at_either_end():
 def test_a_silence_is_a_break_only_if_enough_was_missed(silence, missed, missed_back, broken):
     again = 10_000 + silence
     found = spans(
-        *(spell(sender, 0, 10_000, 0, 9) for sender in (1, 2)),
-        spell(1, again, again + 9000, 10 + missed, 60),
-        spell(2, again, again + 9000, 10 + missed_back, 60),
+        *(interval(sender, 0, 10_000, 0, 9) for sender in (1, 2)),
+        interval(1, again, again + 9000, 10 + missed, 60),
+        interval(2, again, again + 9000, 10 + missed_back, 60),
     )
     assert len(found) == 1 + broken
 
@@ -52,18 +52,18 @@ def test_a_silence_is_a_break_only_if_enough_was_missed(silence, missed, missed_
 @pytest.mark.parametrize(("sent", "broken"), [(48_000, True), (59_700, False)])
 def test_one_late_beacon_shows_a_break_unless_it_only_waited_for_admission(sent, broken):
     found = spans(
-        spell(1, 0, 10_000, 0, 9),
-        spell(2, 0, 10_000, 0, 9, around=[sent]),
-        spell(1, 60_000, 70_000, 30, 60),
-        spell(2, 60_000, 70_000, 11, 60),
+        interval(1, 0, 10_000, 0, 9),
+        interval(2, 0, 10_000, 0, 9, around=[sent]),
+        interval(1, 60_000, 70_000, 30, 60),
+        interval(2, 60_000, 70_000, 11, 60),
     )
     assert len(found) == 1 + broken
 
 
 def test_a_link_is_two_way_if_half_the_frames_pass_each_way_that_was_logged():
-    good, poor = spell(1, 0, 9000, 0, 99, heard=50), spell(2, 0, 9000, 0, 99, heard=49)
+    good, poor = interval(1, 0, 9000, 0, 99, heard=50), interval(2, 0, 9000, 0, 99, heard=49)
     assert [spans(*each)[0][2] for each in ([good, poor], [good])] == [False, False]
-    assert spans(good, witnesses=1)[0][2]
+    assert spans(good, logs=1)[0][2]
 
 
 LINKS = [(1, 2, 0, 100, True), (2, 3, 0, 50, True), (3, 4, 0, 100, False)]

@@ -18,7 +18,7 @@ from roamcast.errors import Refused
 from roamcast_tools.analysis import pipeline, replay, report
 from roamcast_tools.analysis.finished import Finished
 from roamcast_tools.analysis.logs.runs import Run
-from roamcast_tools.analysis.replay import spells
+from roamcast_tools.analysis.replay import link_intervals
 from roamcast_tools.analysis.report import figures
 from roamcast_tools.analysis.timing import trials
 from roamcast_tools.cli import main
@@ -203,7 +203,7 @@ def test_one_phase_is_replayed_with_its_own_stack_and_events(out, tmp_path, caps
 
 
 def test_a_node_that_only_its_twin_heard_is_replayed_with_a_note(out, tmp_path, monkeypatch):
-    measured = spells.measured
+    measured = link_intervals.measured
 
     def with_a_twin(*given):
         return [
@@ -214,7 +214,7 @@ def test_a_node_that_only_its_twin_heard_is_replayed_with_a_note(out, tmp_path, 
         return sum(int(note.split()[0]) for note in replayed.notes if "reach nobody" in note)
 
     before = unheard(replay.write(Finished(out), tmp_path))
-    monkeypatch.setattr(spells, "measured", with_a_twin)
+    monkeypatch.setattr(link_intervals, "measured", with_a_twin)
     assert unheard(replay.write(Finished(out), tmp_path)) == before + 1
     plan = build(load(tmp_path / "replay.toml"))
     assert not plan.topology.hearers(1, "radio", 6000)

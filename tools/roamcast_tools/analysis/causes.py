@@ -1,4 +1,4 @@
-"""Why a node missed an event. This runs on the executors, for a stretch of time at once.
+"""Why a node missed an event. This runs on the executors, for a bucket of time at once.
 
 The evidence is the event's journey: who heard, sent and dropped it. Blame falls where it came
 nearest to the subscriber, at a node that did something with it.

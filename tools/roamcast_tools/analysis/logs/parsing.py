@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from roamcast.records import FIELDS, FRAME, HEAD, RECORDS, RX, TX, VERSION
-from roamcast_tools.analysis import judges
+from roamcast_tools.analysis import udfs
 from roamcast_tools.analysis.schemas import NODE_FIELDS, TRUTH_FIELDS, Columns, ddl
 from roamcast_tools.analysis.steps import register
 from roamcast_tools.analysis.storage import File
@@ -98,7 +98,7 @@ def _lines(tables: Tables, files: Sequence[File]) -> DataFrame:
         parts.append(tables.files(packed, "text", "value string", ignoreCorruptFiles="true"))
     if checked := [file for file in packed if file.size <= _LARGEST_CHECKED]:
         # Spark stops at the damage in an archive without a word, so each gets a line to skip.
-        register("is_damaged", judges.is_damaged_archive, "boolean")
+        register("is_damaged", udfs.is_damaged_archive, "boolean")
         archives = tables.files(checked, "binaryFile", None)
         damaged = archives.where("is_damaged(file, content)")
         parts.append(damaged.selectExpr("file", "'damaged' AS value"))

@@ -7,7 +7,7 @@ from roamcast_tools.analysis import causes
 from roamcast_tools.analysis.causes import NO_LOG, PARTITIONED, SUBSCRIBER_DOWN
 from roamcast_tools.analysis.logs.frame_ids import sender_boot
 from roamcast_tools.analysis.metrics import graph
-from roamcast_tools.analysis.metrics.links import contacts_by_stretch, stretch
+from roamcast_tools.analysis.metrics.links import bucket, contacts_by_bucket
 from roamcast_tools.analysis.metrics.places import with_distance
 from roamcast_tools.analysis.steps import register, step
 from roamcast_tools.analysis.timing.boots import stamped
@@ -29,7 +29,7 @@ def candidates(
 ) -> str:
     """Each event with each node that wanted it, or would have but for being down."""
     return f"""
-        WITH lives AS (
+        WITH uptimes AS (
             SELECT node, boot, stop AS down,
                    coalesce(lead(start) OVER (PARTITION BY node ORDER BY start), {timeline.end})
                        AS back
@@ -38,7 +38,7 @@ def candidates(
             SELECT node, boot, filter, start, stop, down,
                    min(start) OVER (PARTITION BY node, boot, filter) AS subscribed,
                    if(stop >= down, greatest(stop, back), stop) AS until
-            FROM subscriptions JOIN lives USING (node, boot)),
+            FROM subscriptions JOIN uptimes USING (node, boot)),
         matched AS (
             SELECT event, source, events.boot AS source_boot, t, phase, keep, node,
                    bool_or(t < stop) AS wanted, max(standing.boot) AS boot,
@@ -63,22 +63,22 @@ def traced(timeline: Timeline, candidates: DataFrame, contacts: DataFrame) -> st
     register("paths", graph.paths, f"array<struct<event: string, paths: array<{_PATH}>>>")
     return f"""
         WITH published AS (
-            SELECT {_stretch(timeline)} AS stretch,
+            SELECT {_bucket(timeline)} AS bucket,
                    collect_list(struct(event, source, t, nodes)) AS events
             FROM (SELECT event, source, t, collect_list(node) AS nodes
                   FROM candidates WHERE wanted GROUP BY ALL)
-            GROUP BY stretch),
+            GROUP BY bucket),
         routed AS (
             SELECT inline(paths(contacts, events))
-            FROM published LEFT JOIN {contacts_by_stretch(timeline)} USING (stretch))
+            FROM published LEFT JOIN {contacts_by_bucket(timeline)} USING (bucket))
         SELECT *, latency IS NULL
-                  AND (in_touch OR gap IS NOT NULL OR down < t + {LIFETIME}) AS puzzling
+                  AND (in_touch OR gap IS NOT NULL OR down < t + {LIFETIME}) AS unexplained
         FROM candidates JOIN (SELECT event, inline(paths) FROM routed) USING (event, node)"""
 
 
-def _stretch(timeline: Timeline) -> str:
+def _bucket(timeline: Timeline) -> str:
     # A trial's node may publish a moment outside the measured period.
-    return stretch(timeline, f"greatest({timeline.start}, least(t, {timeline.stop} - 1))")
+    return bucket(timeline, f"greatest({timeline.start}, least(t, {timeline.stop} - 1))")
 
 
 @step
@@ -104,24 +104,24 @@ def verdicts(
             FROM traced LEFT JOIN learned
               ON traced.source = learned.source AND traced.source_boot = learned.source_boot
              AND to = left(boot, 8)
-            WHERE puzzling GROUP BY ALL),
+            WHERE unexplained GROUP BY ALL),
         journeys AS ({_JOURNEYS}),
         routers AS ({_ROUTERS}),
         cases AS (
-            SELECT {_stretch(timeline)} AS stretch,
+            SELECT {_bucket(timeline)} AS bucket,
                    collect_list(struct(event, source, t, logs IS NOT NULL, visits, misses))
                        AS events
             FROM missed LEFT JOIN journeys USING (event) LEFT JOIN routers USING (event)
-            GROUP BY stretch)
+            GROUP BY bucket)
         SELECT inline(diagnose(contacts, events))
-        FROM cases LEFT JOIN {contacts_by_stretch(timeline, LIFETIME)} USING (stretch)"""
+        FROM cases LEFT JOIN {contacts_by_bucket(timeline, LIFETIME)} USING (bucket)"""
 
 
 # A node without a log is known by the frames that others heard from it.
 _JOURNEYS = f"""
     WITH heard AS (
         SELECT * FROM {stamped("rx", "frame, explode(events) AS event")}
-        SEMI JOIN (SELECT DISTINCT event FROM traced WHERE puzzling) USING (event)),
+        SEMI JOIN (SELECT DISTINCT event FROM traced WHERE unexplained) USING (event)),
     steps AS (
         SELECT event, node, t, 'heard' AS step, null AS reason FROM heard
         UNION ALL
@@ -132,7 +132,7 @@ _JOURNEYS = f"""
             SELECT event, node, t, 'sent', null FROM {stamped("tx", "explode(events) AS event")}
             UNION ALL
             SELECT event, node, t, 'dropped', reason FROM {stamped("drop", "event, reason")})
-        SEMI JOIN (SELECT DISTINCT event FROM traced WHERE puzzling) USING (event))
+        SEMI JOIN (SELECT DISTINCT event FROM traced WHERE unexplained) USING (event))
     SELECT event,
            collect_list(struct(node, heard, first_sent, last_sent, dropped, reason)) AS visits
     FROM (SELECT event, node, min(if(step = 'heard', t, null)) AS heard,
@@ -145,17 +145,17 @@ _JOURNEYS = f"""
 
 # The events whose publisher then ran a stack that, somewhere in the run, logged what it learned.
 _ROUTERS = f"""
-    WITH stints AS (
+    WITH stack_runs AS (
         SELECT node, boot, stack, t AS start,
                lead(t) OVER (PARTITION BY node, boot ORDER BY t) AS stop
         FROM {stamped("stack", "stack")}),
-    telling AS (
-        SELECT DISTINCT stack FROM stints JOIN {stamped("interest", "to")} USING (node, boot)
+    logging_stacks AS (
+        SELECT DISTINCT stack FROM stack_runs JOIN {stamped("interest", "to")} USING (node, boot)
         WHERE t >= start AND (t < stop OR stop IS NULL))
     SELECT DISTINCT event, true AS logs
-    FROM traced JOIN stints ON source = stints.node AND source_boot = stints.boot
-    JOIN telling USING (stack) JOIN boots ON boots.boot = source_boot AND boots.node = source
-    WHERE puzzling AND t >= stints.start AND (t < stints.stop OR stints.stop IS NULL)
+    FROM traced JOIN stack_runs ON source = stack_runs.node AND source_boot = stack_runs.boot
+    JOIN logging_stacks USING (stack) JOIN boots ON boots.boot = source_boot AND boots.node = source
+    WHERE unexplained AND t >= stack_runs.start AND (t < stack_runs.stop OR stack_runs.stop IS NULL)
       AND level = 'full' AND NOT EXISTS (
           SELECT 1 FROM gaps WHERE gaps.boot = source_boot AND gaps.start < t)"""
 
@@ -168,13 +168,13 @@ def pairs(timeline: Timeline, traced: DataFrame, verdicts: DataFrame, places: Da
     if timeline.connectivity is None and not timeline.from_truth:
         cause = f"if(cause = '{SUBSCRIBER_DOWN}', cause, '{causes.UNKNOWN}')"
     return f"""
-        WITH judged AS (
+        WITH outcomes AS (
             SELECT * EXCEPT (cause), latency IS NOT NULL AS delivered,
                    if({known}, path IS NOT NULL, null) AS connected,
                    if(delivered, null, {cause}) AS cause
             FROM (SELECT * FROM traced LEFT JOIN verdicts USING (event, node)
                   WHERE NOT cause <=> '{NO_LOG}' AND (gap <= t) IS NOT true))
-        {with_distance(timeline, "judged", "source", "node", "t")}"""
+        {with_distance(timeline, "outcomes", "source", "node", "t")}"""
 
 
 @step

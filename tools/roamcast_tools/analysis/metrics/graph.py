@@ -1,4 +1,4 @@
-"""Contacts, and the paths over them. This runs on the executors, a pair or a stretch at a time."""
+"""Contacts, and the paths over them. This runs on the executors, a pair or a bucket at a time."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ _STARTING_MS = 1000  # within which a node that boots finds those in range
 _ADMISSION_MS = 400  # before a neighbour's first logged frame, its others go unlogged
 
 
-class Spell(NamedTuple):
+class LinkInterval(NamedTuple):
     """A time in which one node kept hearing another, on one link."""
 
     start: int
@@ -35,7 +35,7 @@ class Spell(NamedTuple):
     """Both boots ran from the floor to the ceiling."""
 
     @property
-    def interval(self) -> float:
+    def spacing(self) -> float:
         return max(1000 * self.stride, (self.stop - self.start) / (self.sent or self.heard))
 
 
@@ -47,12 +47,12 @@ class Contact(NamedTuple):
     two_way: bool
 
 
-def contacts(a: int, b: int, rows: Iterable[Any], witnesses: int) -> list[Contact]:
-    """Joins the spells of two nodes, of which `witnesses` have a log."""
+def contacts(a: int, b: int, rows: Iterable[Any], logs: int) -> list[Contact]:
+    """Joins the intervals of two nodes, which have so many `logs` between them."""
     found: list[Contact] = []
-    for spells in _unbroken(sorted(Spell(*row) for row in rows)):
-        start, stop = _edges(spells)
-        two_way = sum(_passes_half(spells, sender) for sender in (a, b)) >= witnesses
+    for intervals in _unbroken(sorted(LinkInterval(*row) for row in rows)):
+        start, stop = _edges(intervals)
+        two_way = sum(_passes_half(intervals, sender) for sender in (a, b)) >= logs
         if found and start <= found[-1].stop:
             start = found.pop().start if found[-1].two_way == two_way else found[-1].stop
         if start < stop:
@@ -60,28 +60,29 @@ def contacts(a: int, b: int, rows: Iterable[Any], witnesses: int) -> list[Contac
     return found
 
 
-def _unbroken(spells: Sequence[Spell]) -> Iterator[list[Spell]]:
+def _unbroken(intervals: Sequence[LinkInterval]) -> Iterator[list[LinkInterval]]:
     """Splits them wherever a silence both ways is a break."""
-    ahead: dict[tuple[int, str], deque[Spell]] = defaultdict(deque)
-    for spell in spells:
-        ahead[spell.sender, spell.link].append(spell)
-    latest: dict[tuple[int, str], Spell] = {}
-    group: list[Spell] = []
-    stop = spells[0].stop
-    for spell in spells:
-        silence = spell.start - stop
+    ahead: dict[tuple[int, str], deque[LinkInterval]] = defaultdict(deque)
+    for interval in intervals:
+        ahead[interval.sender, interval.link].append(interval)
+    latest: dict[tuple[int, str], LinkInterval] = {}
+    group: list[LinkInterval] = []
+    stop = intervals[0].stop
+    for interval in intervals:
+        silence = interval.start - stop
         ways = [(last, ahead[way][0]) for way, last in latest.items() if ahead[way]]
-        if group and (spell.floor >= group[-1].ceiling or _breaks(silence, ways, spell.stride)):
+        rebooted = group and interval.floor >= group[-1].ceiling
+        if rebooted or (group and _breaks(silence, ways, interval.stride)):
             yield group
             group = []
-        group.append(spell)
-        latest[spell.sender, spell.link] = ahead[spell.sender, spell.link].popleft()
-        stop = max(stop, spell.stop)
+        group.append(interval)
+        latest[interval.sender, interval.link] = ahead[interval.sender, interval.link].popleft()
+        stop = max(stop, interval.stop)
     yield group
 
 
-def _breaks(silence: int, ways: Sequence[tuple[Spell, Spell]], stride: int) -> bool:
-    """`ways` has the spells before and after the silence, of each node that was heard again."""
+def _breaks(silence: int, ways: Sequence[tuple[LinkInterval, LinkInterval]], stride: int) -> bool:
+    """`ways` has the intervals before and after the silence, of each node that was heard again."""
     if silence < BREAK_MS:
         return False
     if not ways or silence > _FORGOTTEN_MS * stride:
@@ -97,14 +98,14 @@ def _breaks(silence: int, ways: Sequence[tuple[Spell, Spell]], stride: int) -> b
     return round(missed) >= BREAK_FRAMES and missed * silence >= BREAK_PRODUCT
 
 
-def _edges(spells: Sequence[Spell]) -> tuple[int, int]:
+def _edges(intervals: Sequence[LinkInterval]) -> tuple[int, int]:
     """Each lies midway between a frame that was heard and the nearest that was not."""
-    first, last = spells[0], max(spells, key=lambda spell: spell.stop)
-    missed = [t for spell in spells for t in spell.around]
+    first, last = intervals[0], max(intervals, key=lambda interval: interval.stop)
+    missed = [t for interval in intervals for t in interval.around]
     before = max(
-        (t for t in missed if t < first.start - _ADMISSION_MS), default=first.start - first.interval
+        (t for t in missed if t < first.start - _ADMISSION_MS), default=first.start - first.spacing
     )
-    after = min((t for t in missed if t > last.stop), default=last.stop + last.interval)
+    after = min((t for t in missed if t > last.stop), default=last.stop + last.spacing)
     just_started = first.start - first.floor < _STARTING_MS or before <= first.floor
     return (
         first.floor if just_started else round((before + first.start) / 2),
@@ -112,13 +113,13 @@ def _edges(spells: Sequence[Spell]) -> tuple[int, int]:
     )
 
 
-def _passes_half(spells: Iterable[Spell], sender: int) -> bool:
-    own = [spell for spell in spells if spell.sender == sender]
+def _passes_half(intervals: Iterable[LinkInterval], sender: int) -> bool:
+    own = [interval for interval in intervals if interval.sender == sender]
     return bool(own) and 2 * sum(s.heard for s in own) >= sum(s.sent or 0 for s in own)
 
 
 class Graph:
-    """The contacts of a stretch of time."""
+    """The contacts of a bucket of time."""
 
     def __init__(self, rows: Iterable[Any] | None) -> None:
         self._around = defaultdict(list)

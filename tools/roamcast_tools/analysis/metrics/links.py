@@ -13,32 +13,32 @@ from roamcast_tools.analysis.timing.boots import run_time, stamped
 from roamcast_tools.analysis.timing.timeline import Timeline
 
 _ROW_MS = 10_000  # of a link that one row of `links` covers
-_PAUSE_MS = 5000  # of silence that ends a spell, since it may hide a break that the other way shows
-_MOST_STRETCHES = 20_000
+_PAUSE_MS = 5000  # of silence that ends an interval: it may hide a break that the other way shows
+_MOST_BUCKETS = 20_000
 
 
-def stretch(timeline: Timeline, t: str) -> str:
-    """SQL for the stretch that holds a time. A task has only its own stretch's links."""
-    return f"(({t}) - {timeline.start}) div {_stretch_ms(timeline)}"
+def bucket(timeline: Timeline, t: str) -> str:
+    """SQL for the bucket that holds a time. A task has only its own bucket's links."""
+    return f"(({t}) - {timeline.start}) div {_bucket_ms(timeline)}"
 
 
-def by_stretch(timeline: Timeline, table: str, fields: str, ahead: int = 0) -> str:
-    """SQL for the rows of a table that overlap each stretch, or the time `ahead` of it."""
-    first = stretch(timeline, f"greatest(start - {ahead}, {timeline.start})")
-    last = stretch(timeline, f"least(stop, {timeline.stop})")
+def by_bucket(timeline: Timeline, table: str, fields: str, ahead: int = 0) -> str:
+    """SQL for the rows of a table that overlap each bucket, or the time `ahead` of it."""
+    first = bucket(timeline, f"greatest(start - {ahead}, {timeline.start})")
+    last = bucket(timeline, f"least(stop, {timeline.stop})")
     return f"""(
-        SELECT stretch, collect_list(struct({fields})) AS {table}
-        FROM (SELECT *, explode(sequence({first}, {last})) AS stretch FROM {table}
+        SELECT bucket, collect_list(struct({fields})) AS {table}
+        FROM (SELECT *, explode(sequence({first}, {last})) AS bucket FROM {table}
               WHERE start - {ahead} < {timeline.stop} AND stop > greatest(start, {timeline.start}))
-        GROUP BY stretch)"""
+        GROUP BY bucket)"""
 
 
-def contacts_by_stretch(timeline: Timeline, ahead: int = 0) -> str:
-    return by_stretch(timeline, "contacts", "a, b, start, stop, two_way", ahead)
+def contacts_by_bucket(timeline: Timeline, ahead: int = 0) -> str:
+    return by_bucket(timeline, "contacts", "a, b, start, stop, two_way", ahead)
 
 
-def _stretch_ms(timeline: Timeline) -> int:
-    return 10_000 * (1 + (timeline.stop - timeline.start) // (10_000 * _MOST_STRETCHES))
+def _bucket_ms(timeline: Timeline) -> int:
+    return 10_000 * (1 + (timeline.stop - timeline.start) // (10_000 * _MOST_BUCKETS))
 
 
 @step
@@ -94,14 +94,14 @@ def links(
             FROM (SELECT *, xxhash64(node, boot, link, stream) AS way FROM gathered) gathered
             JOIN boots USING (node, boot) LEFT JOIN media USING (node, link)
             WHERE first IS NOT NULL WINDOW heard AS (PARTITION BY way ORDER BY first_t)),
-        judged AS (
+        breaks AS (
             SELECT *, silence IS NULL OR counted AND silence >= {BREAK_MS}
                       AND missed >= {BREAK_FRAMES} AND missed * silence >= {BREAK_PRODUCT} AS broken
             FROM stepped),
-        spells AS (
+        intervals AS (
             SELECT *, count_if(broken OR silence > {_PAUSE_MS})
                       OVER (PARTITION BY way ORDER BY first_t) AS spell
-            FROM judged),
+            FROM breaks),
         measured AS (
             SELECT {sender("stream")} AS sender, {sender_boot("stream")} AS sender_boot,
                    {port("stream")} AS port, node AS receiver, boot AS receiver_boot, link, spell,
@@ -109,7 +109,7 @@ def links(
                    sum(if(counted, if(broken, 0, missed) + (last - first) div stride + 1, null))
                        AS sent,
                    sum(heard) AS heard, try_divide(sum(signal), sum(signals)) AS signal
-            FROM spells GROUP BY way, node, boot, link, stream, spell, start div {_ROW_MS}
+            FROM intervals GROUP BY way, node, boot, link, stream, spell, start div {_ROW_MS}
             HAVING count({sender("stream")}) > 0)
         {with_distance(timeline, "measured", "sender", "receiver", "(start + stop) div 2")}"""
 
@@ -126,32 +126,32 @@ def contacts(
         return "SELECT *, true AS two_way FROM truth WHERE type = 'truth.link'"
     register("contacts_of", graph.contacts, f"array<struct<{ddl(SCHEMAS['contacts'])}>>")
     return f"""
-        WITH spells AS (
+        WITH intervals AS (
             SELECT sender, sender_boot, port, receiver, receiver_boot,
                    coalesce(link, '') AS link, min(start) AS start, max(stop) AS stop,
                    min(first) AS first, max(last) AS last, sum(sent) AS sent, sum(heard) AS heard
             FROM links GROUP BY sender, sender_boot, port, receiver, receiver_boot, link, spell),
         bounded AS (
-            SELECT spells.*, greatest(near.start, far.start) AS floor,
+            SELECT intervals.*, greatest(near.start, far.start) AS floor,
                    least(near.stop, far.stop) AS ceiling,
                    if(far.level = 'brief', {SAMPLE}, 1) AS stride,
-                   near.level IS NOT NULL AS answered
-            FROM spells
+                   near.level IS NOT NULL AS sender_logged
+            FROM intervals
             JOIN boots near ON near.node = sender AND near.boot = sender_boot
             JOIN boots far ON far.node = receiver AND far.boot = receiver_boot),
         edged AS (
             SELECT sender, receiver, start, stop, link, first, last, stride, heard, sent, floor,
-                   ceiling, answered, collect_list(t) AS around
+                   ceiling, sender_logged, collect_list(t) AS around
             FROM (SELECT *, concat_ws('-', sender, sender_boot, port, counter) AS frame
                   FROM bounded LATERAL VIEW explode(array(
                       first - 3 * stride, first - 2 * stride, first - stride, last + stride
                   )) AS counter)
             LEFT JOIN (SELECT frame, t FROM {stamped("tx", "frame")}) USING (frame) GROUP BY ALL)
         SELECT * FROM (
-            SELECT inline(contacts_of(a, b, spells, witnesses))
+            SELECT inline(contacts_of(a, b, intervals, logs))
             FROM (SELECT least(sender, receiver) AS a, greatest(sender, receiver) AS b,
-                         if(bool_and(answered), 2, 1) AS witnesses,
-                         collect_list(struct({", ".join(graph.Spell._fields)})) AS spells
+                         if(bool_and(sender_logged), 2, 1) AS logs,
+                         collect_list(struct({", ".join(graph.LinkInterval._fields)})) AS intervals
                   FROM edged WHERE sender != receiver GROUP BY a, b))
         WHERE stop > {timeline.begin} AND start < {timeline.end}"""
 
@@ -159,13 +159,13 @@ def contacts(
 @step
 def partitions(timeline: Timeline, boots: DataFrame, contacts: DataFrame) -> str:
     register("partitions_at", graph.partitions, f"array<struct<{ddl(SCHEMAS['partitions'])}>>")
-    width = _stretch_ms(timeline)
-    first = f"{timeline.start} + stretch * {width}"
+    width = _bucket_ms(timeline)
+    first = f"{timeline.start} + bucket * {width}"
     moments = f"sequence({first}, least({first} + {width}, {timeline.stop}) - 1, {width // 10})"
     return f"""
         SELECT inline(partitions_at(contacts, boots, {moments}))
-        FROM {by_stretch(timeline, "boots", "node, start, stop")}
-        LEFT JOIN {contacts_by_stretch(timeline)} USING (stretch)
+        FROM {by_bucket(timeline, "boots", "node, start, stop")}
+        LEFT JOIN {contacts_by_bucket(timeline)} USING (bucket)
         WHERE {first} < {timeline.stop} AND {timeline.connectivity is not None}"""
 
 

@@ -2,7 +2,7 @@
 
 from pyspark.sql import DataFrame
 
-from roamcast_tools.analysis import judges
+from roamcast_tools.analysis import udfs
 from roamcast_tools.analysis.steps import register, step
 from roamcast_tools.analysis.timing.boots import run_time, stamped
 from roamcast_tools.analysis.timing.timeline import OWN, Timeline
@@ -35,8 +35,8 @@ def events(
     phases: DataFrame,
     truth: DataFrame | None = None,
 ) -> str:
-    filters = list(filter(judges.is_filter, timeline.filters))
-    register("matching", judges.Matching(filters), "array<string>")
+    filters = list(filter(udfs.is_filter, timeline.filters))
+    register("matching", udfs.Matching(filters), "array<string>")
     published = stamped("publish", "event, attrs, keep")
     if truth:  # what it doesn't list belongs to a user's own program, or to us
         published = f"""(

@@ -12,9 +12,9 @@ from typing import Any
 from roamcast.errors import Refused
 from roamcast.stacks import STACKS
 from roamcast_host.stack_file import is_file
-from roamcast_tools.analysis import judges
+from roamcast_tools.analysis import udfs
 from roamcast_tools.analysis.finished import Finished
-from roamcast_tools.analysis.replay import spells
+from roamcast_tools.analysis.replay import link_intervals
 from roamcast_tools.analysis.replay.media import Medium, media_of
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.sheets import as_csv
@@ -52,7 +52,7 @@ def write(report: Finished, out: Path, phase: int | None = None) -> Replay:
     media = media_of(report)
     links = [
         (replay.second(start), replay.second(stop), sender, receiver, *rest)
-        for start, stop, sender, receiver, *rest in spells.measured(report, media)
+        for start, stop, sender, receiver, *rest in link_intervals.measured(report, media)
         if start < replay.end and stop > replay.begin and sender != receiver  # twins play as one
     ]
     if not links:
@@ -144,7 +144,7 @@ def _subscriptions(
     ended = 0
     for (node, text), rows in sorted(made.items()):
         at = max(replay.begin, min(row["start"] for row in rows))
-        if judges.is_filter(text) and _up(lives, node, at):
+        if udfs.is_filter(text) and _up(lives, node, at):
             yield {"at": replay.second(at), "do": "subscribe", "nodes": [node], "filter": text}
             last = max(row["stop"] for row in rows)
             ended += last < replay.stop and _up(lives, node, last + _TOGETHER_MS)

@@ -22,7 +22,7 @@ class Metric(NamedTuple):
     is_share: bool = False
     """More is better of a share, and less of a time."""
 
-    def spelling(self, values: Sequence[float | None]) -> Callable[[float | None], str]:
+    def formatter(self, values: Sequence[float | None]) -> Callable[[float | None], str]:
         return percent if self.is_share else in_one_unit(values)
 
 
@@ -40,8 +40,8 @@ METRICS = {
 
 
 def totals(runs: Sequence[Findings]) -> list[Row]:
-    def row(label: str, key: str, spell: Callable[[Any], str] = number) -> Row:
-        return Row(label, [spell(run.summary[key]) for run in runs])
+    def row(label: str, key: str, show: Callable[[Any], str] = number) -> Row:
+        return Row(label, [show(run.summary[key]) for run in runs])
 
     latency = in_one_unit(ms for run in runs for ms in run.summary["latency_ms"].values())
     return [
@@ -68,10 +68,10 @@ def estimates(columns: Sequence[Column]) -> list[Row]:
     rows = [Row("Wanted", [number(column.wanted) for column in columns])]
     for key, metric in METRICS.items():
         intervals = [column.estimates[key] for column in columns]
-        spell = metric.spelling([each.value for each in intervals])
-        cells = [spell(each.value) for each in intervals]
+        show = metric.formatter([each.value for each in intervals])
+        cells = [show(each.value) for each in intervals]
         rows.append(
-            Row(metric.label, cells, [span(i, spell) for i in intervals], best(key, columns))
+            Row(metric.label, cells, [span(i, show) for i in intervals], best(key, columns))
         )
     for cause, named in CAUSES.items():
         if any(column.causes[cause] for column in columns):
@@ -80,11 +80,9 @@ def estimates(columns: Sequence[Column]) -> list[Row]:
     return rows
 
 
-def span(interval: Interval, spell: Callable[[float | None], str]) -> str:
+def span(interval: Interval, show: Callable[[float | None], str]) -> str:
     return (
-        ""
-        if interval.low is None
-        else f"{spell(interval.low).split()[0]} to {spell(interval.high)}"
+        "" if interval.low is None else f"{show(interval.low).split()[0]} to {show(interval.high)}"
     )
 
 

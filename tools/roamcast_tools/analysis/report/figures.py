@@ -1,4 +1,4 @@
-"""How the report spells its numbers, and names the causes."""
+"""How the report formats its numbers, and names the causes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -46,7 +46,7 @@ def percent(share: float | None) -> str:
 
 
 def in_one_unit(times: Iterable[float | None]) -> Callable[[float | None], str]:
-    """Spells milliseconds in a way that suits all of these, so that they can be compared."""
+    """Formats milliseconds in a way that suits all of these, so that they can be compared."""
     known = [ms for ms in times if ms] or [0]
     if max(known) >= 10_000 and min(known) >= 100:
         return lambda ms: number(None if ms is None else ms / 1000, "s", 1)

@@ -75,8 +75,8 @@ def _figures(key: str, columns: Sequence[Column]) -> str:
     values = [column.estimates[key].value for column in columns]
     if len(columns) < 2 or None in values:
         return ""
-    spell = comparison.METRICS[key].spelling(values)
-    return ", ".join(f"{c.label} {spell(v)}" for c, v in zip(columns, values, strict=True)) + "."
+    show = comparison.METRICS[key].formatter(values)
+    return ", ".join(f"{c.label} {show(v)}" for c, v in zip(columns, values, strict=True)) + "."
 
 
 def _outcome(run: Findings) -> Iterator[Headline]:

@@ -1,4 +1,4 @@
-"""A run's measured links as a scenario plays them: spells of steady quality."""
+"""A run's measured links as a scenario plays them: intervals of steady quality."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -60,10 +60,10 @@ def measured(report: Finished, media: list[Medium]) -> Iterator[Spell]:
         stream = heard.stream
         # What a node without a log heard is unknown, and taken to be as the other way.
         logged = report.boots.get((stream.sender, stream.sender_boot), {}).get("level")
-        for spell in _spells(heard, shares[stream.medium]):
-            yield spell
+        for interval in _intervals(heard, shares[stream.medium]):
+            yield interval
             if not logged:
-                yield spell._replace(sender=spell.receiver, receiver=spell.sender)
+                yield interval._replace(sender=interval.receiver, receiver=interval.sender)
 
 
 def _streams(report: Finished, media: list[Medium]) -> dict[_Stream, Rows]:
@@ -115,7 +115,7 @@ def _meetings(streams: dict[_Stream, Rows], contacts: Rows) -> list[list[_Heard]
 
 
 def _contact(periods: list[range], row: Row) -> range | int:
-    """True contacts leave out the weakest links, whose rows go by their spell's number."""
+    """True contacts leave out the weakest links, whose rows go by their interval's number."""
     around = (each for each in periods if each.start <= row["stop"] and row["start"] < each.stop)
     return next(around, int(row["spell"]))
 
@@ -147,7 +147,7 @@ def _apart(contacts: Iterable[_Heard]) -> Iterator[_Heard]:
         yield heard._replace(start=max(heard.start, free))
 
 
-def _spells(heard: _Heard, shares: Shares) -> Iterator[Spell]:
+def _intervals(heard: _Heard, shares: Shares) -> Iterator[Spell]:
     """The signal is followed from one row to the next, and the share with it."""
     stream, start = heard.stream, heard.start
     known = [row for row in heard.rows if row["signal"] is not None]

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from roamcast_tools.analysis.replay import spells
+from roamcast_tools.analysis.replay import link_intervals
 from roamcast_tools.analysis.replay.media import Medium
 from roamcast_tools.analysis.replay.shares import Sample, Shares
 
@@ -43,7 +43,9 @@ def replayed(links, unlogged=()):
     boots = {(n, "b"): {"level": "full"} for n in range(len(links) + 1) if n not in unlogged}
     report = SimpleNamespace(rows={"links": rows, "contacts": []}.get, boots=boots)
     played = {}
-    for spell in sorted(spells.measured(report, [Medium("radio", 250, 10**6, {"air"}, set())])):
+    for spell in sorted(
+        link_intervals.measured(report, [Medium("radio", 250, 10**6, {"air"}, set())])
+    ):
         shares = played.setdefault((spell.sender, spell.receiver), [0] * LENGTH)
         for t in range(LENGTH):
             if spell.start <= 1000 * t < spell.stop:

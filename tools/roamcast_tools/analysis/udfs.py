@@ -1,4 +1,4 @@
-"""Checks that run on the executors, which have only the standard library and our own code."""
+"""User-defined functions. Executors have only the standard library and our own code."""
 
 import bz2
 import gzip
