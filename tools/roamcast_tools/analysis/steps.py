@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, ParamSpec
@@ -53,7 +54,8 @@ def register(name: str, code: Callable[..., Any], result: str) -> None:
 
 
 def _sql(query: str, given: Mapping[str, Any]) -> DataFrame:
-    frames = {name: each for name, each in given.items() if isinstance(each, DataFrame)}
+    words = set(re.findall(r"\w+", query))  # to bind a DataFrame takes as long as a small query
+    frames = {k: each for k, each in given.items() if isinstance(each, DataFrame) and k in words}
     named = ", ".join(f"{name} AS (TABLE {{{name}}})" for name in frames)
     text = query.replace("{", "{{").replace("}", "}}")
     return SparkSession.active().sql(f"WITH {named} {text}", None, **frames)

@@ -44,13 +44,15 @@ class Tables:
         return self._gathered(reduce(lambda some, more: some.union(more), parts))
 
     def store(self, name: str, *parts: DataFrame) -> DataFrame:
-        """Adds to the table. A part of `records` may lack some columns."""
+        """Adds a step's rows to its table, or raw records, which may lack some columns."""
+        schema = SCHEMAS[name]
+        # Nearly every query of the raw records wants one type of them.
+        by = "type" if "type" in schema else None
         for rows in parts:
-            held = {key: kind for key, kind in SCHEMAS[name].items() if key in rows.columns}
-            # Nearly every query of the raw records wants one type of them.
-            by = "type" if "type" in held else None
-            cast = rows.selectExpr(*casts(held)) if by else rows
-            cast.write.parquet(as_uri(f"{self.folder}/{name}"), "append", by)
+            if by:
+                held = set(rows.columns)
+                rows = rows.selectExpr(*casts({k: schema[k] for k in schema if k in held}))
+            rows.write.parquet(as_uri(f"{self.folder}/{name}"), "append", by)
         self.written[name] = self.open(name)
         return self.written[name]
 

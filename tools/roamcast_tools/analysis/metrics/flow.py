@@ -58,5 +58,8 @@ def measure(
     verdicts = delivery.verdicts(timeline, records, boots, gaps, contacts, traced)
     verdicts = checkpoint("verdicts", verdicts)
     store("pairs", delivery.pairs(timeline, traced, verdicts, located))
-    store("left_out", delivery.left_out(candidates, verdicts))
+    if whole and all(boot.stop >= timeline.end for boot in timeline.boots):
+        put("left_out")
+    else:
+        store("left_out", delivery.left_out(candidates, verdicts))
     return tables.written | {"records": records, "places": located}
