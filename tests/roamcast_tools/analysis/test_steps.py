@@ -55,3 +55,8 @@ def test_a_step_sees_only_its_inputs_and_braces_are_plain_text(spark):
     assert copied(spark.range(1), "given").collect() == [(0, "{given}")]
     with pytest.raises(AnalysisException, match="`boots`"):
         copied(spark.range(1), "boots")
+
+
+def test_a_route_ends_with_its_stack_and_no_later_phase_repairs_it(repairs):
+    flood, adaptive = ({"type": "stack", "t": t} for t in (4000, 60_000))
+    assert repairs(route(1000, 2), flood, adaptive, route(61_000, 3)) == []

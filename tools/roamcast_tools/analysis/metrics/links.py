@@ -171,12 +171,16 @@ def partitions(timeline: Timeline, boots: DataFrame, contacts: DataFrame) -> str
 
 @step
 def repairs(records: DataFrame, boots: DataFrame, contacts: DataFrame) -> str:
+    """A stack that starts knows no routes, so it repairs none of those of an earlier one."""
     return f"""
         WITH routes AS (
             SELECT node, to, peer, t, lead(t) OVER route AS changed,
                    lead(if(peer IS NULL, null, t)) IGNORE NULLS OVER route AS repaired
-            FROM {stamped("route", "n, to, peer")}
-            WINDOW route AS (PARTITION BY node, boot, to ORDER BY n))
+            FROM (SELECT *, count_if(type = 'stack') OVER (PARTITION BY node, boot ORDER BY n)
+                                AS stacks
+                  FROM (SELECT * FROM {stamped("route", "type, n, to, peer")} UNION ALL
+                        SELECT * FROM {stamped("stack", "type, n, to, peer")}))
+            WINDOW route AS (PARTITION BY node, boot, stacks, to ORDER BY n))
         SELECT node, to, peer, max(stop) AS broken, repaired
         FROM routes JOIN contacts
           ON a = least(node, peer) AND b = greatest(node, peer) AND stop BETWEEN t AND changed
