@@ -1,4 +1,4 @@
-# Each target first installs whatever it lacks; docs/development.md says what and where.
+# Each target first installs whatever it lacks; docs/design/development.md says what and where.
 
 PYTHON ?= python3
 BIN := .venv/bin

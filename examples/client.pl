@@ -1,5 +1,5 @@
 #!/usr/bin/env perl
-# A client that needs only what comes with Perl, written from docs/socket.md.
+# A client that needs only what comes with Perl, written from docs/reference/socket.md.
 # It answers each `kind=ping` event with a `kind=pong` that has the same other attributes.
 use strict;
 use warnings;

@@ -1,6 +1,6 @@
 """What the node and its clients agree on: where the socket is and what its lines hold.
 
-docs/socket.md is the specification.
+docs/reference/socket.md is the specification.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""One client's connection to the node. docs/socket.md specifies what it speaks.
+"""One client's connection to the node. docs/reference/socket.md specifies what it speaks.
 
 A session does its work inside the daemon's turn, in three steps with the store's sync before the
 last: `serve` runs requests, `collect` takes events, `send` writes. So nothing is acknowledged or

@@ -7,7 +7,7 @@ A ticket is random, serves once and expires, so a recorded call is useless, and 
 answer saves the next wake a challenge. Any other call is answered with the valid ticket alone.
 A leaf takes only an answer that names a call of this wake.
 
-docs/wire.md has the fields.
+docs/reference/wire.md has the fields.
 """
 
 import struct

@@ -1,4 +1,4 @@
-"""The messages of the link layer. docs/wire.md gives each field's meaning."""
+"""The messages of the link layer. docs/reference/wire.md gives each field's meaning."""
 
 import struct
 
