@@ -16,7 +16,9 @@ from pathlib import Path
 from tests.formats import public, versions
 
 from roamcast.drops import REASONS
+from roamcast.records import RECORDS
 from roamcast.stacks import LAYERS, STACKS
+from roamcast_tools.analysis.schemas import ROWS, SCHEMAS
 from roamcast_tools.cli._table import COMMANDS
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -35,6 +37,16 @@ def _code(names: Iterable[str]) -> str:
 
 def drops() -> str:
     return _table("Reason, Meaning", ((_code(k.split()), why) for k, why in REASONS.items()))
+
+
+def records() -> str:
+    rows = [(f"`{kind}`", _code(fields), when) for kind, (fields, when) in RECORDS.items()]
+    return _table("`type`, Fields, Written when", rows)
+
+
+def tables() -> str:
+    made = [name for name in SCHEMAS if name not in ("records", "truth")]
+    return _table("Table, Row, Columns", ((f"`{k}`", ROWS[k], _code(SCHEMAS[k])) for k in made))
 
 
 def commands() -> str:

@@ -1,4 +1,4 @@
-"""The columns of the Parquet tables. docs/tables.md says what they mean."""
+"""The columns of the Parquet tables. `make docs` lists them in docs/reference/logs.md."""
 
 import re
 from collections.abc import Iterable
@@ -84,4 +84,25 @@ SCHEMAS = {
         distance double, delivered boolean, latency long, hops int, via string, cause string,
         holder long, peer long, reason string"""),
     "left_out": columns("event string, source long, node long, t long, cause string"),
+}
+
+# What one row of each table stands for, other than the logs' own `records` and `truth`.
+ROWS = {
+    "gateway": "Event in the gateway's database",
+    "names": "Named node",
+    "boots": "Boot, logged or only heard",
+    "gaps": "Unlogged period; `kind` is `start`, `middle`, `end` or `all`",
+    "phases": "Phase; without a trial, only 0",
+    "media": "Link of a node",
+    "positions": "Fix, east and north of the first, from log, track, telemetry or else roster",
+    "subscriptions": "Subscription in a boot",
+    "events": "Event; `own` if Roamcast's, with the `filters` that it matches",
+    "deliveries": "Delivery",
+    "frames": "Counted frame",
+    "links": "Up to 10 s of hearing a sender's link `port`; `spell` joins rows without a silence",
+    "contacts": "Contact, true or inferred; `a` < `b`",
+    "partitions": "Measured second, or several past 55 hours",
+    "repairs": "Route whose next hop left",
+    "pairs": "Wanted pair, with its shortest `path`, and its first delivery or `cause`",
+    "left_out": "Matching pair that isn't wanted: `no_log` or `subscriber_down`",
 }
