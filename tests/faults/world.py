@@ -153,6 +153,8 @@ class World:
         station = self.stations[place]
         if station.stalled is not None:
             reading = station.clock(self.now) + (self.now - station.stalled) * clock_ran
+            for subscription in () if clock_ran else station.subscriptions.values():
+                subscription.lapses.append(self.now)  # it now seems younger than its events
             station.stalled, station.steady = None, self.now
             station.set_clock(self.now, reading)
             self._settle(station, retry=True)
