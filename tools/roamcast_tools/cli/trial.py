@@ -121,7 +121,7 @@ def _configure_collect(parser: Parser) -> None:
     add("--ssh", **repeated("USER@HOST", "a Linux node beside those of the roster"))
     add("--card", type=path, **repeated("DIR", "a mounted card, or a state folder"))
     add("--serial", **repeated("PORT", "a board, which restarts afterwards"))
-    add("--gpx", **repeated("NODE=FILE", "a track that was recorded beside a node"))
+    add("--gpx", **repeated("NODE=FILE", "a GPX, KML or TCX track; may end in ,zone=UTC+2"))
     add("--ssh-config", "instead of ~/.ssh/config", type=path, metavar="FILE")
     add("--no-ssh", "skip the roster's SSH addresses", action="store_true")
 
