@@ -75,8 +75,8 @@ def frames(tables: Tables, files: Sequence[File]) -> DataFrame:
         "if(size(fields) = 1, get(fields, 0), null) AS text",
         *(f"get(fields, {number}) AS {name}" for number, name in names.items()),
     )
-    values = (f"cast({_FRAME_VALUES.get(n, n)} AS {NODE_FIELDS[n]}) AS {n}" for n in _FRAME_FIELDS)
-    return named.selectExpr("file", "text", *values)
+    values = {n: f"cast({n} AS {NODE_FIELDS[n]})" for n in _FRAME_FIELDS} | _FRAME_VALUES
+    return named.selectExpr("file", "text", *(f"{value} AS {n}" for n, value in values.items()))
 
 
 def node_records(unparsed: DataFrame) -> DataFrame:
