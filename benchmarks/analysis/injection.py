@@ -90,7 +90,7 @@ def with_faults(folder: Path, stack: str, rounds: int, seed: int = 1) -> Known:
     simulation = Simulation(plan, folder, medium=Faulty)
     for fault in faults:
         if fault.cause in ("dropped", "expired"):  # its airtime budget is spent
-            simulation.agenda.at(fault.at * MS, starve, fault)
+            simulation.scheduler.at(fault.at * MS, starve, fault)
     return _run(simulation, folder, faults)
 
 

@@ -112,7 +112,7 @@ def _start_agent(node: Node, store: Store, log_kb: int) -> "Agent":
 async def _run_app(driver: Driver, agent: "Agent") -> None:
     try:
         agent.app = app = __import__("app")
-        agent.tune()
+        agent.apply_settings()
         await app.main(driver)
     except MemoryError:
         raise

@@ -97,7 +97,7 @@ class Stored(NamedTuple):
             "id": self.id,
             "source": self.source,
             "age_ms": max(0, now_ms() - self.time_ms),
-            "time": spell_time(self.time_ms),
+            "time": format_time(self.time_ms),
             "time_bound": self.time_bound,
             "attrs": self.attrs,
         }
@@ -107,7 +107,7 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
-def spell_time(time_ms: int) -> str:
+def format_time(time_ms: int) -> str:
     moment = EPOCH + timedelta(milliseconds=time_ms)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 

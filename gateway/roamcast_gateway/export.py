@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
 
 from roamcast.errors import Refused
-from roamcast_gateway.database import Stored, spell_time
+from roamcast_gateway.database import Stored, format_time
 from roamcast_host.jsonform import dumps
 
 COLUMNS = 1000
@@ -47,7 +47,7 @@ def write_csv(events: Events, out: BinaryIO) -> int:
     count = 0
     for event in events():
         cells = (_cell(event.attrs.get(name, "")) for name in names)
-        head = event.id, spell_time(event.time_ms), event.source, _cell(event.time_bound)
+        head = event.id, format_time(event.time_ms), event.source, _cell(event.time_bound)
         table.writerow([*head[: len(fixed)], *cells])
         count += 1
     text.detach()

@@ -14,8 +14,8 @@ from itertools import starmap
 from typing import Any
 
 from roamcast_gateway import database, readings
-from roamcast_gateway.database import OWN, Damaged, Stored, Unavailable, now_ms, spell_time
-from roamcast_gateway.pulse import Pulse
+from roamcast_gateway.database import OWN, Damaged, Stored, Unavailable, format_time, now_ms
+from roamcast_gateway.liveness import Liveness
 from roamcast_gateway.readings import Reading
 from roamcast_gateway.store import Store
 from roamcast_host.roster import MAX_NODES, Entry, Roster
@@ -29,7 +29,7 @@ _SAVE_SECONDS = 30
 
 @dataclass
 class _Node:
-    pulse: Pulse
+    liveness: Liveness
     report: dict[str, Any] = field(default_factory=dict)
     reported_ms: int = 0
     values: dict[tuple[str, str, str], Reading] = field(default_factory=dict)
@@ -91,13 +91,20 @@ class Network:
         with self._lock:
             for node in self._nodes.values():
                 node.values = {k: v for k, v in node.values.items() if v.time_ms >= time_ms}
-            self._nodes = {k: v for k, v in self._nodes.items() if v.pulse.heard_ms >= time_ms}
+            self._nodes = {k: v for k, v in self._nodes.items() if v.liveness.heard_ms >= time_ms}
             self._values = sum(len(node.values) for node in self._nodes.values())
 
     def save(self) -> None:
         self._save_at = time.monotonic() + _SAVE_SECONDS
         nodes = [
-            [number, vars(n.pulse), n.report, n.reported_ms, list(n.values.values()), n.report_id]
+            [
+                number,
+                vars(n.liveness),
+                n.report,
+                n.reported_ms,
+                list(n.values.values()),
+                n.report_id,
+            ]
             for number, n in self._nodes.items()
         ]
         with suppress(Unavailable):  # the next start then reads more events
@@ -106,9 +113,11 @@ class Network:
     def _restore(self) -> None:
         try:
             self._seq, nodes = self._store.note(_NOTE, [0, []])
-            for number, pulse, report, reported_ms, rows, *rest in nodes:
+            for number, liveness, report, reported_ms, rows, *rest in nodes:
                 values = {each.key: each for each in starmap(Reading, rows)}
-                self._nodes[number] = _Node(Pulse(**pulse), report, reported_ms, values, *rest)
+                self._nodes[number] = _Node(
+                    Liveness(**liveness), report, reported_ms, values, *rest
+                )
                 self._values += len(values)
         except (TypeError, IndexError):
             raise Damaged(self._store.path, "its record of the nodes can't be read") from None
@@ -122,12 +131,12 @@ class Network:
             if len(self._nodes) >= MAX_NODES:
                 self.untracked += 1
                 return
-            node = self._nodes[event.source] = _Node(Pulse(event.time_ms, event.time_ms))
+            node = self._nodes[event.source] = _Node(Liveness(event.time_ms, event.time_ms))
         ordinary = readings.is_ordinary(event.attrs)
-        if _supersedes(event, node.pulse.heard_ms):
-            node.pulse.beat(event.time_ms)
+        if _supersedes(event, node.liveness.heard_ms):
+            node.liveness.hear(event.time_ms)
             if ordinary:
-                node.pulse.stated = readings.stated_interval(event.attrs) or node.pulse.stated
+                node.liveness.stated = readings.stated_interval(event.attrs) or node.liveness.stated
         if ordinary:
             self._take_readings(node, event)
         elif OWN in event.attrs and _supersedes(event, node.reported_ms, node.report_id):
@@ -152,8 +161,10 @@ class Network:
             return
         node.report, node.reported_ms, node.report_id = report, event.time_ms, event.id
         pace = readings.stated_interval(report)
-        node.pulse.telemetry = pace or node.pulse.telemetry  # an answer to a roll call has none
-        if pace and node.pulse.interval()[1] != "stated":
+        node.liveness.telemetry = (
+            pace or node.liveness.telemetry
+        )  # an answer to a roll call has none
+        if pace and node.liveness.interval()[1] != "stated":
             if pace > self._pace:
                 self._slow_down(pace, event.time_ms)
             self._pace = pace
@@ -161,18 +172,18 @@ class Network:
     def _slow_down(self, pace: float, time_ms: int) -> None:
         """Telemetry slows everywhere at once, before most nodes have had a turn to say so."""
         for node in self._nodes.values():
-            if node.pulse.telemetry and not node.pulse.silent(time_ms):
-                node.pulse.telemetry = max(node.pulse.telemetry, pace)
+            if node.liveness.telemetry and not node.liveness.silent(time_ms):
+                node.liveness.telemetry = max(node.liveness.telemetry, pace)
 
     def _state(self, number: int, now: int) -> str:
         if (node := self._nodes.get(number)) is None:
             return "unheard"
         if self._current is False:
             return "unknown"
-        if not node.pulse.silent(now):
+        if not node.liveness.silent(now):
             return "alive"
-        heard_out = now - self._current_since_ms > node.pulse.patience() * 1000
-        judged = self._current and (heard_out or number not in self._excused)
+        timed_out = now - self._current_since_ms > node.liveness.timeout() * 1000
+        judged = self._current and (timed_out or number not in self._excused)
         return "silent" if judged else "unknown"
 
     def _describe(self, number: int, now: int) -> dict[str, Any]:
@@ -180,14 +191,14 @@ class Network:
         node = self._nodes.get(number)
         report = dict(node.report) if node else {}
         fixed = None if entry.lat is None else {"lat": entry.lat, "lon": entry.lon}
-        interval, known_from = node.pulse.interval() if node else (None, None)
+        interval, known_from = node.liveness.interval() if node else (None, None)
         return {
             "id": number,
             "name": self.name(number),
             "leaf": entry.leaf,
             "state": self._state(number, now),
-            "time": node and spell_time(node.pulse.heard_ms),
-            "age_ms": node and max(0, now - node.pulse.heard_ms),
+            "time": node and format_time(node.liveness.heard_ms),
+            "age_ms": node and max(0, now - node.liveness.heard_ms),
             "interval": interval,
             "interval_from": known_from,
             "position": report.pop("position", fixed),

@@ -122,7 +122,7 @@ def _claim(path: Path) -> int:
         if not path.exists():
             os.close(private(str(path), os.O_WRONLY | os.O_CREAT))
     except OSError as error:
-        raise Refused(f"can't keep a database in {path.parent}: {error.strerror}") from None
+        raise Refused(f"can't store a database in {path.parent}: {error.strerror}") from None
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -23,7 +23,7 @@ from roamcast_host.store import Store
 _INDEX_BYTES = 256  # of memory for each event, counted so that small ones are bounded too
 
 
-class Shelf:
+class DiskQueue:
     """Events of one kind, oldest first."""
 
     def __init__(self, store: Store, prefix: bytes) -> None:
@@ -68,9 +68,9 @@ class Shelf:
 
 class Hold:
     def __init__(self, store: Store, name: str) -> None:
-        self.kept = Shelf(store, f"queued/{name}/".encode())
-        self.live = Shelf(store, f"queued-live/{name}/".encode())
-        self._shelves = (self.kept, self.live)
+        self.kept = DiskQueue(store, f"queued/{name}/".encode())
+        self.live = DiskQueue(store, f"queued-live/{name}/".encode())
+        self._queues = (self.kept, self.live)
 
     def __len__(self) -> int:
         return len(self.kept.numbers) + len(self.live.numbers)
@@ -80,14 +80,14 @@ class Hold:
         return self.kept.size + self.live.size
 
     def newest(self) -> int:
-        return max(shelf.numbers[-1] if shelf.numbers else 0 for shelf in self._shelves)
+        return max(queue.numbers[-1] if queue.numbers else 0 for queue in self._queues)
 
-    def after(self, number: int) -> Iterator[tuple[int, Shelf]]:
-        """The later numbers in order, each with its shelf."""
-        tails = [zip(shelf.after(number), repeat(shelf)) for shelf in self._shelves]
+    def after(self, number: int) -> Iterator[tuple[int, DiskQueue]]:
+        """The later numbers in order, each with its queue."""
+        tails = [zip(queue.after(number), repeat(queue)) for queue in self._queues]
         return merge(*tails, key=lambda place: place[0])
 
     def remove_through(self, number: int) -> None:
-        for shelf in self._shelves:
-            while shelf.numbers and shelf.numbers[0] <= number:
-                shelf.remove_oldest()
+        for queue in self._queues:
+            while queue.numbers and queue.numbers[0] <= number:
+                queue.remove_oldest()

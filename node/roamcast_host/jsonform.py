@@ -24,13 +24,13 @@ _CHARACTERS = 60_000  # more than any event has as JSON, and less than a node re
 _TEXT = r'("(?:[^"\\]|\\.)*+"?)'
 
 
-def _spell(value: object) -> dict[str, str]:
+def _wrap_bytes(value: object) -> dict[str, str]:
     if isinstance(value, bytes | bytearray):
         return {"$bytes": b2a_base64(value, newline=False).decode()}
     raise Refused(f"an event can't hold a value of type {type(value).__name__}")
 
 
-_encode = json.JSONEncoder(separators=(",", ":"), default=_spell, check_circular=False).encode
+_encode = json.JSONEncoder(separators=(",", ":"), default=_wrap_bytes, check_circular=False).encode
 
 
 def dumps(value: object) -> str:

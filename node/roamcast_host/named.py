@@ -137,11 +137,11 @@ class Named:
             return []
         events = []
         horizon = self._horizon()
-        for number, shelf in islice(self.hold.after(self._looked), most):
+        for number, queue in islice(self.hold.after(self._looked), most):
             self._looked = min(number, horizon)
             if number > horizon:
                 break
-            if not (event := shelf.read(number)):
+            if not (event := queue.read(number)):
                 self._node.drop("bad_state")
                 continue
             missed = number - self._cursor - 1

@@ -26,7 +26,7 @@ class NoNode(ConnectionError):
 
 
 class NotStored(OSError):
-    """The node couldn't put on disk what it was asked to keep."""
+    """The node couldn't put on disk what it was asked to store."""
 
 
 ERRORS: dict[str, type[Exception]] = {"refused": Refused, "busy": Busy, "not_stored": NotStored}
@@ -54,22 +54,22 @@ def state_folder(given: Folder | None = None) -> str:
     return os.path.join(home, "roamcast")
 
 
-def at_socket(state: Folder, call: Callable[[str], object]) -> None:
+def at_socket(state: Folder, use: Callable[[str], object]) -> None:
     """Call `bind` or `connect` with the socket's address, however long the folder's path is."""
     path = os.path.join(state, SOCKET)
     if len(os.fsencode(path)) <= _ADDRESS_BYTES:
-        call(path)
+        use(path)
         return
     if not hasattr(os, "O_PATH"):  # not Linux
         from tempfile import TemporaryDirectory
 
         with TemporaryDirectory(dir="/tmp") as short:
             os.symlink(os.path.abspath(state), f"{short}/state")
-            call(f"{short}/state/{SOCKET}")
+            use(f"{short}/state/{SOCKET}")
         return
     folder = os.open(state, os.O_PATH)
     try:
-        call(f"/proc/self/fd/{folder}/{SOCKET}")
+        use(f"/proc/self/fd/{folder}/{SOCKET}")
     finally:
         os.close(folder)
 

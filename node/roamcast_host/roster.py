@@ -54,7 +54,7 @@ def read(path: Path) -> Roster:
             if node in roster:
                 raise Refused("this id is listed twice")
             if entry.name and _as_typed(entry.name) in names:
-                raise Refused(f"another node is called {entry.name!r} too")
+                raise Refused(f"another node is named {entry.name!r} too")
         except Refused as error:
             raise Refused(f"{path}: node {key[:20]!r}: {error}") from None
         roster[node] = entry

@@ -219,7 +219,7 @@ class Session(asyncio.Protocol):
             raise Refused(f'"keep_ms" must be from 0 to {KEEP_SECONDS * 1000}')
         store = self._backend.store
         if keep:
-            try:  # first, since an event can't be called back once the node has it
+            try:  # first, since an event can't be withdrawn once the node has it
                 store.reserve(self._driver.node.limits.event_bytes)
             except OSError as error:
                 self._not_stored(error.strerror, "the event was not published")

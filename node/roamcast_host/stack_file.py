@@ -61,7 +61,7 @@ def _run(path: Path) -> ModuleType:
     if not name.replace("-", "_").isidentifier():
         raise Refused(f"{path}: rename it, with only letters, digits, - and _ before the .py")
     if name not in _loaded and _belongs_to_another(name, path):
-        raise Refused(f"{path}: rename it, since Python has another module called {name}")
+        raise Refused(f"{path}: rename it, since Python has another module named {name}")
     source = read_text(path, "stack file")
     try:
         code = compile(source, path, "exec")
@@ -114,7 +114,7 @@ def _check_declarations(place: str, protocol: type[Protocol]) -> None:
     for option in options:
         if not str(option).islower() or "." in option or option in _RESERVED:
             raise Refused(
-                f"{place} can't call an option {option!r}: use lower case, no dot, "
+                f"{place} can't name an option {option!r}: use lower case, no dot, "
                 f"and none of {', '.join(_RESERVED)}"
             )
 

@@ -1,4 +1,4 @@
-"""The node's stored state: a map of bytes to bytes, kept as a journal of checksummed batches.
+"""The node's stored state: a map of bytes to bytes, written as a journal of checksummed batches.
 
 A batch counts wholly or not at all, so a file that is cut at any byte, or padded with zeros,
 opens as it was after some earlier commit. SQLite can't promise that for a cut file.

@@ -44,7 +44,7 @@ class Agent:
         self.trial: "Trial | None" = None
         self.notices = node.notices
         self.notices.on_adopted = self._adopted
-        self.app: object = None  # a host whose app has settings sets this, then calls `tune`
+        self.app: object = None  # a host sets this, then calls `apply_settings`
         self.stored = self.chosen = b""
         self.delay = _LISTEN
         for key, value in saved:
@@ -54,13 +54,13 @@ class Agent:
             elif key == saved_keys.SETTINGS:
                 self.chosen = value
         self.delay = 0
-        self.tune()
+        self.apply_settings()
 
-    def tune(self, order: "Notice | None" = None) -> None:
+    def apply_settings(self, order: "Notice | None" = None) -> None:
         if order or self.chosen:
-            from roamcast_runtime.remote_settings import tune
+            from roamcast_runtime.remote_settings import apply_settings
 
-            tune(self.node, self.app, self.chosen, order, self._choose)
+            apply_settings(self.node, self.app, self.chosen, order, self._choose)
 
     def save(self, plan: "Notice") -> None:
         """A plan that is over is kept too, to tell a straggler. It costs no more writes."""
@@ -102,7 +102,7 @@ class Agent:
             self.trial = Trial(self.node, notice, order, self.save, self._end_trial)
             self.trial.step()
         elif notice.topic >= SET:
-            self.tune(notice)
+            self.apply_settings(notice)
         else:
             from roamcast_runtime.telemetry import Reporter
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from roamcast.services.notices import Notice
 
 
-def tune(
+def apply_settings(
     node: "Node",
     app: object,
     saved: bytes,

@@ -20,11 +20,11 @@ from roamcast_radio.setting import Setting
 
 CHECK_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 60
-_ERRAND_SECONDS = 600
+_TUNER_SECONDS = 600
 _UP = "up"
 
 
-class Errand:
+class TunerProcess:
     """One run of `roamcast_radio.tuner`."""
 
     def __init__(self, task: str, name: str, setting: Setting) -> None:
@@ -42,7 +42,7 @@ class Errand:
     def answer(self) -> dict[str, Any]:
         with self._child as child:
             try:
-                answer: dict[str, Any] = json.loads(child.communicate(timeout=_ERRAND_SECONDS)[0])
+                answer: dict[str, Any] = json.loads(child.communicate(timeout=_TUNER_SECONDS)[0])
             except (subprocess.TimeoutExpired, ValueError):
                 child.kill()
                 raise Refused("the process that sets up the interface gave no answer") from None
@@ -75,7 +75,7 @@ class WifiRadio(SocketRadio):
         self._name = spec.target
         self._wanted = wanted
         self._before: Setting | None = None
-        self._errand: Errand | None = None
+        self._tuner: TunerProcess | None = None
         self._state = _UP
         self._rejoins = 0
         self._pause = 1
@@ -83,7 +83,7 @@ class WifiRadio(SocketRadio):
         try:
             self._claim.bind((self._name, interface.CLAIM))  # from now on other nodes keep off
             with _uninterrupted():  # a stop must find `_before` set, if anything has changed
-                answer = Errand("tune", self._name, wanted).answer()
+                answer = TunerProcess("tune", self._name, wanted).answer()
                 self._before = Setting(*answer["before"])
             self._on_tuned(answer)
         except BaseException:
@@ -103,15 +103,15 @@ class WifiRadio(SocketRadio):
 
     def close(self) -> None:
         with _uninterrupted():
-            if self._errand:
+            if self._tuner:
                 with suppress(Refused):
-                    self._errand.answer()
+                    self._tuner.answer()
             try:
                 if self._before:
-                    Errand("restore", self._name, self._before).answer()
+                    TunerProcess("restore", self._name, self._before).answer()
             except (Refused, OSError) as error:
                 logging.warning("%s is not as it was found: %s", self._name, error)
-            self._errand = self._before = None
+            self._tuner = self._before = None
             self._claim.close()
             super().close()
 
@@ -134,8 +134,8 @@ class WifiRadio(SocketRadio):
     def _check(self) -> None:
         self._timer = self._loop.call_later(CHECK_SECONDS, self._check)
         try:
-            if self._errand:
-                self._finish_rejoining(self._errand)
+            if self._tuner:
+                self._finish_rejoining(self._tuner)
             elif self._state != _UP or not self._healthy():
                 self._start_rejoining()
         except (Refused, OSError) as error:
@@ -157,17 +157,17 @@ class WifiRadio(SocketRadio):
         if self._state == _UP:
             self._report(f"{self._name} went down or was changed")
         if self._loop.time() >= self._next_try:
-            self._errand = Errand("tune", self._name, self._wanted)
+            self._tuner = TunerProcess("tune", self._name, self._wanted)
 
-    def _finish_rejoining(self, errand: Errand) -> None:
-        if not errand.done():
+    def _finish_rejoining(self, tuner: TunerProcess) -> None:
+        if not tuner.done():
             return
-        self._errand = None
+        self._tuner = None
         # Tries grow rarer while they fail, or while another program keeps undoing them.
         calm = self._loop.time() > self._next_try + _LONGEST_PAUSE_SECONDS
         self._pause = 1 if calm else min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
         self._next_try = self._loop.time() + self._pause
-        self._on_tuned(errand.answer())
+        self._on_tuned(tuner.answer())
         self._rejoins += 1
         self._state = _UP
         logging.info("link %s is back", self.link.name)

@@ -52,7 +52,7 @@ class World:
         self._faded = {}  # edge: until when a burst of loss lasts
         self._recorded = []
         self._traced_drops = {}
-        self._agenda = []
+        self._scheduler = []
         self._serial = itertools.count()
 
     def run(self):
@@ -66,14 +66,14 @@ class World:
             self._at(at, self.referee.audit)
             self._at(at, self.account.audit)
         for turns in itertools.count():
-            if not self._agenda or self._agenda[0][0] > end:
+            if not self._scheduler or self._scheduler[0][0] > end:
                 return self.referee.tally
             require(turns < _MOST_TURNS, "no storm", "the network never comes to rest")
-            self.now, _, action, arguments = heapq.heappop(self._agenda)
+            self.now, _, action, arguments = heapq.heappop(self._scheduler)
             action(*arguments)
 
     def _at(self, when, action, *arguments):
-        heapq.heappush(self._agenda, (when, next(self._serial), action, arguments))
+        heapq.heappush(self._scheduler, (when, next(self._serial), action, arguments))
 
     def _say(self, text):
         self.trace(f"{self.now:7} {text}")

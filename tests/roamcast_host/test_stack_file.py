@@ -46,7 +46,7 @@ Alias = Near
         (NEARBY + "class Far(Router): ...", "more than one router, Far and Nearby"),
         (NEARBY.replace("on_event", "onevent"), r"Nearby needs on_event\(self"),
         (NEARBY.replace("(2, 0, 100)", "2"), "Nearby.options must be like"),
-        (NEARBY.replace('{"hops"', '{"maxHops"'), "can't call an option 'maxHops'"),
+        (NEARBY.replace('{"hops"', '{"maxHops"'), "can't name an option 'maxHops'"),
         (NEARBY + '    needs = "a tree"', "Nearby.needs must be a tuple"),
     ],
     ids=lambda value: value[-24:].strip("\0"),

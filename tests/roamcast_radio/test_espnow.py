@@ -123,8 +123,8 @@ import select, socket, sys
 from unittest.mock import patch
 from roamcast_radio import interface, open_radio
 template, packet = map(bytes.fromhex, sys.argv[1:])
-with patch("roamcast_radio.wifi.Errand") as errand:
-    errand().answer.return_value = {"before": ["station"], "family": 0, "template": template.hex()}
+with patch("roamcast_radio.wifi.TunerProcess") as tuner:
+    tuner().answer.return_value = {"before": ["station"], "family": 0, "template": template.hex()}
     radio = open_radio("espnow:near")
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as air:
         air.sendto(packet, ("far", 0))

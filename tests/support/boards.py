@@ -18,7 +18,7 @@ import tty
 from needs import ROOT, tool
 from nodes import free_ports, udp_link, wait_for
 from roamcast_host.keys import new_key, write_key
-from roamcast_tools.field.boards import parcel
+from roamcast_tools.field.boards import bundle
 from roamcast_tools.field.boards.install import CONFIG, MAIN
 
 STAND_INS = ROOT / "tests/support/esp32"
@@ -30,7 +30,7 @@ _CHATTER = b"\x00\xfe#\x8c\xe0ets Jul 29 2019 12:21:46\r\n\r\nrst:0x1 (POWERON_R
 
 @functools.cache
 def _image(leaf):
-    return parcel.code((), leaf)
+    return bundle.code((), leaf)
 
 
 class Bench:

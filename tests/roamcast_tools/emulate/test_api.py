@@ -153,7 +153,7 @@ def test_mistakes_are_named_and_the_run_goes_on(roamcast_network):
     for mistake, cause in [
         (lambda: network.client(5), "no node 5"),
         (lambda: network.cut([0, 5]), "no node 5"),
-        (lambda: network.kill("robots"), "no group is called 'robots'"),
+        (lambda: network.kill("robots"), "no group is named 'robots'"),
         (lambda: network.restart([]), "expected node ids"),
         (lambda: network.move(5, 0, 0), "no node 5"),
         (lambda: network.move(0, 1e30, 0), "each coordinate of node 0"),

@@ -4,7 +4,7 @@ import pytest
 from roamcast.errors import Refused
 from roamcast_tools.scenario.internet import TransitStub, TwoLevel
 from roamcast_tools.sim.simulation import Simulation
-from roamcast_tools.study.reproduce.experiment import Trial
+from roamcast_tools.study.reproduce.experiment import Case
 from roamcast_tools.study.reproduce.multipath import SCENARIO
 
 SMALL = {"topology.domains": 1, "topology.transit": 3, "topology.size": 3, "topology.peers": 6}
@@ -46,13 +46,13 @@ def test_silent_routers_are_blank_in_a_trace():
 )
 def test_an_impossible_underlay_is_refused(settings, cause):
     with pytest.raises(Refused, match=cause):
-        Trial(SCENARIO, settings).plan(1)
+        Case(SCENARIO, settings).plan(1)
 
 
 @pytest.mark.parametrize("lossy", ["true", "false"])
 def test_nodes_trace_the_underlay_and_lose_frames_by_it(lossy):
     settings = SMALL | {"topology.lossy": lossy, "warmup": 15, "duration": 3, "stack.trees": 1}
-    simulation = Simulation(Trial(SCENARIO, settings).plan(1))
+    simulation = Simulation(Case(SCENARIO, settings).plan(1))
     result = simulation.run()
     assert simulation.stations[0].node.journal.counters["traces"] == 5
     assert (result["delivery"] == 1) == (lossy == "false") == (not result["receptions"]["lost"])

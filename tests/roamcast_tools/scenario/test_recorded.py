@@ -47,7 +47,7 @@ def test_a_sweep_ships_both_files(tmp_path):
     [
         (LINKS + "0,1,1,2,60,\n", EVENT, "links.csv, line 5: delivery must be from 0 to 1"),
         (LINKS + "9,1,1,2,1,\n", EVENT, "line 5: start must be from 0 to stop"),
-        (LINKS.replace("signal", "link"), EVENT, "no link is called '-60'"),
+        (LINKS.replace("signal", "link"), EVENT, "no link is named '-60'"),
         ("a,b\n", EVENT, "there is no header like start,stop"),
         (LINKS, EVENT + "{", "events.jsonl, line 2: not JSON"),
         (LINKS, EVENT.replace('"v": 1', '"v": 2, "new": 1'), "newer format"),

@@ -1,14 +1,14 @@
 from random import Random
 
-from roamcast_tools.sim.clock import Agenda, Clock
+from roamcast_tools.sim.clock import Clock, Scheduler
 
 
-def test_the_agenda_goes_by_time_then_by_order_of_asking_and_stops_short():
-    agenda, calls = Agenda(), []
+def test_the_scheduler_goes_by_time_then_by_order_of_asking_and_stops_short():
+    scheduler, calls = Scheduler(), []
     for time, name in [(5, "b"), (9, "late"), (5, "c"), (1, "a")]:
-        agenda.at(time, calls.append, name)
-    agenda.run_until(9)
-    assert (calls, agenda.now) == (["a", "b", "c"], 9)
+        scheduler.at(time, calls.append, name)
+    scheduler.run_until(9)
+    assert (calls, scheduler.now) == (["a", "b", "c"], 9)
 
 
 def test_a_clock_that_gains_100_ppm_is_360_ms_ahead_after_an_hour():

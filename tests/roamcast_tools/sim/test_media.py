@@ -7,7 +7,7 @@ import pytest
 
 from plans import RADIO, WIRES, Fixed
 from roamcast_tools.sim.air import Air
-from roamcast_tools.sim.clock import Agenda
+from roamcast_tools.sim.clock import Scheduler
 from roamcast_tools.sim.medium import ClearAir, Wires
 
 FRAME = bytes(100)
@@ -26,13 +26,13 @@ class Probe:
         self.medium.request(self.node)
 
     def pull(self):
-        self.sent.append(self.medium.agenda.now)
+        self.sent.append(self.medium.scheduler.now)
         if len(self.queue) > 1:
             self.medium.request(self.node)
         return self.queue.pop()
 
     def receive(self, frame, sender, signal):
-        self.heard.append((self.medium.agenda.now, sender))
+        self.heard.append((self.medium.scheduler.now, sender))
 
 
 class Backoffs(Random):
@@ -46,7 +46,7 @@ class Backoffs(Random):
 
 def network(kind, pairs, random=None, delivery=1.0):
     link = WIRES if kind is Wires else RADIO
-    medium = kind(link, Fixed(delivery, **{link.name: pairs}), Agenda(), random or Random(1))
+    medium = kind(link, Fixed(delivery, **{link.name: pairs}), Scheduler(), random or Random(1))
     return medium, [Probe(medium, node) for node in range(max(map(max, pairs)) + 1)]
 
 
@@ -57,7 +57,7 @@ def cell(size):
 def test_a_frame_arrives_after_difs_backoff_and_airtime():
     air, (sender, hearer) = network(Air, [(0, 1)], Backoffs([7]))
     sender.send()
-    air.agenda.run_until(SECOND)
+    air.scheduler.run_until(SECOND)
     assert hearer.heard == [(50 + 7 * 20 + 1280, 0)]
 
 
@@ -65,7 +65,7 @@ def test_backoff_freezes_while_the_air_is_busy_and_resumes_after_difs():
     air, (first, second, hearer) = network(Air, cell(3), Backoffs([3, 10]))
     first.send()
     second.send()
-    air.agenda.run_until(SECOND)
+    air.scheduler.run_until(SECOND)
     assert first.sent == [50 + 3 * 20]
     assert second.sent == [first.sent[0] + AIRTIME + 50 + 7 * 20]
     assert [sender for _, sender in hearer.heard] == [0, 1]
@@ -75,7 +75,7 @@ def test_senders_that_pick_one_slot_collide_hear_nothing_and_never_retry():
     air, probes = network(Air, cell(3), Backoffs([5, 5]))
     probes[0].send()
     probes[1].send()
-    air.agenda.run_until(SECOND)
+    air.scheduler.run_until(SECOND)
     assert [probe.sent for probe in probes] == [[150], [150], []]
     assert [probe.heard for probe in probes] == [[], [], []]
     assert (air.received, air.collided) == (0, 4)
@@ -86,8 +86,8 @@ def test_hidden_terminals_collide_only_where_and_while_they_overlap(lag, heard):
     pairs = [(0, 1), (1, 2), (2, 3)]
     air, (left, middle, right, beyond) = network(Air, pairs, Backoffs([0, 0]))
     left.send()
-    air.agenda.at(lag, right.send)
-    air.agenda.run_until(SECOND)
+    air.scheduler.at(lag, right.send)
+    air.scheduler.run_until(SECOND)
     assert len(middle.heard) == heard
     assert len(beyond.heard) == 1
 
@@ -96,7 +96,7 @@ def test_a_long_frame_spoils_every_short_one_beneath_it():
     air, (left, middle, right) = network(Air, [(0, 1), (1, 2)])
     left.send(bytes(1400))
     right.send(count=3)
-    air.agenda.run_until(SECOND)
+    air.scheduler.run_until(SECOND)
     assert middle.heard == []
 
 
@@ -104,9 +104,9 @@ def test_a_hidden_pair_loses_frames_as_often_as_the_vulnerable_period_predicts()
     period, rounds, random = 10 * AIRTIME, 5000, Random(2)
     air, (left, middle, right) = network(Air, [(0, 1), (1, 2)])
     for start in range(0, rounds * 2 * period, 2 * period):
-        air.agenda.at(start + period // 2, left.send)
-        air.agenda.at(start + random.randrange(period), right.send)
-    air.agenda.run_until(rounds * 2 * period)
+        air.scheduler.at(start + period // 2, left.send)
+        air.scheduler.at(start + random.randrange(period), right.send)
+    air.scheduler.run_until(rounds * 2 * period)
     assert 1 - len(middle.heard) / (2 * rounds) == pytest.approx(2 * AIRTIME / period, abs=0.015)
 
 
@@ -126,7 +126,7 @@ def test_saturation_throughput_follows_bianchi(senders, within):
     air, (listener, *probes) = network(Air, cell(senders + 1))
     for probe in probes:
         probe.send(count=20_000)
-    air.agenda.run_until(20 * SECOND)
+    air.scheduler.run_until(20 * SECOND)
     throughput = len(listener.heard) / (20 * SECOND)
     assert throughput == pytest.approx(bianchi_throughput(senders), rel=within)
 
@@ -135,8 +135,8 @@ def test_saturation_throughput_follows_bianchi(senders, within):
 def test_each_hearer_loses_frames_by_its_own_chance(kind):
     medium, (sender, one, other) = network(kind, cell(3), delivery=0.7)
     for number in range(4000):
-        medium.agenda.at(number * 10_000, sender.send)
-    medium.agenda.run_until(41 * SECOND)
+        medium.scheduler.at(number * 10_000, sender.send)
+    medium.scheduler.run_until(41 * SECOND)
     assert len(one.heard) / 4000 == pytest.approx(0.7, abs=0.02)
     assert len(set(one.heard) & set(other.heard)) / 4000 == pytest.approx(0.49, abs=0.02)
     assert medium.received + medium.lost == 8000
@@ -146,7 +146,7 @@ def test_without_collisions_frames_wait_only_for_their_own_sender():
     air, (first, second, hearer) = network(ClearAir, cell(3))
     first.send(count=2)
     second.send()
-    air.agenda.run_until(SECOND)
+    air.scheduler.run_until(SECOND)
     assert hearer.heard == [(AIRTIME, 0), (AIRTIME, 1), (2 * AIRTIME, 0)]
     assert first.heard == [(AIRTIME, 1)]
 
@@ -154,8 +154,8 @@ def test_without_collisions_frames_wait_only_for_their_own_sender():
 def test_a_wire_reaches_the_addressed_end_or_every_end():
     wires, (hub, one, other) = network(Wires, [(0, 1), (0, 2)])
     hub.send(address=2)
-    wires.agenda.at(5000, hub.send)
-    wires.agenda.run_until(SECOND)
+    wires.scheduler.at(5000, hub.send)
+    wires.scheduler.run_until(SECOND)
     assert one.heard == [(6000, 0)]
     assert other.heard == [(1000, 0), (6000, 0)]
 
@@ -166,5 +166,5 @@ def test_a_node_that_went_down_neither_sends_nor_hears(kind):
     up.send()
     down.send()
     del medium.ports[1]
-    medium.agenda.run_until(SECOND)
+    medium.scheduler.run_until(SECOND)
     assert (len(up.sent), up.heard, down.sent, down.heard) == (1, [], [], [])

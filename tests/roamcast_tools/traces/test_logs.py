@@ -220,8 +220,8 @@ def test_a_row_of_units_is_no_node(trace):
         ("lat,lon\n33W,70S\n", "a latitude of 33 can't be 'W'"),
         ("time,tag_id,lat,lon\n0,a,45,9\n1,b,46,9\n2,a,45,9\n", "if 'tag_id' holds the ids"),
         ("time,who,lat,lon\n0,a,45,9\n0,b,46,9\n", "line 3: node 0 is in two places"),
-        ("time,lat\n0,45\n", "no column is called `longitude`"),
-        ("timestep_time;vehicle_x;vehicle_y\n0;1;2\n", "no column is called `vehicle_id`"),
+        ("time,lat\n0,45\n", "no column is named `longitude`"),
+        ("timestep_time;vehicle_x;vehicle_y\n0;1;2\n", "no column is named `vehicle_id`"),
         ("time,lat,lon\n0,0,0\n", "no row has a fix and a time"),
     ],
 )

@@ -12,7 +12,7 @@ from pathlib import Path
 from roamcast_host.protocol import RETRY_SECONDS
 from roamcast_tools.cli import BAD_INPUT, main
 from roamcast_tools.emulate import control
-from roamcast_tools.emulate.keeper import MARK
+from roamcast_tools.emulate.supervisor import MARK
 
 
 def _is_running(run: Path) -> bool:

@@ -21,7 +21,7 @@ from roamcast_tools.cli import FAILED
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number
 from roamcast_tools.common.terminal import say
-from roamcast_tools.field.doctor import Finding, Patient, examine
+from roamcast_tools.field.doctor import Finding, Setup, examine
 
 _LONGEST_SECONDS = 3600
 
@@ -48,9 +48,9 @@ def run(args: argparse.Namespace) -> int:
         stored = config.load(args.config, {}, {})
         links, key, state = links or stored.link, key or stored.key, state or stored.state
     keys = read_keys(key) if key else None
-    patient = Patient(links, _status(state), keys, args.duration)
+    setup = Setup(links, _status(state), keys, args.duration)
     rows = []
-    for subject, findings in examine(patient):
+    for subject, findings in examine(setup):
         rows += [{"subject": subject} | finding._asdict() for finding in findings]
         if not args.json:
             print(subject, *map(_lines, findings), sep="\n", flush=True)

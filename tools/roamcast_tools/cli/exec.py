@@ -16,8 +16,8 @@ from roamcast.errors import Refused
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path, whole
 from roamcast_tools.emulate import control, sandbox
-from roamcast_tools.emulate.keeper import MARK
 from roamcast_tools.emulate.program import search_path
+from roamcast_tools.emulate.supervisor import MARK
 
 
 def configure(parser: Parser) -> None:

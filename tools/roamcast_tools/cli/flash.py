@@ -22,8 +22,8 @@ from roamcast_host.keys import read_keys
 from roamcast_tools.cli._input import assignments
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path, whole
-from roamcast_tools.field.boards import batch, interpreter, parcel
-from roamcast_tools.field.boards.install import Installed, Parcel, install
+from roamcast_tools.field.boards import batch, bundle, interpreter
+from roamcast_tools.field.boards.install import Bundle, Installed, install
 
 _FOR_NODES = ("key", "open", "app", "id", "stack", "stacks", "option", "log", "log_kb", "leaf")
 _FOR_RELAYS = ("stack", "stacks", "option", "log", "log_kb")
@@ -59,7 +59,7 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> int:
     logging.basicConfig(level=logging.INFO, format="roamcast flash: %(message)s")
     download = args.micropython and interpreter.inspect(args.micropython)
-    shared = _parcel(args)
+    shared = _bundle(args)
 
     def flash(port: str) -> Installed:
         if download:
@@ -79,22 +79,22 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _parcel(args: argparse.Namespace) -> Parcel:
+def _bundle(args: argparse.Namespace) -> Bundle:
     config: dict[str, Any] = {"mode": "modem" if args.modem else "node", "channel": args.channel}
     if args.modem:
         _forbid(args, _FOR_NODES, "a modem only passes frames on")
-        return Parcel(parcel.code(()), config)
+        return Bundle(bundle.code(()), config)
     config |= _node_settings(args)
     if args.leaf is not None:
         _forbid(args, _FOR_RELAYS, "a leaf runs no stack and keeps no log")
         config |= {"mode": "leaf", "interval": args.leaf, "log": "off"}
-        app = parcel.app(args.app, leaf=True) if args.app else {}
-        return Parcel(parcel.code((), leaf=True) | app, config)
+        app = bundle.app(args.app, leaf=True) if args.app else {}
+        return Bundle(bundle.code((), leaf=True) | app, config)
     stacks = [config["stack"], *args.stacks]
     chosen = config["options"]
     stacks += [f"{layer}={chosen[layer]}" for layer, _ in LAYERS if layer in chosen]
-    app = parcel.app(args.app) if args.app else {}
-    return Parcel(parcel.code(stacks) | app, config)
+    app = bundle.app(args.app) if args.app else {}
+    return Bundle(bundle.code(stacks) | app, config)
 
 
 def _node_settings(args: argparse.Namespace) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Store a network's events, and serve them as a live page, an HTTP API and to MQTT.
 
-It attaches to the node at --state, keeps its database there, and runs until SIGTERM or Ctrl-C.
+It attaches to the node at --state, stores its database there, and runs until SIGTERM or Ctrl-C.
 While it is down, the node holds its events. Without a token, it admits only the local users whom
 the node admits.
 

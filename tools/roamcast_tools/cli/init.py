@@ -39,7 +39,7 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> int:
     written = starter.write(args.folder)
     for name, purpose in starter.FILES.items():
-        outcome = f"wrote {name:15}{purpose}" if name in written else f"kept  {name:15}as it was"
+        outcome = f"wrote {name:15}{purpose}" if name in written else f"left  {name:15}as it was"
         print(outcome, flush=True)
     enter = "" if args.folder.samefile(".") else f"  cd {shlex.quote(str(args.folder))}\n"
     print(f"\nNext:\n{enter}{_NEXT}", file=sys.stderr)

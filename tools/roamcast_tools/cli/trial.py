@@ -36,7 +36,7 @@ _ACTIONS = {
 Examples:
     roamcast trial start orchard --stack adaptive --stack flood --repeat 3
 """,
-    "status": """Show the trial's progress, and call the roll.
+    "status": """Show the trial's progress, and take a roll call.
 
 Examples:
     roamcast trial status --wait 30
@@ -84,7 +84,7 @@ def configure(parser: Parser) -> None:
     for name in ("start", "status", "stop"):
         each[name].add(
             "--wait",
-            "for how long to call silent nodes again",
+            "for how long to ask silent nodes again",
             type=number(0, 3600),
             default=10,
             metavar="SECONDS",
@@ -143,8 +143,8 @@ def _coordinators_state(args: argparse.Namespace, usual: Path) -> Path:
         return theirs or usual
     if os.environ.get("ROAMCAST_STATE"):  # as on a provisioned Pi, where all users share a node
         return usual
-    trial = collect.choose(record.Shelf(usual), args.out, args.trial)
-    return theirs if record.Shelf(theirs).get(trial["id"]) else usual
+    trial = collect.choose(record.RecordStore(usual), args.out, args.trial)
+    return theirs if record.RecordStore(theirs).get(trial["id"]) else usual
 
 
 def _steer(args: argparse.Namespace, nodes: roster.Roster) -> dict[str, Any]:
@@ -163,13 +163,13 @@ def _steer(args: argparse.Namespace, nodes: roster.Roster) -> dict[str, Any]:
 
 
 def _collect(args: argparse.Namespace, state: Path, nodes: roster.Roster) -> dict[str, Any]:
-    shelf = record.Shelf(state)
-    trial = collect.choose(shelf, args.out, args.trial)
+    store = record.RecordStore(state)
+    trial = collect.choose(store, args.out, args.trial)
     attached = tracks.read(args.gpx, nodes)
     places = _sources(args, state, nodes)
     collection = collect.Collection(args.out, trial, _say)
     _say(f"collecting {trial['name']!r} (id {trial['id']})")
-    if not args.trial and any(other > trial["id"] for other in shelf.ids()):
+    if not args.trial and any(other > trial["id"] for other in store.ids()):
         _say(f"that is the trial which {args.out} holds; for the latest, give another --out")
     collection.fetch(places)
     for port in args.serial:

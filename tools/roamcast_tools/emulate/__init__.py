@@ -5,7 +5,7 @@ What this module exports is public; `docs/use/testing.md` describes it. The rest
 A run is a chain of processes, so that nothing outlives it:
 
     launch      checks the plan, picks a medium, and starts the rest
-    keeper      outlives the caller, and kills whatever the run leaves behind
+    supervisor  outlives the caller, and kills whatever the run leaves behind
     sandbox     the namespaces that the `namespaces` medium lives and dies in
 
 A `medium` carries the frames. `bridged` is a `network` of namespaces with the nftables rules of
@@ -13,8 +13,8 @@ A `medium` carries the frames. `bridged` is a `network` of namespaces with the n
 whom at any time, and `load` whether the machine kept up.
 
 On top of that, `daemon` is a node's process, `program` the scenario's command on it, `actor` that
-node's part of the plan, and `performance` the run as a whole. `control` is the socket through which
-`Emulation`, in `api`, and `roamcast exec` reach it. `showing` puts the gateway's page on it.
+node's part of the plan, and `run` the run as a whole. `control` is the socket through which
+`Emulation`, in `api`, and `roamcast exec` reach it. `live_page` puts the gateway's page on it.
 """
 
 from roamcast_tools.emulate.api import Emulation, Missed

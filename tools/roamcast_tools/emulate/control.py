@@ -1,6 +1,6 @@
 """The socket of a running emulation, for `Emulation` and `roamcast exec`.
 
-It lies in the keeper's folder, beside a link to the run's. A connection carries one request and
+It lies in the supervisor's folder, beside a link to the run's. A connection carries one request and
 its reply, framed as on a node's socket.
 """
 
@@ -16,7 +16,7 @@ from roamcast.errors import Refused
 from roamcast_host import protocol
 from roamcast_host.jsonform import dumps, parse
 from roamcast_host.protocol import Message
-from roamcast_tools.emulate.keeper import FOLDER_PREFIX
+from roamcast_tools.emulate.supervisor import FOLDER_PREFIX
 
 _RUN = "run"
 

@@ -17,7 +17,7 @@ from roamcast_host.async_client import AsyncClient
 from roamcast_host.keys import write_key
 from roamcast_host.protocol import Event, Message, NoNode
 from roamcast_tools.common.folder import remove
-from roamcast_tools.emulate import showing
+from roamcast_tools.emulate import live_page
 from roamcast_tools.emulate.medium import Medium
 from roamcast_tools.scenario.plan import NodeSpec
 
@@ -25,7 +25,7 @@ COMMAND_OUTPUT, COMMAND_ERRORS = "stdout.txt", "stderr.txt"
 _KEY, _MESSAGES, _LOGS = "network.key", "messages.txt", "log"
 _NOT_THE_NODES = (
     *(_KEY, _MESSAGES, _LOGS, COMMAND_OUTPUT, COMMAND_ERRORS),
-    *(showing.POSITION, showing.ROSTER, showing.GATEWAY_FILES),
+    *(live_page.POSITION, live_page.ROSTER, live_page.GATEWAY_FILES),
 )
 _ALL_LOG_FILES = 100_000
 _PATIENCE_SECONDS = 60  # Long, since a machine that is overloaded must still finish and say so.

@@ -1,4 +1,4 @@
-"""Checks that a plan can be emulated here, picks a medium, and runs it under a keeper."""
+"""Checks that a plan can be emulated here, picks a medium, and runs it under a supervisor."""
 
 import os
 import resource
@@ -11,13 +11,13 @@ import psutil
 
 from roamcast.errors import Refused
 from roamcast_tools.common.terminal import say
-from roamcast_tools.emulate import showing
-from roamcast_tools.emulate.keeper import Keep, kept
+from roamcast_tools.emulate import live_page
 from roamcast_tools.emulate.options import MEDIA, Options
-from roamcast_tools.emulate.performance import Performance
 from roamcast_tools.emulate.program import require_programs
 from roamcast_tools.emulate.relay import Relay
+from roamcast_tools.emulate.run import EmulationRun
 from roamcast_tools.emulate.sandbox import Unavailable, sandboxed
+from roamcast_tools.emulate.supervisor import Supervision, supervised
 from roamcast_tools.observe import prepare, reserved
 from roamcast_tools.scenario.plan import Plan
 
@@ -43,7 +43,9 @@ def emulate(
         if options.capture:  # Once `out` exists, since it may lie there, and before that is wiped.
             _check_capture(options.capture)
         prepare(out)
-        result = kept(lambda keep: _work(plan, out.resolve(), options, bridged, keep), stops)
+        result = supervised(
+            lambda supervision: _work(plan, out.resolve(), options, bridged, supervision), stops
+        )
     if result["overloaded"] and options.progress:
         reasons = "; ".join(result["load"]["reasons"])
         say(f"Warning: this machine didn't keep up, so don't trust the figures: {reasons}.")
@@ -52,18 +54,20 @@ def emulate(
     return result
 
 
-def _work(plan: Plan, out: Path, options: Options, bridged: bool, keep: Keep) -> dict[str, Any]:
+def _work(
+    plan: Plan, out: Path, options: Options, bridged: bool, supervision: Supervision
+) -> dict[str, Any]:
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _FILES if most == resource.RLIM_INFINITY else min(_FILES, most)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
     # Out here, the gateway has the host's loopback, where a browser can reach it.
-    with showing.gateway(plan, out, options):
+    with live_page.gateway(plan, out, options):
         if not bridged:
-            return Performance(plan, out, options, Relay(plan), keep).run()
+            return EmulationRun(plan, out, options, Relay(plan), supervision).run()
         from roamcast_tools.emulate.bridged import Bridged
 
         return sandboxed(
-            lambda: Performance(plan, out, options, Bridged.capturing(plan), keep).run()
+            lambda: EmulationRun(plan, out, options, Bridged.capturing(plan), supervision).run()
         )
 
 
@@ -81,7 +85,7 @@ def _check(plan: Plan, options: Options) -> None:
     if options.medium not in MEDIA:
         raise Refused(f"the medium must be one of {', '.join(MEDIA)}, not {options.medium!r}")
     require_programs(plan)
-    showing.check(plan, options)
+    live_page.check(plan, options)
 
 
 def _check_capture(file: Path) -> None:

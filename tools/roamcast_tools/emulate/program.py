@@ -17,8 +17,8 @@ import psutil
 from roamcast.errors import Refused
 from roamcast_tools.common.terminal import say
 from roamcast_tools.emulate.daemon import COMMAND_ERRORS, COMMAND_OUTPUT, NodeFailed, ending
-from roamcast_tools.emulate.keeper import MARK, marked
 from roamcast_tools.emulate.medium import Medium
+from roamcast_tools.emulate.supervisor import MARK, marked
 from roamcast_tools.scenario.loading import EXAMPLES
 from roamcast_tools.scenario.plan import NodeSpec, Plan
 
@@ -139,7 +139,7 @@ class Program:
             raise ProgramFailed.quoting(what, self._state / COMMAND_ERRORS)
 
     async def end(self, how: signal.Signals) -> None:
-        """What it does once signalled is no failure. What escapes is left to the keeper."""
+        """What it does once signalled is no failure. What escapes is left to the supervisor."""
         self.check()
         process, self._process = self._process, None
         if process is None:

@@ -12,7 +12,7 @@ from roamcast_tools.emulate.world import World
 from roamcast_tools.scenario.limits import MAX_METRES
 from roamcast_tools.scenario.plan import Plan
 from roamcast_tools.scenario.schema import number
-from roamcast_tools.scenario.values import Roster, selection
+from roamcast_tools.scenario.values import Selector, selection
 
 _coordinate = number(-MAX_METRES, MAX_METRES)
 
@@ -27,7 +27,7 @@ class Remote:
         clock: Clock,
         put_in_force: Callable[[], Awaitable[None]],
     ) -> None:
-        self._roster = Roster({node.id: node for node in plan.nodes})
+        self._selector = Selector({node.id: node for node in plan.nodes})
         self._world = world
         self._medium = medium
         self._actors = actors
@@ -89,4 +89,4 @@ class Remote:
             chosen = selection(given)
         except Refused:
             raise Refused(f"expected node ids or a group's name, not {given!r}") from None
-        return self._roster.select(chosen)
+        return self._selector.select(chosen)

@@ -25,7 +25,7 @@ def share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-class Ledger:
+class Deliveries:
     """Judges only at the end, so the order in which a host reports things doesn't matter."""
 
     def __init__(self) -> None:

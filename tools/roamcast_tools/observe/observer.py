@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from roamcast_tools.observe.connectivity import intervals
-from roamcast_tools.observe.delivery import Ledger
+from roamcast_tools.observe.delivery import Deliveries
 from roamcast_tools.observe.folder import RESULT_NAME
 from roamcast_tools.observe.traffic import Traffic
 from roamcast_tools.observe.truth import Boot, Frames, Link, Publish, Run, Subscription, TruthFile
@@ -32,7 +32,7 @@ class Observer:
         self._running: dict[int, Boot] = {}
         self._senders: dict[tuple[int, str, int], Frames] = {}
         self._link_changes: list[LinkChange] | None = None
-        self._ledger = Ledger()
+        self._deliveries = Deliveries()
         self._traffic = Traffic()
         self._drops: Counter[str] = Counter()
         self._unpublished = 0
@@ -59,7 +59,7 @@ class Observer:
         """A node crashed, ending its subscriptions and links. Not needed at the end of a run."""
         boot = self._running.pop(node)
         boot.stop, boot.crashed = int(t), True
-        for subscription in self._ledger.subscriptions.values():
+        for subscription in self._deliveries.subscriptions.values():
             if subscription.node == node:
                 subscription.stop = min(subscription.stop, boot.stop)
 
@@ -68,21 +68,21 @@ class Observer:
     ) -> None:
         """`sub` is the node's number for it; `name` ties it to the same one in another boot."""
         name = f"{boot}/{sub}" if name is None else name
-        self._ledger.subscribe(Subscription(node, boot, sub, name, int(t), self.run.end), text)
+        self._deliveries.subscribe(Subscription(node, boot, sub, name, int(t), self.run.end), text)
 
     def unsubscribe(self, t: float, node: int, boot: str, sub: int) -> None:
-        self._ledger.subscriptions[node, boot, sub].stop = int(t)
+        self._deliveries.subscriptions[node, boot, sub].stop = int(t)
 
     def publish(self, t: float, node: int, boot: str, event: str, attrs: dict[str, Any]) -> None:
         """A node accepted an event."""
-        self._ledger.publish(Publish(node, boot, event, int(t)), attrs)
+        self._deliveries.publish(Publish(node, boot, event, int(t)), attrs)
 
     def unpublished(self) -> None:
         """A planned event never got in: its node was down, or stayed busy."""
         self._unpublished += 1
 
     def deliver(self, t: float, node: int, boot: str, sub: int, event: str) -> None:
-        self._ledger.deliver(int(t), (node, boot, sub), event)
+        self._deliveries.deliver(int(t), (node, boot, sub), event)
 
     def frame(self, t: float, description: dict[str, Any], size: int) -> None:
         """A sealed frame was sent, as `roamcast.wire.frame.describe` reads it."""
@@ -119,7 +119,7 @@ class Observer:
         self.run = replace(self.run, start=start, stop=stop, end=end)
         for boot in self._boots:
             boot.stop = min(boot.stop, end)
-        for subscription in self._ledger.subscriptions.values():
+        for subscription in self._deliveries.subscriptions.values():
             subscription.stop = min(subscription.stop, end)
 
     def finish(self, **extra: Any) -> dict[str, Any]:
@@ -133,7 +133,7 @@ class Observer:
             "stack": self.run.stack,
             "seed": self.run.seed,
             "mode": self.run.mode,
-            **self._ledger.metrics(self.run, links),
+            **self._deliveries.metrics(self.run, links),
             **self._traffic.metrics(radio),
             "unpublished": self._unpublished,
             "drops": dict(sorted(self._drops.items())),
@@ -153,8 +153,8 @@ class Observer:
         self._truth.write("run", asdict(self.run) | {"links_known": links is not None})
         tables: dict[str, Iterable[object]] = {
             "boot": self._boots,
-            "subscription": self._ledger.subscriptions.values(),
-            "publish": self._ledger.publishes,
+            "subscription": self._deliveries.subscriptions.values(),
+            "publish": self._deliveries.publishes,
             "link": links or [],
             "frames": self._senders.values(),
         }

@@ -15,8 +15,8 @@ from .reception import Reception
 from .schema import Mistake, nearest, under
 from .script import Timeline
 from .settings import Group, Settings
-from .values import Roster, milliseconds
-from .workload import Stage
+from .values import Selector, milliseconds
+from .workload import WorkloadContext
 
 _NO_GROUP = Group(count=1)
 
@@ -36,20 +36,20 @@ def _build(scenario: Scenario) -> Plan:
         layout = settings.topology.layout(Setting(settings.seed, end / 1000, folder))
     links = _links(settings, layout)
     for name in sorted({spell.link for spell in layout.spells or () if spell.link} - links.keys()):
-        raise Mistake(f"no link is called {name!r}; {nearest(name, links)}", "topology", "file")
+        raise Mistake(f"no link is named {name!r}; {nearest(name, links)}", "topology", "file")
     groups = _membership(settings.groups, layout.nodes)
     nodes = tuple(_node(settings, node, groups.get(node), links) for node in layout.nodes)
-    roster = Roster({node.id: node for node in nodes})
+    selector = Selector({node.id: node for node in nodes})
     with under("workload"):
-        subscriptions = settings.workload.subscriptions(settings.seed, roster)
+        subscriptions = settings.workload.subscriptions(settings.seed, selector)
     with under("script"):
         stays = {node: track.stays for node, track in (layout.tracks or {}).items()}
         timeline = Timeline(
-            settings.script, subscriptions, roster, stays, end, _is_retimed(scenario)
+            settings.script, subscriptions, selector, stays, end, _is_retimed(scenario)
         )
     with under("workload"):
         events = settings.workload.publications(
-            Stage(settings.seed, roster, period, timeline.is_up, folder)
+            WorkloadContext(settings.seed, selector, period, timeline.is_up, folder)
         )
     losses = {name: medium.loss for name, medium in settings.media().items()}
 

@@ -17,8 +17,8 @@ from .layout import Layout, Setting, Spell
 from .limits import MAX_EVENTS
 from .plan import Hearer, Publish, Subscribe
 from .schema import Mistake, key, table, text, under, whole
-from .values import Roster, located, milliseconds, node_ids, seconds
-from .workload import Stage
+from .values import Selector, located, milliseconds, node_ids, seconds
+from .workload import WorkloadContext
 
 LINK_COLUMNS = ("start", "stop", "sender", "receiver", "link", "delivery", "signal")
 EVENTS_VERSION = 1
@@ -118,15 +118,15 @@ class Recorded:
 
     file: str = key(text)
 
-    def subscriptions(self, seed: int, roster: Roster) -> list[Subscribe]:
+    def subscriptions(self, seed: int, selector: Selector) -> list[Subscribe]:
         return []
 
-    def publications(self, stage: Stage) -> list[Publish]:
+    def publications(self, context: WorkloadContext) -> list[Publish]:
         with under("file"):
-            source, events = _source(stage.folder, self.file), []
+            source, events = _source(context.folder, self.file), []
             for line, written in source.lines():
                 try:
-                    events.append(_publish(written, stage))
+                    events.append(_publish(written, context))
                 except Mistake as mistake:
                     cause = f"{'.'.join(map(str, mistake.place))}: {mistake}".lstrip(": ")
                     raise source.refuse(line, cause) from None
@@ -136,17 +136,19 @@ class Recorded:
                     raise source.refuse(line, f"too many events: the limit is {MAX_EVENTS:,}")
         # Either can be changed by --set, to replay a part or to add a crash.
         return [
-            each for each in events if each.at in stage.period and stage.is_up(each.node, each.at)
+            each
+            for each in events
+            if each.at in context.period and context.is_up(each.node, each.at)
         ]
 
 
-def _publish(written: str, stage: Stage) -> Publish:
+def _publish(written: str, context: WorkloadContext) -> Publish:
     fields = jsonform.parse(written)
     version = fields.get("v") if isinstance(fields, dict) else None
     if isinstance(version, int) and version > EVENTS_VERSION:
         raise Refused(f"this is a newer format (version {version}): upgrade Roamcast")
     event = table(_Event)(fields)
-    if event.node not in stage.roster.nodes:
+    if event.node not in context.selector.nodes:
         raise Refused(f"there is no node {event.node}")
-    stage.weigh(event.attrs, [event.node])
+    context.weigh(event.attrs, [event.node])
     return Publish(milliseconds(event.at), event.node, event.attrs, milliseconds(event.keep))

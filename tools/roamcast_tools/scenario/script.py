@@ -10,7 +10,7 @@ from roamcast_tools.traces.track import Period
 from .network import Cut
 from .plan import Action, Crash, Reboot, Subscribe
 from .schema import Mistake, flag, key, under
-from .values import Roster, Selection, filter_text, milliseconds, seconds, selection
+from .values import Selection, Selector, filter_text, milliseconds, seconds, selection
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,7 @@ class Timeline:
         self,
         steps: Sequence[Step],
         subscriptions: Sequence[Subscribe],
-        roster: Roster,
+        selector: Selector,
         stays: Mapping[int, Sequence[Period]],
         end: int,
         cut_short: bool,
@@ -69,7 +69,7 @@ class Timeline:
         """A step after the `end` is a mistake, unless the run may have been `cut_short`."""
         self.actions: list[Action] = []
         self.cuts: list[Cut] = []
-        self._roster = roster
+        self._selector = selector
         self._filters: dict[int, list[str]] = defaultdict(list)
         self._crashed: set[int] = set()
         self._absent: set[int] = set()
@@ -96,7 +96,7 @@ class Timeline:
         if not isinstance(step, _OnNodes):
             self._heal(at)
             return
-        nodes = self._roster.select(step.nodes)
+        nodes = self._selector.select(step.nodes)
         if isinstance(step, _Partition):
             self.cuts.append(Cut(at, math.inf, frozenset(nodes)))
             return

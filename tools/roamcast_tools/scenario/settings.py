@@ -130,7 +130,7 @@ class Settings:
             raise Mistake("`all` means every node; choose another name")
         for link in group.links or ():
             if link not in self.media():
-                cause = f"no link is called {quoted(link)}; {nearest(link, self.media())}"
+                cause = f"no link is named {quoted(link)}; {nearest(link, self.media())}"
                 raise Mistake(cause, "links")
         with under("options"):
             check_options(self.stack.name, {**self.stack.options, **group.options})

@@ -46,7 +46,7 @@ def filter_text(value: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Roster:
+class Selector:
     nodes: Mapping[int, NodeSpec]
 
     def select(self, which: Selection) -> Sequence[int]:
@@ -57,7 +57,7 @@ class Roster:
             if members := [node.id for node in self.nodes.values() if node.group == which]:
                 return members
             groups = sorted({node.group or "all" for node in self.nodes.values()} | {"all"})
-            raise Mistake(f"no group is called {quoted(which)}; {nearest(which, groups)}", "nodes")
+            raise Mistake(f"no group is named {quoted(which)}; {nearest(which, groups)}", "nodes")
         for node in which:
             if node not in self.nodes:
                 known = f"the ids run from {min(self.nodes)} to {max(self.nodes)}"

@@ -15,17 +15,17 @@ from .fields import Field, field
 from .limits import MAX_EVENT_BYTES, MAX_EVENTS, MAX_SECONDS, MAX_SUBSCRIPTIONS
 from .plan import Publish, Subscribe
 from .schema import Mistake, key, listed, named, number, table, under, whole
-from .values import Roster, Selection, filter_text, milliseconds, seconds, selection, share
+from .values import Selection, Selector, filter_text, milliseconds, seconds, selection, share
 
 _rate = number(0, MAX_EVENTS)
 
 
 @dataclass(frozen=True)
-class Stage:
+class WorkloadContext:
     """What a workload publishes on."""
 
     seed: int
-    roster: Roster
+    selector: Selector
     period: range
     """The measured period, in milliseconds."""
     is_up: Callable[[int, int], bool]
@@ -49,14 +49,14 @@ class Stage:
 
     def weigh(self, largest: Mapping[str, Any], nodes: Sequence[int]) -> int:
         """The bytes of an event, which must fit each of these nodes' profiles."""
-        limit = min(PROFILES[self.roster.nodes[node].profile].event_bytes for node in nodes)
+        limit = min(PROFILES[self.selector.nodes[node].profile].event_bytes for node in nodes)
         return len(attrs.encode(dict(largest), limit))
 
 
 class Workload(Protocol):
-    def subscriptions(self, seed: int, roster: Roster) -> list[Subscribe]: ...
+    def subscriptions(self, seed: int, selector: Selector) -> list[Subscribe]: ...
 
-    def publications(self, stage: Stage) -> list[Publish]: ...
+    def publications(self, context: WorkloadContext) -> list[Publish]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,21 +79,21 @@ class Patterns:
         with under("per_subscriber"):
             filter_text(_any_of(range(self.patterns - self.per_subscriber, self.patterns)))
 
-    def subscriptions(self, seed: int, roster: Roster) -> list[Subscribe]:
-        random, nodes = stream(seed, "subscriptions"), list(roster.nodes)
+    def subscriptions(self, seed: int, selector: Selector) -> list[Subscribe]:
+        random, nodes = stream(seed, "subscriptions"), list(selector.nodes)
         chosen = sorted(random.sample(nodes, round(self.subscribers * len(nodes))))
         return [Subscribe(0, n, _any_of(self._draw(random, self.per_subscriber))) for n in chosen]
 
-    def publications(self, stage: Stage) -> list[Publish]:
-        nodes, count = list(stage.roster.nodes), stage.count(self.rate)
+    def publications(self, context: WorkloadContext) -> list[Publish]:
+        nodes, count = list(context.selector.nodes), context.count(self.rate)
         publishing = max(1, round(self.publishers * len(nodes)))
-        nodes = sorted(stream(stage.seed, "publishers").sample(nodes, publishing))
+        nodes = sorted(stream(context.seed, "publishers").sample(nodes, publishing))
         highest = list(range(self.patterns - self.per_event, self.patterns))
-        _check_volume(count, count * stage.weigh(self._event(highest), nodes))
-        random, keep = stream(stage.seed, "events"), milliseconds(self.keep)
+        _check_volume(count, count * context.weigh(self._event(highest), nodes))
+        random, keep = stream(context.seed, "events"), milliseconds(self.keep)
         return [
             Publish(at, node, self._event(self._draw(random, self.per_event)), keep)
-            for at, node in stage.at_rate(random, nodes, count)
+            for at, node in context.at_rate(random, nodes, count)
         ]
 
     def _draw(self, random: Random, count: int) -> list[int]:
@@ -125,30 +125,30 @@ class _Publishers:
         if (self.rate is None) == (self.every is None):
             raise Mistake("needs one of rate (events a second in all) and every (seconds, each)")
 
-    def volume(self, stage: Stage) -> tuple[int, int]:
+    def volume(self, context: WorkloadContext) -> tuple[int, int]:
         """At most how many events, and how many bytes."""
-        nodes = stage.roster.select(self.nodes)
-        count = stage.count(len(nodes) / self.every if self.every else self.rate or 0)
+        nodes = context.selector.select(self.nodes)
+        count = context.count(len(nodes) / self.every if self.every else self.rate or 0)
         largest = {name: each.longest for name, each in self.fields.items()}
         with under("fields"):
-            return count, count * stage.weigh(largest, nodes)
+            return count, count * context.weigh(largest, nodes)
 
-    def publications(self, stage: Stage, random: Random) -> Iterator[Publish]:
+    def publications(self, context: WorkloadContext, random: Random) -> Iterator[Publish]:
         earlier: Counter[int] = Counter()
-        for at, node in self._moments(stage, random):
+        for at, node in self._moments(context, random):
             event = {name: each.draw(random, earlier[node]) for name, each in self.fields.items()}
-            if stage.is_up(node, at):
+            if context.is_up(node, at):
                 earlier[node] += 1
                 yield Publish(at, node, event, milliseconds(self.keep))
 
-    def _moments(self, stage: Stage, random: Random) -> Iterator[tuple[int, int]]:
-        nodes = stage.roster.select(self.nodes)
+    def _moments(self, context: WorkloadContext, random: Random) -> Iterator[tuple[int, int]]:
+        nodes = context.selector.select(self.nodes)
         if self.every is None:
-            yield from stage.at_rate(random, nodes, stage.count(self.rate or 0))
+            yield from context.at_rate(random, nodes, context.count(self.rate or 0))
             return
         interval = milliseconds(self.every)
         for node in nodes:
-            yield from ((at, node) for at in stage.period[random.randrange(interval) :: interval])
+            yield from ((at, node) for at in context.period[random.randrange(interval) :: interval])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,25 +158,27 @@ class Custom:
     subscribe: Sequence[_Subscribers] = key(listed(table(_Subscribers)), ())
     publish: Sequence[_Publishers] = key(listed(table(_Publishers)), ())
 
-    def subscriptions(self, seed: int, roster: Roster) -> list[Subscribe]:
+    def subscriptions(self, seed: int, selector: Selector) -> list[Subscribe]:
         subscriptions: list[Subscribe] = []
         for index, entry in enumerate(self.subscribe):
             with under("subscribe", index):
-                subscriptions += [Subscribe(0, n, entry.filter) for n in roster.select(entry.nodes)]
+                subscriptions += [
+                    Subscribe(0, n, entry.filter) for n in selector.select(entry.nodes)
+                ]
                 if len(subscriptions) > MAX_SUBSCRIPTIONS:
                     raise Mistake(f"too many subscriptions: the limit is {MAX_SUBSCRIPTIONS:,}")
         return subscriptions
 
-    def publications(self, stage: Stage) -> list[Publish]:
+    def publications(self, context: WorkloadContext) -> list[Publish]:
         volumes = []
         for index, entry in enumerate(self.publish):
             with under("publish", index):
-                volumes.append(entry.volume(stage))
+                volumes.append(entry.volume(context))
         _check_volume(sum(count for count, _ in volumes), sum(size for _, size in volumes))
         return [
             publication
             for index, entry in enumerate(self.publish)
-            for publication in entry.publications(stage, stream(stage.seed, "events", index))
+            for publication in entry.publications(context, stream(context.seed, "events", index))
         ]
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from roamcast_tools.scenario.plan import Hearer, LinkSpec, Topology
-from roamcast_tools.sim.clock import Agenda
+from roamcast_tools.sim.clock import Scheduler
 from roamcast_tools.sim.medium import Medium
 
 SLOT = 20
@@ -40,39 +40,41 @@ class Radio:
 
 
 class Air(Medium):
-    def __init__(self, link: LinkSpec, topology: Topology, agenda: Agenda, random: Random) -> None:
-        super().__init__(link, topology, agenda, random)
+    def __init__(
+        self, link: LinkSpec, topology: Topology, scheduler: Scheduler, random: Random
+    ) -> None:
+        super().__init__(link, topology, scheduler, random)
         self._radios: defaultdict[int, Radio] = defaultdict(Radio)
 
     def request(self, node: int) -> None:
         radio = self._radios[node]
         if radio.sends_at is None:  # Or else it was rebooted in mid-backoff, and inherits that.
             radio.slots = self.random.randrange(WINDOW)
-            sends_at = radio.count_down(max(self.agenda.now, radio.busy_until))
-            self.agenda.at(sends_at, self._try_to_send, node)
+            sends_at = radio.count_down(max(self.scheduler.now, radio.busy_until))
+            self.scheduler.at(sends_at, self._try_to_send, node)
 
     def _try_to_send(self, node: int) -> None:
         radio = self._radios[node]
         assert radio.sends_at is not None
-        if radio.sends_at > self.agenda.now:
-            self.agenda.at(radio.sends_at, self._try_to_send, node)
+        if radio.sends_at > self.scheduler.now:
+            self.scheduler.at(radio.sends_at, self._try_to_send, node)
             return
         radio.sends_at = None
         if pulled := self.pull(node):
             self._send(node, pulled[0])
 
     def _send(self, node: int, frame: bytes) -> None:
-        end = self.agenda.now + self.airtime(frame)
+        end = self.scheduler.now + self.airtime(frame)
         hearers = self.hearers(node)
         spoiled: set[int] = set()
         self._occupy(node, end, spoiled)
         for hearer in hearers:
             self._occupy(hearer.node, end, spoiled)
-        self.agenda.at(end, self._end, frame, node, hearers, spoiled)
+        self.scheduler.at(end, self._end, frame, node, hearers, spoiled)
 
     def _occupy(self, node: int, end: int, spoiled: set[int]) -> None:
         """A frame starts at this node's antenna, be it the node's own or another's."""
-        radio, now = self._radios[node], self.agenda.now
+        radio, now = self._radios[node], self.scheduler.now
         if radio.busy_until > now:
             radio.spoiled.add(node)
             spoiled.add(node)

@@ -9,23 +9,23 @@ from typing import Any
 MS = 1000
 
 
-class Agenda:
-    """Calls things in order of time, and those of one instant in the order they were asked for."""
+class Scheduler:
+    """Runs callbacks in order of time, and those of one instant in the order they came."""
 
     def __init__(self) -> None:
         self.now = 0
         self._heap: list[tuple[int, int, Callable[..., None], tuple[Any, ...]]] = []
         self._order = count()
 
-    def at(self, time: int, call: Callable[..., None], *arguments: Any) -> None:
-        heappush(self._heap, (time, next(self._order), call, arguments))
+    def at(self, time: int, callback: Callable[..., None], *arguments: Any) -> None:
+        heappush(self._heap, (time, next(self._order), callback, arguments))
 
     def run_until(self, time: int) -> None:
-        """Makes every call that is due before `time`."""
+        """Runs every callback that is due before `time`."""
         heap = self._heap
         while heap and heap[0][0] < time:
-            self.now, _, call, arguments = heappop(heap)
-            call(*arguments)
+            self.now, _, callback, arguments = heappop(heap)
+            callback(*arguments)
         self.now = max(self.now, time)
 
 

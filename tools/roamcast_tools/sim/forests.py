@@ -12,7 +12,7 @@ from typing import Any
 
 from roamcast.overlay.multipath.forest import Forest
 from roamcast_tools.scenario.underlay import Underlay, link
-from roamcast_tools.sim.clock import Agenda
+from roamcast_tools.sim.clock import Scheduler
 from roamcast_tools.sim.light import LightNetwork
 
 Pair = tuple[int, int]
@@ -54,15 +54,15 @@ def discover(
 
 def grow(weights: Mapping[Pair, bytes], count: int, random: Random) -> list[set[Pair]]:
     """The trees that the nodes build, each starting at a time of its own."""
-    agenda = Agenda()
+    scheduler = Scheduler()
     busy: defaultdict[Pair, int] = defaultdict(int)  # until when: a link keeps its order
     local: defaultdict[int, dict[int, bytes]] = defaultdict(dict)
     for (a, b), weight in weights.items():
         local[a][b] = local[b][a] = weight
 
     def send(sender: int, to: int, message: list[Any]) -> None:
-        busy[sender, to] = max(busy[sender, to], agenda.now + round(random.expovariate(0.02)))
-        agenda.at(busy[sender, to], arrive, sender, to, message)
+        busy[sender, to] = max(busy[sender, to], scheduler.now + round(random.expovariate(0.02)))
+        scheduler.at(busy[sender, to], arrive, sender, to, message)
 
     def arrive(sender: int, to: int, message: list[Any]) -> None:
         if not forests[to].receive(sender, message):
@@ -70,8 +70,8 @@ def grow(weights: Mapping[Pair, bytes], count: int, random: Random) -> list[set[
 
     forests = {node: Forest(count, partial(send, node)) for node in local}
     for node, forest in forests.items():
-        agenda.at(random.randrange(500), forest.start, local[node])
-    agenda.run_until(2**62)
+        scheduler.at(random.randrange(500), forest.start, local[node])
+    scheduler.run_until(2**62)
     return [
         {link(node, peer) for node, forest in forests.items() for peer in forest.trees[tree]}
         for tree in range(count)

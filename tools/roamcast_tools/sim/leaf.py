@@ -28,7 +28,7 @@ class LeafStation:
         self._spec = spec
         self._world = world
         self._random = random
-        self._agenda = world.agenda
+        self._scheduler = world.scheduler
         self._clock = Clock(spec.clock_offset, spec.clock_drift)
         self._link = link = spec.links[0]
         self._medium = world.media[link.name]
@@ -37,7 +37,7 @@ class LeafStation:
         self._log = Log(world.out, spec.id, self._boot) if world.out else None
         self._leaf: Leaf | None = None  # while it is awake
         self._filter = ""
-        self._started = self._woke = self._agenda.now
+        self._started = self._woke = self._scheduler.now
         self._alarm = self._records = self._frames = self._drops = 0
         radios = [(link.name, link.bitrate)]
         world.observer.boot(*self._stamp(), radios, spec.clock_offset, spec.clock_drift)
@@ -59,7 +59,7 @@ class LeafStation:
         event = leaf.publish(dict(action.attrs), self._now())
         values = attrs.decode(leaf.memory.readings[-1][3])
         self._account.begin_reading()
-        self._world.meter.taken(event, self._agenda.now // MS)
+        self._world.meter.taken(event, self._scheduler.now // MS)
         self._world.observer.publish(*self._stamp(), event, values)
         self._note("publish", event=event, attrs=values, keep=leaf.memory.readings[-1][2])
         self._settle(leaf)
@@ -68,7 +68,7 @@ class LeafStation:
         if self._leaf:
             self._sleep(self._leaf)
         self._alarm += 1
-        self._account.powered += self._agenda.now - self._started
+        self._account.powered += self._scheduler.now - self._started
         self._world.observer.drops({"leaf_overflow": self._drops} if self._drops else {})
         if self._log:
             self._log.flush()
@@ -98,7 +98,7 @@ class LeafStation:
 
     def _wake(self) -> Leaf:
         self._leaf = self._new_leaf()
-        self._woke = self._agenda.now
+        self._woke = self._scheduler.now
         self._account.wakes += 1
         self._medium.ports[self._spec.id] = self
         return self._leaf
@@ -114,7 +114,7 @@ class LeafStation:
         self._leaf = None
         self._drops = leaf.memory.drops
         self.rtc = leaf.memory.encode(self._now())
-        self._account.costs[-1].radio += self._agenda.now - self._woke
+        self._account.costs[-1].radio += self._scheduler.now - self._woke
         for delivery in leaf.deliveries:
             self._world.observer.deliver(*self._stamp(), 1, delivery.id)
             self._note("deliver", event=delivery.id, sub=1, age=delivery.age_ms, via="kept")
@@ -122,7 +122,7 @@ class LeafStation:
 
     def _set_alarm(self, at: int) -> None:
         self._alarm += 1
-        self._agenda.at(max(self._clock.when(at), self._agenda.now), self._ring, self._alarm)
+        self._scheduler.at(max(self._clock.when(at), self._scheduler.now), self._ring, self._alarm)
 
     def _ring(self, alarm: int) -> None:
         if alarm == self._alarm and self._leaf:
@@ -148,7 +148,7 @@ class LeafStation:
             self._records += 1
 
     def _now(self) -> int:
-        return self._clock.read(self._agenda.now)
+        return self._clock.read(self._scheduler.now)
 
     def _stamp(self) -> tuple[int, int, str]:
-        return self._agenda.now // MS, self._spec.id, self._boot
+        return self._scheduler.now // MS, self._spec.id, self._boot

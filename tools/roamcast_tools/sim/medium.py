@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from roamcast.wire.frame import airtime_us
 from roamcast_tools.scenario.plan import Hearer, LinkSpec, Topology
-from roamcast_tools.sim.clock import MS, Agenda
+from roamcast_tools.sim.clock import MS, Scheduler
 
 WIRE_DELAY = 1 * MS
 
@@ -24,10 +24,12 @@ class Port(Protocol):
 class Medium:
     """One link, shared by all the nodes that have it. A subclass decides when they may send."""
 
-    def __init__(self, link: LinkSpec, topology: Topology, agenda: Agenda, random: Random) -> None:
+    def __init__(
+        self, link: LinkSpec, topology: Topology, scheduler: Scheduler, random: Random
+    ) -> None:
         self.link = link
         self.topology = topology
-        self.agenda = agenda
+        self.scheduler = scheduler
         self.random = random
         self.ports: dict[int, Port] = {}
         self.received = 0
@@ -35,7 +37,7 @@ class Medium:
         self.collided = 0
 
     def request(self, node: int) -> None:
-        """The node has something to send. Call its port's `pull` once, later, from the agenda."""
+        """The node has something to send. Call its port's `pull` once, from the scheduler."""
         raise NotImplementedError
 
     def pull(self, node: int) -> tuple[bytes, object] | None:
@@ -43,7 +45,7 @@ class Medium:
         return port.pull() if port else None
 
     def hearers(self, node: int) -> Iterable[Hearer]:
-        return self.topology.hearers(node, self.link.name, self.agenda.now / MS)
+        return self.topology.hearers(node, self.link.name, self.scheduler.now / MS)
 
     def airtime(self, frame: bytes) -> int:
         return ceil(airtime_us(len(frame), self.link.bitrate))
@@ -65,17 +67,17 @@ class Wires(Medium):
     """Point-to-point links with a fixed delay and no limit on their rate."""
 
     def request(self, node: int) -> None:
-        self.agenda.at(self.agenda.now, self._send, node)
+        self.scheduler.at(self.scheduler.now, self._send, node)
 
     def _send(self, node: int) -> None:
         if pulled := self.pull(node):
             frame, address = pulled
             ends = self._ends(node, address)
-            self.agenda.at(self.agenda.now + WIRE_DELAY, self.arrive, frame, node, ends)
+            self.scheduler.at(self.scheduler.now + WIRE_DELAY, self.arrive, frame, node, ends)
 
     def _ends(self, node: int, address: object) -> Iterable[Hearer]:
         if self.link.routed and address is not None:
-            return self.topology.route(node, address, self.link.name, self.agenda.now / MS)
+            return self.topology.route(node, address, self.link.name, self.scheduler.now / MS)
         return [end for end in self.hearers(node) if address in (None, end.node)]
 
 
@@ -91,9 +93,9 @@ class Routers(Wires):
                 for end in self._ends(node, to):
                     if end.node != node and end.node < len(underlay.homes):
                         route = underlay.route(node, end.node)
-                        arrival = self.agenda.now + WIRE_DELAY + round(route.delay * MS)
+                        arrival = self.scheduler.now + WIRE_DELAY + round(route.delay * MS)
                         ends = [end._replace(delivery=end.delivery * route.delivery)]
-                        self.agenda.at(arrival, self.arrive, frame, node, ends)
+                        self.scheduler.at(arrival, self.arrive, frame, node, ends)
 
     def trace(self, node: int, to: Any, done: Callable[[list[bytes]], None]) -> None:
         """A traceroute takes a round trip for each router, and its probes are never lost."""
@@ -101,24 +103,26 @@ class Routers(Wires):
         assert underlay
         route = underlay.route(node, to)
         taken = round(len(route.routers) * route.delay * MS)
-        self.agenda.at(self.agenda.now + taken, done, underlay.trace(node, to))
+        self.scheduler.at(self.scheduler.now + taken, done, underlay.trace(node, to))
 
 
 class ClearAir(Medium):
     """Broadcast with `radio.collisions = false`: a frame waits only for its sender's last one."""
 
-    def __init__(self, link: LinkSpec, topology: Topology, agenda: Agenda, random: Random) -> None:
-        super().__init__(link, topology, agenda, random)
+    def __init__(
+        self, link: LinkSpec, topology: Topology, scheduler: Scheduler, random: Random
+    ) -> None:
+        super().__init__(link, topology, scheduler, random)
         self._sending_until: dict[int, int] = {}
 
     def request(self, node: int) -> None:
-        self.agenda.at(self.agenda.now, self._send, node)
+        self.scheduler.at(self.scheduler.now, self._send, node)
 
     def _send(self, node: int) -> None:
         free = self._sending_until.get(node, 0)
-        if free > self.agenda.now:
-            self.agenda.at(free, self._send, node)
+        if free > self.scheduler.now:
+            self.scheduler.at(free, self._send, node)
         elif pulled := self.pull(node):
             frame, _ = pulled
-            end = self._sending_until[node] = self.agenda.now + self.airtime(frame)
-            self.agenda.at(end, self.arrive, frame, node, self.hearers(node))
+            end = self._sending_until[node] = self.scheduler.now + self.airtime(frame)
+            self.scheduler.at(end, self.arrive, frame, node, self.hearers(node))

@@ -25,7 +25,7 @@ from roamcast_tools.scenario.plan import (
     Topology,
 )
 from roamcast_tools.sim.air import Air
-from roamcast_tools.sim.clock import MS, Agenda
+from roamcast_tools.sim.clock import MS, Scheduler
 from roamcast_tools.sim.energy import Meter
 from roamcast_tools.sim.leaf import LeafStation
 from roamcast_tools.sim.medium import ClearAir, Medium, Routers, Wires
@@ -34,14 +34,16 @@ from roamcast_tools.sim.station import Disk, Station, World
 STEP_MS = 1000
 """How often positions are sampled and progress is reported."""
 
-MediumMaker = Callable[[LinkSpec, Topology, Agenda, Random], Medium]
+MediumMaker = Callable[[LinkSpec, Topology, Scheduler, Random], Medium]
 
 
-def standard_medium(link: LinkSpec, topology: Topology, agenda: Agenda, random: Random) -> Medium:
+def standard_medium(
+    link: LinkSpec, topology: Topology, scheduler: Scheduler, random: Random
+) -> Medium:
     if link.underlay:
-        return Routers(link, topology, agenda, random)
+        return Routers(link, topology, scheduler, random)
     kind = Wires if not link.broadcast else Air if link.collisions else ClearAir
-    return kind(link, topology, agenda, random)
+    return kind(link, topology, scheduler, random)
 
 
 class SharedCipher(Cipher):
@@ -92,18 +94,20 @@ class Simulation:
             prepare(out)
         self.plan = plan
         self._logged = out is not None
-        self.agenda = Agenda()
+        self.scheduler = Scheduler()
         period = (plan.measure_from, plan.measure_until, plan.end)
         self.observer = Observer(Run(plan.name, plan.stack, plan.seed, "sim", *period), out)
         self.media = {
-            link.name: medium(link, plan.topology, self.agenda, self._random("medium", link.name))
+            link.name: medium(
+                link, plan.topology, self.scheduler, self._random("medium", link.name)
+            )
             for link in plan.links
         }
         self.on_delivery: list[Callable[[Station, Delivery], None]] = []
         self.stations: dict[int, Station] = {}
         self.leaves: dict[int, LeafStation] = {}
         self._world = World(
-            self.agenda,
+            self.scheduler,
             self.media,
             self.observer,
             [SharedCipher(self._random("key").randbytes(16))],
@@ -116,14 +120,14 @@ class Simulation:
         self._disks: dict[int, Disk] = {}
         self._boots: Counter[int] = Counter()
         for action in plan.actions:
-            self.agenda.at(action.at * MS, self.perform, action)
-        self.agenda.at(plan.measure_until * MS - 1, self._give_up_publishing)
+            self.scheduler.at(action.at * MS, self.perform, action)
+        self.scheduler.at(plan.measure_until * MS - 1, self._give_up_publishing)
         for node in self._specs:
             self._boot(node, Disk())
 
     @property
     def now(self) -> int:
-        return self.agenda.now // MS
+        return self.scheduler.now // MS
 
     def run(self, progress: Callable[[int], None] | None = None) -> dict[str, Any]:
         """Runs the whole plan and gives the result."""
@@ -138,7 +142,7 @@ class Simulation:
 
     def run_until(self, t: int) -> None:
         """Runs all that is due before `t`, or before the plan's end."""
-        self.agenda.run_until(min(t, self.plan.end) * MS)
+        self.scheduler.run_until(min(t, self.plan.end) * MS)
 
     def perform(self, action: Action) -> None:
         """Does it now, whatever time it names."""

@@ -15,7 +15,7 @@ from roamcast.wire.frame import describe
 from roamcast_host.keys import Cipher
 from roamcast_tools.observe import Observer
 from roamcast_tools.scenario.plan import NodeSpec, Publish, Subscribe
-from roamcast_tools.sim.clock import MS, Agenda, Clock
+from roamcast_tools.sim.clock import MS, Clock, Scheduler
 from roamcast_tools.sim.energy import Meter
 from roamcast_tools.sim.log import Log
 from roamcast_tools.sim.medium import Medium, Routers
@@ -25,7 +25,7 @@ from roamcast_tools.sim.medium import Medium, Routers
 class World:
     """What all the stations of a run share."""
 
-    agenda: Agenda
+    scheduler: Scheduler
     media: dict[str, Medium]
     observer: Observer
     ciphers: list[Cipher]
@@ -49,10 +49,10 @@ class Station:
     def __init__(self, spec: NodeSpec, world: World, disk: Disk, random: Random) -> None:
         self.world = world
         self.disk = disk
-        self._agenda = world.agenda
+        self._scheduler = world.scheduler
         self._clock = Clock(spec.clock_offset, spec.clock_drift)
         self.account = world.meter.accounts[spec.id]
-        self._started = world.agenda.now
+        self._started = world.scheduler.now
         self._alarm: int | None = None
         self._waiting: deque[Publish] = deque()
         self._names_in_use: set[str] = set()
@@ -79,7 +79,7 @@ class Station:
         self.settle()
 
     def now(self) -> int:
-        return self._clock.read(self._agenda.now)
+        return self._clock.read(self._scheduler.now)
 
     def subscribe(self, action: Subscribe) -> int:
         number = self.node.subscribe(action.filter, self.now(), durable=action.durable)
@@ -108,7 +108,7 @@ class Station:
         for port in self._ports:
             port.unplug()
         self.give_up_publishing()
-        self.account.powered += self._agenda.now - self._started
+        self.account.powered += self._scheduler.now - self._started
         self.world.observer.drops(self.node.status()["drops"])
         if self._log:
             self._log.flush()
@@ -130,7 +130,7 @@ class Station:
         # An alarm that is early does no harm, so one is never moved later.
         if self._alarm is None or wake < self._alarm:
             self._alarm = wake
-            self._agenda.at(max(self._clock.when(wake), self._agenda.now), self._ring, wake)
+            self._scheduler.at(max(self._clock.when(wake), self._scheduler.now), self._ring, wake)
         if node.deliveries:
             self._deliver()
 
@@ -166,12 +166,12 @@ class Station:
         deliveries = take(self.node.deliveries)
         for delivery in deliveries:
             self.world.observer.deliver(*self._stamp(), delivery.subscription, delivery.id)
-            self.world.meter.delivered(delivery.id, self._agenda.now // MS, delivery.age_ms)
+            self.world.meter.delivered(delivery.id, self._scheduler.now // MS, delivery.age_ms)
             for hook in self.world.on_delivery:
                 hook(self, delivery)
 
     def _stamp(self) -> tuple[int, int, str]:
-        return self._agenda.now // MS, self.node.id, self.node.boot
+        return self._scheduler.now // MS, self.node.id, self.node.boot
 
 
 class StationPort:
@@ -207,7 +207,7 @@ class StationPort:
         if pulled:
             description = describe(pulled[0], world.ciphers)
             assert description is not None
-            world.observer.frame(world.agenda.now // MS, description, len(pulled[0]))
+            world.observer.frame(world.scheduler.now // MS, description, len(pulled[0]))
             if self._link.broadcast:
                 station.account.sending += self._medium.airtime(pulled[0])
         else:  # Asking again at once could get the same answer for ever.

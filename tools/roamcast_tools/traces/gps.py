@@ -56,12 +56,12 @@ class GpsLog:
             raise source.refuse(None, f"{cause}; export the recording with each point's own time")
         if len(timed) <= len(fixes) / 2 and len({fix[1:] for fix in fixes}) > len(timed):
             source.warn(f"{len(fixes) - len(timed):,} points repeat a time, and are skipped")
-        kept = sorted(timed.values())
-        for before, after in pairwise(kept):
+        usable = sorted(timed.values())
+        for before, after in pairwise(usable):
             if after.time - before.time > _LONGEST_GAP_SECONDS:
                 leap = " to ".join(shown(fix.time, [source]) for fix in (before, after))
                 raise source.refuse(None, f"the time leaps from {leap}; delete the wrong points")
-        return GpsLog(source, format, kept, points - len(kept))
+        return GpsLog(source, format, usable, points - len(usable))
 
 
 def check_degrees(source: Source, line: int, place: Point) -> None:

@@ -35,7 +35,7 @@ def read_positions(source: Source, alone: bool) -> Movement | list[GpsLog] | Non
     if table is None:
         for column, other in (*permutations("xy"), *permutations(("latitude", "longitude"))):
             if partial := find_table(source, columns.NAMES, {"node", column}, {"time", column}):
-                raise source.refuse(partial.header_line, f"no column is called `{other}`")
+                raise source.refuse(partial.header_line, f"no column is named `{other}`")
         return None
     rows = list(table.rows())
     timed = columns.time_column(table, rows)
@@ -44,14 +44,14 @@ def read_positions(source: Source, alone: bool) -> Movement | list[GpsLog] | Non
     phone = timed and "node" not in has and has >= {"latitude", "longitude"}
     metric = has >= {"x", "y"} and not phone
     nodes = _nodes(table, rows, timed)
-    kept = _usable(table, rows, nodes, timed, metric)
-    times = columns.Times([0.0] * len(kept), plain=True)
+    usable = _usable(table, rows, nodes, timed, metric)
+    times = columns.Times([0.0] * len(usable), plain=True)
     if timed:
-        times = columns.times(table, [row for row, _, _ in kept], timed)
+        times = columns.times(table, [row for row, _, _ in usable], timed)
         check_clocks([source])
     samples = [
         Sample(row.line, node, time, place)
-        for (row, node, place), time in zip(kept, times.seconds, strict=True)
+        for (row, node, place), time in zip(usable, times.seconds, strict=True)
     ]
     own_clock = times.plain and ("node" in has or not columns.is_unix(samples[0].time))
     if timed and not metric:
@@ -62,8 +62,8 @@ def read_positions(source: Source, alone: bool) -> Movement | list[GpsLog] | Non
     if not own_clock:
         start = min(times.seconds)
         samples = [each._replace(time=round(each.time - start, 3)) for each in samples]
-    if len(kept) < len(rows):
-        source.facts["skipped"] = len(rows) - len(kept)
+    if len(usable) < len(rows):
+        source.facts["skipped"] = len(rows) - len(usable)
     return Movement.of("csv", tracks_of(source, samples))
 
 
@@ -102,7 +102,7 @@ def _check_no_ids(table: Table, timed: str | None) -> None:
         if not heading or index in known:
             continue
         if not timed or (_ID_HEADING.search(heading.lower()) and _recurs(table.column(index))):
-            cause = f"no column is called `node`; if {quoted(heading)} holds the ids, rename it"
+            cause = f"no column is named `node`; if {quoted(heading)} holds the ids, rename it"
             raise table.source.refuse(table.header_line, f"{cause}, and if not, delete it")
 
 
@@ -114,20 +114,20 @@ def _usable(
     table: Table, rows: Sequence[Row], nodes: Sequence[int], timed: str | None, metric: bool
 ) -> list[tuple[Row, int, Point]]:
     """The rows that have a position and, if the table has times, one of those."""
-    kept = []
+    usable = []
     for row, node, place in zip(rows, nodes, columns.places(table, rows, metric), strict=True):
         if place and (not timed or columns.is_filled(row, timed)):
-            kept.append((row, node, place))
+            usable.append((row, node, place))
     # A layout may have been drawn around 0,0. Elsewhere, that is a receiver without a fix.
-    others = [math.hypot(*place) for _, _, place in kept if place != NO_FIX]
+    others = [math.hypot(*place) for _, _, place in usable if place != NO_FIX]
     if not metric and not (others and max(others) < 1):
-        kept = [each for each in kept if each[2] != NO_FIX]
-    if not kept:
+        usable = [each for each in usable if each[2] != NO_FIX]
+    if not usable:
         cause = "no row has a fix and a time" if rows and timed else "there are no positions"
         raise table.source.refuse(None, f"{cause} under the header")
-    for node in sorted(set(nodes) - {node for _, node, _ in kept})[:10]:
+    for node in sorted(set(nodes) - {node for _, node, _ in usable})[:10]:
         table.source.warn(f"node {node} has no position, and is left out")
-    return kept
+    return usable
 
 
 def _logs(table: Table, samples: Sequence[Sample], points: Counter[int]) -> list[GpsLog]:

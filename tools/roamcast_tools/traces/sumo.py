@@ -77,7 +77,7 @@ def _from_table(table: Table) -> _Steps:
     kinds = [kind for kind in _KINDS if table.columns.keys() >= set(_columns(kind))]
     if not kinds:
         missing = next(name for name in _columns("vehicle") if name not in table.columns)
-        raise table.source.refuse(table.header_line, f"no column is called `{missing}`")
+        raise table.source.refuse(table.header_line, f"no column is named `{missing}`")
     steps: _Steps = defaultdict(list)
     for row in table.rows():
         cell = row.cells["time"]

@@ -1,7 +1,7 @@
 // A chart for each numeric attribute and unit of the feed's events, with a line for each node.
 
 import { byId, html, patch, svg, textWidth } from "./dom.js";
-import { clock, extent, isNumber, measure, roundStep, spell } from "./values.js";
+import { clock, extent, isNumber, measure, roundStep, format } from "./values.js";
 
 const CHARTS = 12;
 const COLOURS = 8;
@@ -60,7 +60,7 @@ function gather(events) {
 
 function chart(id, { title, unit, lines }, { span: [first, last], width, colour, network }) {
   const ticks = ticksFor(extent([...lines.values()].flat().map(({ value }) => value)));
-  const left = Math.max(PAD.left, ...ticks.map((tick) => textWidth(spell(tick), "11px") + 8));
+  const left = Math.max(PAD.left, ...ticks.map((tick) => textWidth(format(tick), "11px") + 8));
   const x = scale(first, last, left, width - PAD.right);
   const y = scale(ticks[0], ticks.at(-1), HEIGHT - PAD.bottom, PAD.top);
   const sources = ascending(lines.keys());
@@ -69,7 +69,7 @@ function chart(id, { title, unit, lines }, { span: [first, last], width, colour,
     { width, height: HEIGHT, role: "img", "aria-label": title },
     ticks.flatMap((tick) => [
       svg("path", { class: "grid", d: `M${left} ${y(tick)}H${width - PAD.right}` }),
-      svg("text", { class: "end", x: left - 6, y: y(tick) + 4 }, spell(tick)),
+      svg("text", { class: "end", x: left - 6, y: y(tick) + 4 }, format(tick)),
     ]),
     svg("text", { x: left, y: HEIGHT - 4 }, clock(first)),
     svg("text", { class: "end", x: width - PAD.right, y: HEIGHT - 4 }, clock(last)),
@@ -80,7 +80,7 @@ function chart(id, { title, unit, lines }, { span: [first, last], width, colour,
       "li",
       { class: colour(source), "data-key": source },
       `${network.name(source)} `,
-      html("b", {}, spell(lines.get(source)[0].value)),
+      html("b", {}, format(lines.get(source)[0].value)),
     );
   const keys =
     new Set(sources.map(colour)).size === sources.length

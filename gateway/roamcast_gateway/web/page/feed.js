@@ -4,7 +4,7 @@ import { recall, remember } from "./address.js";
 import { get, stream } from "./api.js";
 import { drawCharts } from "./charts.js";
 import { byId, html, patch, toggle } from "./dom.js";
-import { clock, spell } from "./values.js";
+import { clock, format } from "./values.js";
 
 const HELD = 2000;
 const LISTED = 100;
@@ -95,8 +95,8 @@ export class Feed {
     byId("selection").hidden = selected === null;
     patch(byId("selection"), `${name(selected)} ×`);
     // A row that holds selected text stays, however many have come since.
-    const kept = [...byId("feed").children].findLast((each) => getSelection().containsNode(each, true));
-    const count = Math.max(LISTED, this.#events.findIndex(({ id }) => id === kept?.dataset.key) + 1);
+    const selected = [...byId("feed").children].findLast((each) => getSelection().containsNode(each, true));
+    const count = Math.max(LISTED, this.#events.findIndex(({ id }) => id === selected?.dataset.key) + 1);
     const rows = this.#events.slice(0, count).map((event) => row(event, name));
     patch(byId("feed"), rows.length ? rows : html("li", { class: "note" }, this.#note));
     drawCharts(this.#events, this.network);
@@ -115,7 +115,7 @@ function whyNone(filter) {
 
 function row({ id, at, time, time_bound, source, attrs }, name) {
   const pairs = Object.entries(attrs).map(([attribute, value]) =>
-    html("span", {}, html("i", {}, attribute), " ", spell(value)),
+    html("span", {}, html("i", {}, attribute), " ", format(value)),
   );
   const title = time_bound ? `${time} or earlier` : time;
   return html(

@@ -90,8 +90,8 @@ export class NetworkMap {
 
   #zoomBy(factor) {
     const zoom = Math.min(Math.max(this.#zoom * factor, 1), 64);
-    const kept = zoom > 1 ? zoom / this.#zoom : 0;
-    this.#pan = { x: this.#pan.x * kept, y: this.#pan.y * kept };
+    const ratio = zoom > 1 ? zoom / this.#zoom : 0;
+    this.#pan = { x: this.#pan.x * ratio, y: this.#pan.y * ratio };
     this.#zoom = zoom;
     this.#element.classList.toggle("zoomed", zoom > 1);
     this.draw();

@@ -1,7 +1,7 @@
 // The table of nodes, with those that need attention first.
 
 import { byId, html, patch } from "./dom.js";
-import { ago, duration, measure, spell } from "./values.js";
+import { ago, duration, measure, format } from "./values.js";
 
 const ORDER = ["silent", "unknown", "unheard", "alive"];
 const LOW_BATTERY = 20;
@@ -79,7 +79,7 @@ function details(node, network) {
   const link = ({ id, quality }) => `${network.name(id)} ${Math.round(quality * 100)}%`;
   const reading = ({ kind, attribute, value, unit, age_ms, time_bound }) => [
     measure(kind, attribute),
-    [`${spell(value)} ${unit}`, html("small", {}, time_bound && "at least ", ago(age_ms))],
+    [`${format(value)} ${unit}`, html("small", {}, time_bound && "at least ", ago(age_ms))],
   ];
   const facts = [
     ...node.values.map(reading),
@@ -92,7 +92,7 @@ function details(node, network) {
     ["frames", tx != null && `${tx} sent, ${rx} received`],
     ["events", published != null && `${published} published, ${delivered} delivered`],
     ["drops", drops],
-    ["position", node.position && `${spell(node.position.lat)}, ${spell(node.position.lon)}`],
+    ["position", node.position && `${format(node.position.lat)}, ${format(node.position.lon)}`],
   ].filter(([, value]) => value || value === 0);
   const list = facts.flatMap(([name, value]) => [
     html("dt", { "data-key": name }, name),

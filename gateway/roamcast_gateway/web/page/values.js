@@ -4,9 +4,9 @@ export const STATES = { alive: "alive", silent: "silent", unknown: "unknown", un
 
 export const isNumber = (value) => Number.isFinite(value) || typeof value === "bigint";
 
-export function spell(value) {
+export function format(value) {
   if (typeof value === "number") return number(value);
-  if (Array.isArray(value)) return `[${value.map(spell).join(", ")}]`;
+  if (Array.isArray(value)) return `[${value.map(format).join(", ")}]`;
   return typeof value === "object" ? `${atob(value.$bytes).length} bytes` : String(value);
 }
 

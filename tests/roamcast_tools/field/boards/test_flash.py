@@ -9,8 +9,8 @@ from bootloader import Bootloader
 from needs import ROOT
 from nodes import refusal, roamcast, wait_for
 from roamcast.errors import Refused
-from roamcast_tools.field.boards import console, parcel
-from roamcast_tools.field.boards.install import Parcel, install
+from roamcast_tools.field.boards import bundle, console
+from roamcast_tools.field.boards.install import Bundle, install
 
 pytestmark = pytest.mark.slow
 
@@ -22,7 +22,7 @@ OWN = {"main.py": b"print('my own', 'program')\n"}
 
 @pytest.fixture(scope="module")
 def plain():
-    return Parcel(parcel.code(()), SETTINGS)
+    return Bundle(bundle.code(()), SETTINGS)
 
 
 def succeeded(done):
@@ -104,7 +104,7 @@ def test_an_app_that_fails_at_once_is_reported_with_its_line(bench, plain):
     board = bench.blank().plug_in()
     app = {"app.py": b"async def main(node):\n    await node.subscribe('kind = ')\n"}
     with pytest.raises(OSError, match=r"failed as it started: Refused.*app.py\", line 2"):
-        install(board.device, Parcel(plain.files | app, SETTINGS), None)
+        install(board.device, Bundle(plain.files | app, SETTINGS), None)
 
 
 OLD_MICROPYTHON = b"""
@@ -151,7 +151,7 @@ def test_a_full_flash_is_refused_and_left_as_it_was(bench, plain):
         install(board.device, plain, None)
     with console.connect(board.device) as stopped:
         assert stopped.sizes("/") == {"photos": 100_000}
-    assert install(board.device, Parcel(plain.files, SETTINGS | {"log_kb": 64}), 3).id == 3
+    assert install(board.device, Bundle(plain.files, SETTINGS | {"log_kb": 64}), 3).id == 3
 
 
 def test_a_cable_pulled_while_copying_leaves_the_old_installation(bench, plain, monkeypatch):

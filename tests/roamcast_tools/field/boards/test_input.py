@@ -5,7 +5,7 @@ import json
 import pytest
 
 from roamcast_tools.cli import main
-from roamcast_tools.field.boards import logs, parcel
+from roamcast_tools.field.boards import bundle, logs
 
 APP = "# é\nasync def main(node):\n    pass\n"
 
@@ -31,7 +31,7 @@ APP = "# é\nasync def main(node):\n    pass\n"
 )
 def test_bad_input_is_refused(tmp_path, monkeypatch, capsys, words, message):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(parcel, "code", lambda stacks: parcel.image.contents.protocols(stacks))
+    monkeypatch.setattr(bundle, "code", lambda stacks: bundle.image.contents.protocols(stacks))
     (tmp_path / "broken.py").write_text("x = 1\nasync def main(node)\n")
     (tmp_path / "mainless.py").write_text("def main(node): pass\n")
     assert main(["flash", "port", *words.split()]) == 2
@@ -41,7 +41,7 @@ def test_bad_input_is_refused(tmp_path, monkeypatch, capsys, words, message):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_an_app_saved_on_windows_reaches_the_board_as_plain_text(tmp_path, encoding):
     (tmp_path / "mine.py").write_bytes(APP.replace("\n", "\r\n").encode(encoding))
-    assert parcel.app(tmp_path / "mine.py") == {"app.py": APP.encode()}
+    assert bundle.app(tmp_path / "mine.py") == {"app.py": APP.encode()}
 
 
 def test_a_later_fetch_keeps_what_the_board_has_since_written_over(tmp_path):

@@ -28,9 +28,9 @@ GPX = """<?xml version="1.0"?>
 def state(tmp_path):
     """A coordinator's folder, after a trial with the nodes 7 and 8."""
     (tmp_path / "state/trials").mkdir(parents=True)
-    shelf = record.Shelf(tmp_path / "state")
-    shelf.put(record.new(Plan(name="earlier", stacks=("flood",)), TRIAL - 1, [7], {}))
-    shelf.put(record.new(Plan(name="orchard", stacks=("flood",)), TRIAL, [7, 8], {}))
+    store = record.RecordStore(tmp_path / "state")
+    store.put(record.new(Plan(name="earlier", stacks=("flood",)), TRIAL - 1, [7], {}))
+    store.put(record.new(Plan(name="orchard", stacks=("flood",)), TRIAL, [7, 8], {}))
     return tmp_path / "state"
 
 
@@ -299,11 +299,11 @@ def test_sudo_finds_the_node_of_the_user_who_called_it(
 def test_sudo_shares_the_record_of_a_user_who_cant_write_the_nodes_folder(
     before_sudo, tmp_path, monkeypatch
 ):
-    shelf = record.Shelf(tmp_path)
-    shelf.put(shelf.latest() | {"stopped": 5})
+    store = record.RecordStore(tmp_path)
+    store.put(store.latest() | {"stopped": 5})
     assert trial_record.read(before_sudo / f"trials/{TRIAL}.json")["stopped"] == 5
     monkeypatch.setenv("SUDO_UID", str(os.getuid()))  # One who can would have kept it there.
-    assert record.Shelf(tmp_path).latest() is None
+    assert record.RecordStore(tmp_path).latest() is None
 
 
 def test_it_says_when_the_folder_holds_an_older_trial(collect, state, tmp_path, capsys):

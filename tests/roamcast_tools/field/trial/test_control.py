@@ -19,7 +19,7 @@ from roamcast_tools.field.boards.console import connect
 from roamcast_tools.field.trial import control, rollcall
 from roamcast_tools.field.trial.control import Coordinator
 from roamcast_tools.field.trial.plan import Plan
-from roamcast_tools.field.trial.record import Shelf
+from roamcast_tools.field.trial.record import RecordStore
 
 START = ("start", "orchard", "--stack", "flood", "--lead", 0, "--warmup", 0, "--wait", PATIENCE)
 
@@ -105,7 +105,7 @@ def test_a_leaf_is_not_waited_for_and_cannot_subscribe(staged, tmp_path):
     coordinator.start(Plan(name="orchard", stacks=("flood",)), force=False)
     assert "`leaf = true`" in said[-1]
     coordinator.start(Plan(name="orchard", stacks=("flood",)), force=True)
-    assert list(Shelf(tmp_path).latest()["nodes"]) == ["1", "2"]
+    assert list(RecordStore(tmp_path).latest()["nodes"]) == ["1", "2"]
     assert list(states(coordinator.status())) == [1, 2]
 
 
@@ -116,7 +116,7 @@ def test_a_stop_is_recorded_even_if_the_wait_is_interrupted(staged, tmp_path, mo
     monkeypatch.setattr(rollcall, "call", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         coordinator.stop()
-    assert Shelf(tmp_path).latest()["stopped"]
+    assert RecordStore(tmp_path).latest()["stopped"]
 
 
 @pytest.mark.slow

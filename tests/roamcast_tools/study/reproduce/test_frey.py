@@ -3,7 +3,7 @@
 import pytest
 
 from roamcast_tools.study.reproduce import overlays, reconfiguration
-from roamcast_tools.study.reproduce.experiment import Trial
+from roamcast_tools.study.reproduce.experiment import Case
 from roamcast_tools.study.reproduce.reconfiguration import REPAIRS, Moves
 
 
@@ -41,8 +41,8 @@ def test_dhtree_keeps_its_shape_as_hosts_come_and_go():
 @pytest.mark.slow
 def test_gossip_adds_to_what_witree_delivers_among_walkers():
     def delivery(stack):
-        trial = overlays.walk(15, 4, 25, **stack)
-        return Trial("walk", trial.settings | {"topology.area": 400}).run()["delivery"]
+        case = overlays.walk(15, 4, 25, **stack)
+        return Case("walk", case.settings | {"topology.area": 400}).run()["delivery"]
 
     plain = delivery(overlays.REPAIRS["informed"])
     assert 0.8 < plain < delivery(overlays.OTHERS["informed with push"])
@@ -51,5 +51,5 @@ def test_gossip_adds_to_what_witree_delivers_among_walkers():
 @pytest.mark.parametrize("stack", ["lstree", "dhtree"])
 def test_a_tree_over_ip_runs_on_routed_wires(stack):
     settings = {"stack.name": stack, "wire.routed": "true", "topology.nodes": 12, "warmup": 30}
-    result = Trial(reconfiguration.SCENARIO, settings).run()
+    result = Case(reconfiguration.SCENARIO, settings).run()
     assert result["wanted"] > 50 and (result["delivery"], result["duplicates"]) == (1, 0)

@@ -4,7 +4,7 @@ import pytest
 
 from roamcast_tools.cli import main
 from roamcast_tools.study.reproduce import epidemic, semiprobabilistic
-from roamcast_tools.study.reproduce.experiment import Claim, Trial
+from roamcast_tools.study.reproduce.experiment import Case, Claim
 from roamcast_tools.study.reproduce.semiprobabilistic import Setting
 
 SMALL = {"topology.nodes": 12, "warmup": 4, "workload.rate": 20, "drain": 1}
@@ -17,7 +17,7 @@ def test_a_claim_holds_within_the_bounds_that_it_has():
 
 
 def test_events_after_the_counted_time_are_load_only():
-    whole, part = (Trial("regular", SMALL, counted).run() for counted in (None, 1))
+    whole, part = (Case("regular", SMALL, counted).run() for counted in (None, 1))
     assert 10 < part["events"] < 30 < whole["events"]
     assert part["event_frames"] == whole["event_frames"]
 
@@ -25,10 +25,8 @@ def test_events_after_the_counted_time_are_load_only():
 @pytest.mark.slow
 def test_the_command_measures_afresh_and_reports_a_miss_as_a_miss(monkeypatch, capsys):
     # On so small a tree, far more than half of the events survive 10% loss.
-    small = {
-        key: Trial(epidemic.SCENARIO, SMALL | {"wire.loss": key[1]}) for key in epidemic.TRIALS
-    }
-    monkeypatch.setattr(epidemic, "TRIALS", small)
+    small = {key: Case(epidemic.SCENARIO, SMALL | {"wire.loss": key[1]}) for key in epidemic.CASES}
+    monkeypatch.setattr(epidemic, "CASES", small)
     assert main(["reproduce", "epidemic", "--seed", "3", "--json"]) == 0
     first = json.loads(capsys.readouterr().out)[0]
     measured = small["no recovery", 0.1].run(3)["delivery"]
@@ -58,7 +56,7 @@ def test_a_bad_seed_is_refused(capsys):
 @pytest.mark.slow
 def test_the_regular_graph_gives_costa_and_piccos_figures():
     def run(threshold, horizon, events):
-        return semiprobabilistic.trial(Setting(5, threshold, horizon), events).run()
+        return semiprobabilistic.case(Setting(5, threshold, horizon), events).run()
 
     assert run(1, 0, 3)["event_frames"] == 3 * 1201
     assert run(0.5, 0, 30)["delivery"] == pytest.approx(0.96, abs=0.02)

@@ -62,7 +62,7 @@ _NEEDS = {
 }
 
 
-class Parcel(NamedTuple):
+class Bundle(NamedTuple):
     """What every board of a batch gets."""
 
     files: dict[str, bytes]  # by path on the board
@@ -76,17 +76,17 @@ class Installed(NamedTuple):
     main_saved_as: str | None
 
 
-def install(port: str, parcel: Parcel, node_id: int | None) -> Installed:
+def install(port: str, bundle: Bundle, node_id: int | None) -> Installed:
     """Raises `Refused` with the board unchanged, or OSError if it fails or doesn't come up."""
     with connect(port) as console:
         console.run(_HELPERS)
-        _check_interpreter(console, parcel)
+        _check_interpreter(console, bundle)
         chip = console.value("machine.unique_id()").hex()
         present = _present_config(console)
         if node_id is None:
             node_id = _own_id(present, chip)
-        config = {"v": CONFIG_VERSION} | parcel.config | {"id": node_id, "chip": chip}
-        files = parcel.files | {CONFIG: json.dumps(config).encode(), "main.py": MAIN}
+        config = {"v": CONFIG_VERSION} | bundle.config | {"id": node_id, "chip": chip}
+        files = bundle.files | {CONFIG: json.dumps(config).encode(), "main.py": MAIN}
         try:
             console.run(f"remove({_STAGE!r})")  # of an attempt that was cut short
             _check_room(console, files, config)
@@ -106,10 +106,10 @@ def install(port: str, parcel: Parcel, node_id: int | None) -> Installed:
     return Installed(node_id if node else None, chip, app, saved_as)
 
 
-def _check_interpreter(console: Console, parcel: Parcel) -> None:
+def _check_interpreter(console: Console, bundle: Bundle) -> None:
     release = ".".join(map(str, console.value("tuple(sys.implementation.version[:3])")))
     reads = console.value("getattr(sys.implementation, '_mpy', 0) & 0xFF")
-    built = next(data[1] for path, data in parcel.files.items() if path.endswith(".mpy"))
+    built = next(data[1] for path, data in bundle.files.items() if path.endswith(".mpy"))
     if reads != built:
         remedy = _UPGRADE if reads < built else f"pip install 'mpy-cross=={release}.*'"
         raise Refused(

@@ -13,37 +13,37 @@ from roamcast_radio.base import Spec, interface_index
 from roamcast_tools.field.doctor import machine, neighbours, wifi
 from roamcast_tools.field.doctor.finding import Finding
 
-__all__ = ["Finding", "Patient", "examine"]
+__all__ = ["Finding", "Setup", "examine"]
 
 _WIFI = {"ibss": ibss.parse, "espnow": espnow.parse}
 _ON_INTERFACES = (*_WIFI, "packet")
 
 
-class Patient(NamedTuple):
+class Setup(NamedTuple):
     links: list[str]  # if none: the running node's, else every Wi-Fi interface as `ibss:`
     status: dict[str, Any] | None  # of the node, if it runs
     keys: Keys | None
     seconds: float  # for which to listen on each link
 
 
-def examine(patient: Patient) -> Iterator[tuple[str, list[Finding]]]:
+def examine(setup: Setup) -> Iterator[tuple[str, list[Finding]]]:
     """Each link, and then the node, with what was found."""
-    status = patient.status
+    status = setup.status
     if status:
         texts = [radio.get("spec", radio["link"]) for radio in status["radios"]]
         links = [text for text in texts if text.partition(":")[0] in _ON_INTERFACES]
     else:
         links = [f"ibss:{name}" for name in interface.wireless()]
-    for spec in [parse_spec(text) for text in patient.links or links]:
-        yield spec.text, list(_link(spec, patient))
+    for spec in [parse_spec(text) for text in setup.links or links]:
+        yield spec.text, list(_link(spec, setup))
     if status:
-        yield f"node {status['id']}", list(_node(status, patient.keys))
-    elif not (patient.links or links):
+        yield f"node {status['id']}", list(_node(status, setup.keys))
+    elif not (setup.links or links):
         fix = "plug in an adapter, or name another kind of link with --link"
         yield "machine", [Finding("problem", "link", "there is no Wi-Fi interface", fix)]
 
 
-def _link(spec: Spec, patient: Patient) -> Iterable[Finding]:
+def _link(spec: Spec, setup: Setup) -> Iterable[Finding]:
     if spec.kind == "serial":
         return [machine.serial_port(spec.target)]
     if spec.kind not in _ON_INTERFACES:
@@ -52,7 +52,7 @@ def _link(spec: Spec, patient: Patient) -> Iterable[Finding]:
         interface_index(spec.target)
     except Refused as error:
         return [_unusable(error)]
-    return _wifi_link(spec, patient) if spec.kind in _WIFI else _packet_link(spec.target, patient)
+    return _wifi_link(spec, setup) if spec.kind in _WIFI else _packet_link(spec.target, setup)
 
 
 def _unusable(error: Refused) -> Finding:
@@ -60,14 +60,14 @@ def _unusable(error: Refused) -> Finding:
     return Finding("problem", "link", cause, choice)
 
 
-def _packet_link(name: str, patient: Patient) -> Iterator[Finding]:
+def _packet_link(name: str, setup: Setup) -> Iterator[Finding]:
     yield _privileges(name, "CAP_NET_RAW")
     if not interface.is_up(name):
         yield Finding("problem", "link", f"{name} is down", f"run `ip link set {name} up`")
-    yield from _listen(name, patient)
+    yield from _listen(name, setup)
 
 
-def _wifi_link(spec: Spec, patient: Patient) -> Iterator[Finding]:
+def _wifi_link(spec: Spec, setup: Setup) -> Iterator[Finding]:
     name = spec.target
     with blaming(spec.text):
         _, wanted = _WIFI[spec.kind](spec)
@@ -83,9 +83,9 @@ def _wifi_link(spec: Spec, patient: Patient) -> Iterator[Finding]:
         yield machine.owner(name)
         if facts.setting.mode != wanted.mode:
             return
-        if facts.setting.bssid and facts.setting.frequency and patient.seconds:
+        if facts.setting.bssid and facts.setting.frequency and setup.seconds:
             adapter.scan(facts.setting.frequency)  # it ends while we listen
-        heard = list(_listen(name, patient))
+        heard = list(_listen(name, setup))
         yield from wifi.cell(adapter.cells(), wanted)
         yield from heard
 
@@ -96,18 +96,18 @@ def _privileges(name: str, *needed: str) -> Finding:
     return machine.privileges(*needed)
 
 
-def _listen(name: str, patient: Patient) -> Iterator[Finding]:
-    if not patient.seconds:
+def _listen(name: str, setup: Setup) -> Iterator[Finding]:
+    if not setup.seconds:
         return
     from roamcast_radio import capture  # only now: scapy takes seconds to load on a Pi
 
-    ciphers = patient.keys.ciphers() if patient.keys else []
-    is_open = patient.status is not None and not patient.status["keys"]
+    ciphers = setup.keys.ciphers() if setup.keys else []
+    is_open = setup.status is not None and not setup.status["keys"]
     sealed = True if ciphers else False if is_open else None
     # Without the privileges, or a raised interface, the node's counters must do.
     with suppress(Refused), capture.Listener(name) as listener:
-        print(f"listening on {name} for {patient.seconds:g} s", file=sys.stderr)
-        records = (capture.decode(each, ciphers) for each in listener.packets(patient.seconds))
+        print(f"listening on {name} for {setup.seconds:g} s", file=sys.stderr)
+        records = (capture.decode(each, ciphers) for each in listener.packets(setup.seconds))
         yield from neighbours.overheard(filter(None, records), sealed)
 
 

@@ -1,4 +1,4 @@
-"""Brings a system to a wanted set of files, and keeps what is needed to take that back.
+"""Brings a system to a wanted set of files, and stores what is needed to take that back.
 
 Everything new is first written beside its place, so a full or read-only card is left as it was.
 Then the record is put in place, and only then the rest: whatever an interruption leaves, another
@@ -114,7 +114,7 @@ class Changes:
             for path, entry in entries.items():
                 remove(drafts[path])
                 _write(drafts[path], entry)
-                _keep_owner(places[path], drafts[path])
+                _copy_owner(places[path], drafts[path])
             os.sync()
         except BaseException:
             for draft in drafts.values():
@@ -154,7 +154,7 @@ def _write(path: Path, entry: Entry) -> None:
                 (path / name).write_bytes(data)
 
 
-def _keep_owner(place: Path, draft: Path) -> None:
+def _copy_owner(place: Path, draft: Path) -> None:
     """A node that runs must still be able to read its key, which the Pi gave to it at boot."""
     with suppress(FileNotFoundError):
         old = place.lstat()

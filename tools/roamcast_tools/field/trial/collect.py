@@ -28,23 +28,23 @@ _WITHOUT_TRIAL = ("missing", "not of this trial")
 _OWNER = re.compile(rb'\{"v": ?\d+, ?"node": ?(0|[1-9]\d{0,9}),')
 
 
-def choose(shelf: record.Shelf, out: Path, name: str | None) -> Record:
+def choose(store: record.RecordStore, out: Path, name: str | None) -> Record:
     """The trial that was named, else the one that `out` holds, else the latest."""
     begun = (
         trial_record.read(out / trial_record.NAME) if (out / trial_record.NAME).is_file() else None
     )
     if begun:
-        if not record.is_called(begun, name):
+        if not record.has_name(begun, name):
             raise Refused(f"{out} holds trial {begun['name']!r}: choose another --out")
-        fresh = shelf.get(begun["id"])
+        fresh = store.get(begun["id"])
         return fresh | {"nodes": fresh["nodes"] | begun["nodes"]} if fresh else begun
     if any(os.path.lexists(out / each) for each in ("nodes", "tracks", _GATEWAY)):
         raise Refused(f"{out} holds something other than a trial: choose another --out")
-    if not (kept := shelf.latest(name)):
+    if not (stored := store.latest(name)):
         trial = f"trial {name!r}" if name else "a trial"
         remedy = "collect as the user who started it, with the same --state"
-        raise Refused(f"{shelf.folder} has no record of {trial}: {remedy}")
-    return kept
+        raise Refused(f"{store.folder} has no record of {trial}: {remedy}")
+    return stored
 
 
 class Collection:
@@ -78,17 +78,19 @@ class Collection:
         """Through SQLite, since the gateway may be writing."""
         if not (state / _GATEWAY).is_file():
             return
-        kept, draft = self._out / _GATEWAY, self._out / f".{_GATEWAY}.new"
+        stored, draft = self._out / _GATEWAY, self._out / f".{_GATEWAY}.new"
         try:
             with database.reading(state / _GATEWAY) as live:
                 database.check(live, state / _GATEWAY)  # a backup would copy the damage
-                if self._events_in(live) < self._events_kept():
-                    self._say(f"{kept} is kept: it has more of this trial than the gateway now")
+                if self._events_in(live) < self._events_copied():
+                    self._say(
+                        f"{stored} is unchanged: it has more of this trial than the gateway now"
+                    )
                     return
                 with database.explained(draft), closing(sqlite3.connect(draft)) as copy:
                     live.backup(copy)
                     copy.execute("PRAGMA journal_mode = DELETE")  # one file, which reads anywhere
-            draft.replace(kept)
+            draft.replace(stored)
         except (Refused, OSError) as error:
             self._failed("the gateway", error)
         finally:
@@ -144,9 +146,9 @@ class Collection:
         if copies:
             source.remove([trial_mark(copy.name, trial) for copy in copies])
 
-    def _events_kept(self) -> int:
-        with suppress(Refused), database.reading(self._out / _GATEWAY) as kept:
-            return self._events_in(kept)
+    def _events_copied(self) -> int:
+        with suppress(Refused), database.reading(self._out / _GATEWAY) as stored:
+            return self._events_in(stored)
         return 0
 
     def _events_in(self, db: sqlite3.Connection) -> int:

@@ -38,17 +38,17 @@ class Coordinator:
         self._leaves = {node for node, entry in roster.items() if entry.leaf}
         self._wait = wait
         self._say = say
-        self._shelf = record.Shelf(Path(client.state))
+        self._store = record.RecordStore(Path(client.state))
 
     def start(self, plan: Plan, force: bool) -> Outcome:
         if running := self._progress():
             raise Refused(f"trial {running['name']!r} is running: `roamcast trial stop` ends it")
         if asleep := self._leaves.intersection(plan.subscribers):
             raise Refused(f"node {min(asleep)} is a leaf, so it can't be a --subscriber")
-        self._shelf.prepare()
+        self._store.prepare()
         self._say("checking the nodes")
         expected = dict.fromkeys(plan.subscribers) | self._expected(None)
-        answers = rollcall.call(self._client, expected, self._wait, plan.stacks)
+        answers = rollcall.take(self._client, expected, self._wait, plan.stacks)
         nodes = dict.fromkeys(answers) | expected
         plan.check_rate(len(nodes))
         checked = self._outcome(nodes, answers, lambda answer: obstacle(plan, answer), "ready")
@@ -69,16 +69,16 @@ class Coordinator:
 
     def status(self) -> Outcome:
         trial = self._progress().get("id")
-        kept = self._shelf.get(trial) if trial else None
-        mark = kept["marks"][-1]["id"] if kept and kept["marks"] else None
+        stored = self._store.get(trial) if trial else None
+        mark = stored["marks"][-1]["id"] if stored and stored["marks"] else None
 
         def trouble(answer: Answer) -> str | None:
             if answer.get("trial") != trial:
                 return "in another trial" if "trial" in answer else "not following"
             return None if mark in (None, *answer["marks"]) else "lacks the last mark"
 
-        nodes = self._expected(kept)
-        answers = rollcall.call(self._client, nodes, self._wait)
+        nodes = self._expected(stored)
+        answers = rollcall.take(self._client, nodes, self._wait)
         return self._outcome(nodes, answers, trouble, "following" if trial else "idle")
 
     def mark(self, text: str) -> Outcome:
@@ -88,36 +88,36 @@ class Coordinator:
             raise Refused("no trial is running on this node")
         serial = self._client.post(MARK, cbor.encode(text), _MARK_MS)
         mark = {"id": serial, "elapsed": running["elapsed_ms"], "text": text}
-        if kept := self._shelf.get(running["id"]):
-            self._shelf.put(kept | {"marks": [*kept["marks"], mark]})
+        if stored := self._store.get(running["id"]):
+            self._store.put(stored | {"marks": [*stored["marks"], mark]})
         return mark
 
     def stop(self) -> Outcome:
         """Also when this node knows of no trial, for others may."""
         running = self._progress()
         try:
-            kept = self._shelf.get(running["id"]) if running else None
+            stored = self._store.get(running["id"]) if running else None
         except Refused as error:
-            kept = None
+            stored = None
             self._say(str(error))
         stopped = record.now_ms()
         self._client.post(PLAN, b"", 0)
         try:
             self._say("waiting for the nodes to confirm")
-            outcome = self._confirm_stop(self._expected(kept))
+            outcome = self._confirm_stop(self._expected(stored))
             if outcome["trial"]:  # overridden, as in `start`
                 self._client.post(PLAN, b"", 0)
-                outcome = self._confirm_stop(self._expected(kept))
+                outcome = self._confirm_stop(self._expected(stored))
         finally:  # also after Ctrl-C; and last, so that a full disk can't keep a trial running
-            if kept:
-                self._shelf.put(kept | {"stopped": stopped})
+            if stored:
+                self._store.put(stored | {"stopped": stopped})
         if not outcome["ok"]:
             self._say("the other nodes stop when they meet one that has, or when the plan ends")
         return outcome
 
     def _spread(self, plan: Plan, nodes: Names) -> Outcome:
         trial = self._client.post(PLAN, plan.encode(nodes), plan.seconds * 1000)
-        self._shelf.put(record.new(plan, trial, nodes, self._roster))
+        self._store.put(record.new(plan, trial, nodes, self._roster))
         self._say(f"started {plan.name}; waiting for the nodes to confirm")
         return self._confirm(
             nodes,
@@ -132,16 +132,18 @@ class Coordinator:
     def _progress(self) -> dict[str, Any]:
         return dict(self._client.status()["trial"])
 
-    def _expected(self, kept: trial_record.Record | None) -> Names:
+    def _expected(self, stored: trial_record.Record | None) -> Names:
         """Those of the roster and of the trial's record, which remembers their names."""
         names = (
-            {int(node): each.get("name") for node, each in kept["nodes"].items()} if kept else {}
+            {int(node): each.get("name") for node, each in stored["nodes"].items()}
+            if stored
+            else {}
         )
         names |= {node: entry.name or names.get(node) for node, entry in self._roster.items()}
         return {node: name for node, name in names.items() if node not in self._leaves}
 
     def _confirm(self, nodes: Names, trouble: Callable[[Answer], str | None], good: str) -> Outcome:
-        answers = rollcall.call(self._client, nodes, self._wait, settled=lambda a: not trouble(a))
+        answers = rollcall.take(self._client, nodes, self._wait, settled=lambda a: not trouble(a))
         return self._outcome(nodes, answers, trouble, good)
 
     def _outcome(

@@ -44,7 +44,7 @@ def describe(entry: Entry) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def is_called(record: Record, name: str | None) -> bool:
+def has_name(record: Record, name: str | None) -> bool:
     """Two trials may share a name, so an id serves too. None stands for any."""
     return name in (None, record["name"], str(record["id"]))
 
@@ -56,7 +56,7 @@ def state_before_sudo() -> Path | None:
     return None
 
 
-class Shelf:
+class RecordStore:
     """The records of the trials that were started through one node."""
 
     def __init__(self, state: Path) -> None:
@@ -70,7 +70,7 @@ class Shelf:
             self._folders.append(theirs / "trials")
 
     def prepare(self) -> None:
-        """Finds out before a trial starts whether its record can be kept."""
+        """Finds out before a trial starts whether its record can be stored."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             write_whole(self.folder / ".probe", [bytes(4096)])
@@ -91,7 +91,7 @@ class Shelf:
 
     def latest(self, name: str | None = None) -> Record | None:
         records = filter(None, map(self.get, sorted(self.ids(), reverse=True)))
-        return next((record for record in records if is_called(record, name)), None)
+        return next((record for record in records if has_name(record, name)), None)
 
     def _path(self, trial: int) -> Path:
         paths = [folder / f"{trial}.json" for folder in self._folders]

@@ -21,25 +21,25 @@ _FIELDS = {
     "room": int,
     "broadcast": bool,
 }
-_TRAVEL_MS = 4000  # for a call to cross ten hops
+_TRAVEL_MS = 4000  # for a roll call to cross ten hops
 _MS_PER_COPY = 12  # of an answer, so that answers take about a quarter of the channel
 _ROUTED_COPIES = 8
 _WHOLE_MTU = 400  # bytes: below this, an answer goes in fragments
 
 
-def call(
+def take(
     client: Client,
     expected: Collection[int],
     wait: float,
     stacks: Sequence[str] = (),
     settled: Callable[[Answer], bool] = lambda _: True,
 ) -> dict[int, Answer]:
-    """Each node's latest answer, once all are `settled` or no new call may start after `wait` s.
+    """Each node's latest answer, once all are `settled` or no new round may start after `wait` s.
 
     The nodes that an answer names as peers are waited for too, so no roster is needed.
     """
     answers: dict[int, Answer] = {}
-    calls: set[int] = set()
+    rounds: set[int] = set()
     known = {*expected, client.status()["id"]}
 
     def missing() -> list[int]:
@@ -47,27 +47,27 @@ def call(
 
     end = time.monotonic() + wait
     subscription = client.subscribe("roamcast = 'trial'")
-    while missing() and (not calls or time.monotonic() < end):
-        named = missing() if calls else []  # at first everybody, for there may be strangers
+    while missing() and (not rounds or time.monotonic() < end):
+        named = missing() if rounds else []  # at first everybody, for there may be strangers
         spread = _spread(len(named or known), len(known), client.status())
-        spread = spread if expected or calls else max(spread, 2000)
+        spread = spread if expected or rounds else max(spread, 2000)
         body = cbor.encode([spread, named, stacks])
         body = body if len(body) <= BODY_BYTES else cbor.encode([spread, [], stacks])
-        calls.add(client.post(CALL, body, spread + _TRAVEL_MS))
+        rounds.add(client.post(CALL, body, spread + _TRAVEL_MS))
         over = time.monotonic() + (spread + _TRAVEL_MS) / 1000
         while missing() and (event := subscription.get(max(0, over - time.monotonic()))):
-            if _is_answer(event.attrs) and event.attrs["call"] in calls:
+            if _is_answer(event.attrs) and event.attrs["call"] in rounds:
                 answers[event.source] = event.attrs
                 known |= {event.source, *event.attrs["peers"]}
     client.unsubscribe(subscription)
     return answers
 
 
-def _spread(called: int, nodes: int, status: dict[str, Any]) -> int:
+def _spread(asked: int, nodes: int, status: dict[str, Any]) -> int:
     copies = min(nodes, _ROUTED_COPIES) if status["stack"] == "adaptive" else nodes
     if status["radios"][0]["mtu"] < _WHOLE_MTU:
         copies *= REPAIR
-    return min(500 + called * copies * _MS_PER_COPY, 120_000)
+    return min(500 + asked * copies * _MS_PER_COPY, 120_000)
 
 
 def _is_answer(attrs: Answer) -> bool:

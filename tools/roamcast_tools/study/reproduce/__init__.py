@@ -1,10 +1,10 @@
-"""The papers' experiments. Each is a module here with a table of `TRIALS` and their `claims`."""
+"""The papers' experiments. Each is a module here with a table of `CASES` and their `claims`."""
 
 from collections.abc import Callable
 from importlib import import_module
 
 from roamcast.errors import Refused
-from roamcast_tools.study.reproduce.experiment import Claim, run_trials
+from roamcast_tools.study.reproduce.experiment import Claim, run_cases
 
 EXPERIMENTS = (
     "semiprobabilistic",
@@ -22,8 +22,8 @@ __all__ = ["EXPERIMENTS", "Claim", "reproduce"]
 def reproduce(
     name: str, seed: int = 1, progress: Callable[[int, int], None] = lambda done, total: None
 ) -> list[Claim]:
-    """Runs an experiment's trials, one on each core, and judges the paper's claims by them."""
+    """Runs an experiment's cases, one on each core, and judges the paper's claims by them."""
     if seed not in _SEEDS:
         raise Refused(f"the seed must be from 0 to {_SEEDS[-1]:,}, not {seed}")
     experiment = import_module(f"{__name__}.{name.replace('-', '_')}")
-    return list(experiment.claims(run_trials(experiment.TRIALS, seed, progress)))
+    return list(experiment.claims(run_cases(experiment.CASES, seed, progress)))

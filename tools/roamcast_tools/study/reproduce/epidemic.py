@@ -1,14 +1,14 @@
 """Costa and Migliavacca, "Epidemic Algorithms for Reliability in Mobile Content-Based Routing"
 (2002), section 6.2.1: a tree of 100 nodes whose links lose 10% or 5% of all frames.
 
-Their load of 5,000 events a second is too slow to simulate at will. Each trial has less, and keeps
+Their load of 5,000 events a second is too slow to simulate at will. Each case has less, and keeps
 what decides an event's fate: how long it stays cached, and how many rounds concern it meanwhile.
 """
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from roamcast_tools.study.reproduce.experiment import Claim, Result, Trial
+from roamcast_tools.study.reproduce.experiment import Case, Claim, Result
 
 SCENARIO = Path(__file__).with_suffix(".toml")
 
@@ -18,11 +18,11 @@ _SOURCE_SHARE = 0.3
 _RETENTION = 4000  # ms: what their cache of 1,500 events comes to under their load
 
 
-def plain(loss: float) -> Trial:
-    return Trial(SCENARIO, {"wire.loss": loss, "workload.rate": 500, "duration": 2, "drain": 1})
+def plain(loss: float) -> Case:
+    return Case(SCENARIO, {"wire.loss": loss, "workload.rate": 500, "duration": 2, "drain": 1})
 
 
-def push(loss: float, retries: int = 3, seconds: float = 2) -> Trial:
+def push(loss: float, retries: int = 3, seconds: float = 2) -> Case:
     """A digest lists all that is cached for its pattern, so the load doesn't matter."""
     settings = {
         "wire.loss": loss,
@@ -35,10 +35,10 @@ def push(loss: float, retries: int = 3, seconds: float = 2) -> Trial:
         "stack.slowdown": 0,
         "stack.retries": retries,
     }
-    return Trial(SCENARIO, settings)
+    return Case(SCENARIO, settings)
 
 
-def pull_source(loss: float, publishers: float = 0.1, seconds: float = 1) -> Trial:
+def pull_source(loss: float, publishers: float = 0.1, seconds: float = 1) -> Case:
     """A loss shows only with the source's next event, so fewer nodes publish, at the full rate.
 
     Source rounds are thinned in step, or each source would get more of them than in the thesis.
@@ -55,11 +55,11 @@ def pull_source(loss: float, publishers: float = 0.1, seconds: float = 1) -> Tri
         "stack.source_share": source_rounds / (pull_rounds + source_rounds),
         "stack.retention": _RETENTION,
     }
-    return Trial(SCENARIO, settings, counted=seconds)
+    return Case(SCENARIO, settings, counted=seconds)
 
 
 # The longest come first, so that the cores finish together.
-TRIALS = {
+CASES = {
     ("pull-source", 0.1): pull_source(0.1),
     ("pull-source", 0.05): pull_source(0.05),
     ("push", 0.1): push(0.1),

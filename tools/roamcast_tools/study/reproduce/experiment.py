@@ -1,4 +1,4 @@
-"""What an experiment is made of: trials to run, and claims to judge by their results."""
+"""What an experiment is made of: cases to run, and claims to judge by their results."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ class Runnable(Protocol):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Case:
     """A scenario, with settings as `--set` takes them."""
 
     scenario: str | Path
@@ -65,8 +65,8 @@ class Claim:
         return above and (self.high is None or self.measured <= self.high)
 
 
-def run_trials(
-    trials: Mapping[Key, Runnable], seed: int, progress: Callable[[int, int], None]
+def run_cases(
+    cases: Mapping[Key, Runnable], seed: int, progress: Callable[[int, int], None]
 ) -> dict[Key, Result]:
-    results = run_all([partial(trial.run, seed) for trial in trials.values()], progress)
-    return dict(zip(trials, results, strict=True))
+    results = run_all([partial(case.run, seed) for case in cases.values()], progress)
+    return dict(zip(cases, results, strict=True))

@@ -22,7 +22,7 @@ from roamcast_tools.scenario.chance import stream
 from roamcast_tools.scenario.plan import Action, Plan, Publish, Subscribe
 from roamcast_tools.sim.rewiring import Wiring
 from roamcast_tools.sim.simulation import Simulation
-from roamcast_tools.study.reproduce.experiment import Claim, Result, Trial
+from roamcast_tools.study.reproduce.experiment import Case, Claim, Result
 
 SCENARIO = Path(__file__).with_suffix(".toml")
 _TAGS = ("temp", "current", "fish")
@@ -119,7 +119,7 @@ class Run:
 
     def plan(self, seed: int) -> tuple[Plan, dict[int, Cells]]:
         settings = {"stack.filter_timeout": self.timeout, "duration": self.length / 1000}
-        plan = Trial(SCENARIO, settings).plan(seed)
+        plan = Case(SCENARIO, settings).plan(seed)
         nodes, known = [node.id for node in plan.nodes], expressions()
         random = stream(seed, "subscribers")
         texts = {id: random.choice(list(known)) for id in random.sample(nodes, self.subscribers)}
@@ -173,10 +173,10 @@ SUBSCRIBERS = (80, 40, 20, 10)
 TIMEOUTS = {"no timeout": _NEVER, "8 s timeout": 8000}
 
 # Figure 4.2 leaves out a warming period of 2 s, as the runs at a low rate do.
-TRIALS: dict[tuple[object, int], Run] = {
+CASES: dict[tuple[object, int], Run] = {
     size: Run(*size, period=500, length=7000, skip=2000) for size in SIZES
 }
-TRIALS |= {
+CASES |= {
     (name, subscribers): Run(3, subscribers, timeout=timeout)
     for subscribers in SUBSCRIBERS
     for name, timeout in TIMEOUTS.items()

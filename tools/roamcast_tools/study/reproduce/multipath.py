@@ -19,7 +19,7 @@ from roamcast_tools.scenario.underlay import Underlay
 from roamcast_tools.sim.forests import Pair, discover, grow
 from roamcast_tools.sim.rewiring import Wiring
 from roamcast_tools.study.reproduce import diversity
-from roamcast_tools.study.reproduce.experiment import Claim, Result, Runnable, Trial
+from roamcast_tools.study.reproduce.experiment import Case, Claim, Result, Runnable
 
 SCENARIO = Path(__file__).with_suffix(".toml")
 FORMS = ("landmark", "random", "nearest", "none")
@@ -94,9 +94,9 @@ MODELS: dict[str, TransitStub | TwoLevel] = {
 _PAPER = {"transit-stub": (0.37, 6.97, 0.8863), "two-level": (1.0, 13.49, 0.5388)}
 WHOLE = [(form, trees) for trees in (3, 1) for form in ("landmark", "none")]
 
-TRIALS: dict[object, Runnable] = {name: Overlays(model) for name, model in MODELS.items()}
-TRIALS |= {
-    (form, trees): Trial(SCENARIO, {"stack.discovery": form, "stack.trees": trees})
+CASES: dict[object, Runnable] = {name: Overlays(model) for name, model in MODELS.items()}
+CASES |= {
+    (form, trees): Case(SCENARIO, {"stack.discovery": form, "stack.trees": trees})
     for form, trees in WHOLE
 }
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _SMALL = 0.1  # a message without patterns
 
 
-class Scales:
+class OverheadMeter:
     def __init__(self) -> None:
         self.weights: defaultdict[str, float] = defaultdict(float)
         self._latest: dict[tuple[int, object], object] = {}

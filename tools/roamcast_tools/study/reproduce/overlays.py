@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from roamcast_tools.sim.light import LightNetwork
-from roamcast_tools.study.reproduce.experiment import Claim, Result, Runnable, Trial
+from roamcast_tools.study.reproduce.experiment import Case, Claim, Result, Runnable
 
 _REFRESH = 250_000  # ms between a node's exchanges of its Global cache
 _RATE = 2  # events a second: enough to sample delivery, which depends on the links and not the load
@@ -95,10 +95,10 @@ class Shapes:
         return degree
 
 
-def walk(nodes: int, rate: int = _RATE, seconds: int = 100, **stack: str) -> Trial:
+def walk(nodes: int, rate: int = _RATE, seconds: int = 100, **stack: str) -> Case:
     settings: dict[str, object] = {f"stack.{key}": value for key, value in stack.items()}
     settings |= {"topology.nodes": nodes, "radio.loss": 0, "workload.rate": rate}
-    return Trial("walk", settings | {"warmup": 20, "duration": seconds, "drain": 5})
+    return Case("walk", settings | {"warmup": 20, "duration": seconds, "drain": 5})
 
 
 SIZES = (100, 75, 50, 25, 10)  # the longest first, so that the cores finish together
@@ -109,12 +109,12 @@ REPAIRS = {
 }
 OTHERS = {"informed with push": REPAIRS["informed"] | {"recovery": "push"}, "flooding": _FLOOD}
 
-TRIALS: dict[tuple[str, int], Runnable] = {
+CASES: dict[tuple[str, int], Runnable] = {
     (name, nodes): walk(nodes, _RATE, 100, **stack)
     for nodes in SIZES
     for name, stack in (REPAIRS | OTHERS if nodes in (50, 100) else REPAIRS).items()
 }
-TRIALS |= {
+CASES |= {
     ("informed, busy", 50): walk(50, _BUSY_RATE, 40, **REPAIRS["informed"]),
     ("flooding, busy", 50): walk(50, _BUSY_RATE, 40, **_FLOOD),
     ("LSTree", 0): Catastrophes(),

@@ -16,8 +16,8 @@ from roamcast_tools.sim import Simulation
 from roamcast_tools.sim.clock import MS
 from roamcast_tools.sim.medium import Wires
 from roamcast_tools.sim.rewiring import Move, Wiring, replacements
-from roamcast_tools.study.reproduce.experiment import Claim, Result, Trial
-from roamcast_tools.study.reproduce.overhead import Scales
+from roamcast_tools.study.reproduce.experiment import Case, Claim, Result
+from roamcast_tools.study.reproduce.overhead import OverheadMeter
 
 SCENARIO = Path(__file__).with_suffix(".toml")
 
@@ -44,16 +44,16 @@ class _MovingWires(Wires):
 
     wiring: Wiring
     simulation: Simulation
-    scales: Scales | None = None
+    meter: OverheadMeter | None = None
 
     def hearers(self, node: int) -> Sequence[Hearer]:
         return [Hearer(peer, 1, None) for peer in sorted(self.wiring.peers[node])]
 
     def pull(self, node: int) -> tuple[bytes, object] | None:
         pulled = super().pull(node)
-        if pulled and self.scales:
+        if pulled and self.meter:
             ciphers = self.simulation.stations[node].node.shared.ciphers
-            self.scales.weigh(node, pulled[1], pulled[0], ciphers)
+            self.meter.weigh(node, pulled[1], pulled[0], ciphers)
         return pulled
 
 
@@ -71,19 +71,19 @@ class _Run:
 
     def run(self) -> Result:
         self.simulation.run_until(_MOVING.start)
-        self.wires.scales = scales = Scales()
+        self.wires.meter = meter = OverheadMeter()
         for at in self.times:
-            self.simulation.agenda.at(at * MS, self._break)
+            self.simulation.scheduler.at(at * MS, self._break)
         result = self.simulation.finish()
-        return result | {"weights": dict(scales.weights), "moves": len(self.times)}
+        return result | {"weights": dict(meter.weights), "moves": len(self.times)}
 
     def _break(self) -> None:
         move, repair = self.wiring.move(self.random, _DEGREE), self.random.randbytes(4)
         # The new wire is laid at once, so that its ends have met when the search is over.
         for a, b in (move.old, move.old[::-1], move.new, move.new[::-1]):
             self._tell(a, "remove_link", b, repair)
-        agenda = self.simulation.agenda
-        agenda.at(agenda.now + _SEARCH * MS, self._mend, move, repair)
+        scheduler = self.simulation.scheduler
+        scheduler.at(scheduler.now + _SEARCH * MS, self._mend, move, repair)
 
     def _mend(self, move: Move, repair: bytes) -> None:
         for a, b in (move.new, move.new[::-1]):
@@ -95,10 +95,10 @@ class _Run:
         for node, replacement in replacements(repair, move.head, move.tail, handles):
             self._tell(node, "replace_link", replacement)
 
-    def _tell(self, node: int, call: str, *arguments: Any) -> None:
+    def _tell(self, node: int, method: str, *arguments: Any) -> None:
         station = self.simulation.stations[node]
         station.node.advance(station.now())
-        getattr(station.node.stacks[0].overlay, call)(*arguments)
+        getattr(station.node.stacks[0].overlay, method)(*arguments)
         station.settle()
 
 
@@ -113,9 +113,9 @@ class Moves:
 
     def run(self, seed: int) -> Result:
         router, options = REPAIRS[self.repair]
-        trial = Trial(SCENARIO, {"stack.router": router, "topology.nodes": self.nodes, **options})
+        case = Case(SCENARIO, {"stack.router": router, "topology.nodes": self.nodes, **options})
         seeds = range(seed * self.runs, (seed + 1) * self.runs)
-        results = [_Run(trial.plan(each), self.rate).run() for each in seeds]
+        results = [_Run(case.plan(each), self.rate).run() for each in seeds]
         moves, wanted, delivered = (
             sum(result[key] for result in results) for key in ("moves", "wanted", "delivered")
         )
@@ -126,8 +126,8 @@ class Moves:
         return {"cost": sum(weights.values()), "weights": weights, "delivery": delivered / wanted}
 
 
-TRIALS = {(repair, 3): Moves(repair) for repair in REPAIRS}
-TRIALS |= {(repair, 30): Moves(repair, 30, runs=1) for repair in list(REPAIRS)[:-1]}
+CASES = {(repair, 3): Moves(repair) for repair in REPAIRS}
+CASES |= {(repair, 30): Moves(repair, 30, runs=1) for repair in list(REPAIRS)[:-1]}
 
 
 def claims(results: Mapping[tuple[str, int], Result]) -> Iterator[Claim]:

@@ -6,7 +6,7 @@ These are the claims about their static network of 300 nodes, the shipped scenar
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from roamcast_tools.study.reproduce.experiment import Claim, Result, Trial
+from roamcast_tools.study.reproduce.experiment import Case, Claim, Result
 
 
 class Setting(NamedTuple):
@@ -18,7 +18,7 @@ class Setting(NamedTuple):
         return f"degree {self.degree}, threshold {self.threshold:g}, horizon {self.horizon}"
 
 
-def trial(setting: Setting, events: int) -> Trial:
+def case(setting: Setting, events: int) -> Case:
     """The wires lose nothing and have no limit, so the rate only sets the size of the sample."""
     settings = {
         "topology.degree": setting.degree,
@@ -30,7 +30,7 @@ def trial(setting: Setting, events: int) -> Trial:
         "duration": 1,
         "drain": 1,
     }
-    return Trial("regular", settings)
+    return Case("regular", settings)
 
 
 # A walk with a fanout of one is cheap and its length varies widely, so those get more events.
@@ -48,7 +48,7 @@ _EVENTS = {
     Setting(11, 0.2, 1): 60,
     Setting(11, 0.2, 2): 60,
 }
-TRIALS = {setting: trial(setting, events) for setting, events in _EVENTS.items()}
+CASES = {setting: case(setting, events) for setting, events in _EVENTS.items()}
 
 
 def claims(results: Mapping[Setting, Result]) -> Iterator[Claim]:

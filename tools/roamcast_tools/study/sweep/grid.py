@@ -35,21 +35,21 @@ def lay_out(scenario: str, vary: Sequence[str], seeds: int, fixed: Sequence[str]
     if runs > MAX_RUNS:
         raise Refused(f"the grid has {runs:,} runs, and the limit is {MAX_RUNS:,}")
     code = digest(repr(shipped_code()).encode())
-    shelf = _Shelf()
+    cache = _FileCache()
     tasks = {}
     for point in product(*axes.values()):
         varied = [f"{key}={value}" for key, value in zip(axes, point, strict=True)]
         checked = _check(scenario, fixed, varied)
-        main = shelf.add(checked.path)
-        named = tuple((key, tuple(map(shelf.add, paths))) for key, paths in _files(checked))
+        main = cache.add(checked.path)
+        named = tuple((key, tuple(map(cache.add, paths))) for key, paths in _files(checked))
         tasks[point] = [
             Task(code, main, (*fixed, *varied, f"seed={seed}"), named)
             for seed in range(checked.settings.seed, checked.settings.seed + seeds)
         ]
-    return Grid(list(axes), tasks, shelf.files)
+    return Grid(list(axes), tasks, cache.files)
 
 
-class _Shelf:
+class _FileCache:
     """Each file is read once, so editing it during a sweep changes nothing."""
 
     def __init__(self) -> None:

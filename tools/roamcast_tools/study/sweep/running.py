@@ -1,4 +1,4 @@
-"""Runs the tasks that have no result yet, and keeps each result as soon as it arrives."""
+"""Runs the tasks that have no result yet, and saves each result as soon as it arrives."""
 
 import json
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -37,7 +37,7 @@ def complete(
             closing(_run(spark.sparkContext, missing, grid.files)) as finished,
         ):
             for task, result in finished:
-                _keep(folder, task, result)
+                _save(folder, task, result)
                 results[task] = result
                 progress(f"{len(results):,} of {len(tasks):,}: {' '.join(task.overrides)}")
     return {point: [results[task] for task in seeds] for point, seeds in grid.tasks.items()}
@@ -78,6 +78,6 @@ def _recall(folder: Path, task: Task) -> Result | None:
     return result if isinstance(result, dict) and result.get("v") == RESULT_VERSION else None
 
 
-def _keep(folder: Path, task: Task, result: Result) -> None:
+def _save(folder: Path, task: Task, result: Result) -> None:
     text = json.dumps(result | {"overrides": task.overrides}, indent=2)
     (folder / f"{task.id}.json").write_text(text + "\n", encoding="utf-8")

@@ -12,7 +12,7 @@ from pathlib import Path
 from roamcast_tools.common import extras
 from roamcast_tools.emulate.options import Options
 from roamcast_tools.scenario.plan import Plan
-from roamcast_tools.scenario.values import Roster
+from roamcast_tools.scenario.values import Selector
 from roamcast_tools.traces.track import Point
 
 POSITION, ROSTER, GATEWAY_FILES = "position.txt", "roster.toml", "gateway."
@@ -26,7 +26,7 @@ def check(plan: Plan, options: Options) -> None:
         return
     if find_spec("fastapi") is None:
         raise extras.missing("fastapi", "gateway")
-    Roster({node.id: node for node in plan.nodes}).select((_host(plan, options),))
+    Selector({node.id: node for node in plan.nodes}).select((_host(plan, options),))
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def gateway(plan: Plan, out: Path, options: Options) -> Iterator[None]:
         yield
     finally:
         process.terminate()
-        with suppress(subprocess.TimeoutExpired):  # Then the keeper kills it.
+        with suppress(subprocess.TimeoutExpired):  # Then the supervisor kills it.
             process.wait(_STOPPING_SECONDS)
 
 

@@ -15,17 +15,17 @@ from roamcast.errors import Refused
 from roamcast_host.keys import new_key
 from roamcast_host.protocol import Message
 from roamcast_tools.common.terminal import Progress, say
-from roamcast_tools.emulate import control, showing
+from roamcast_tools.emulate import control, live_page
 from roamcast_tools.emulate.actor import Actor
 from roamcast_tools.emulate.clock import Clock
 from roamcast_tools.emulate.daemon import Daemon
 from roamcast_tools.emulate.frames import Frames
-from roamcast_tools.emulate.keeper import Keep
 from roamcast_tools.emulate.load import CpuMeter, Load
 from roamcast_tools.emulate.medium import Medium
 from roamcast_tools.emulate.options import Options
 from roamcast_tools.emulate.program import Program, unfinished
 from roamcast_tools.emulate.remote import Remote
+from roamcast_tools.emulate.supervisor import Supervision
 from roamcast_tools.emulate.world import STEP_MS, World, steps
 from roamcast_tools.observe import Observer, Run
 from roamcast_tools.scenario.limits import MAX_SECONDS
@@ -37,13 +37,15 @@ _POSITIONS_EVERY_MS = 1000
 _SHORTEST_METERING_MS = 10_000  # In less, the commands' start-up would pass for overload.
 
 
-class Performance:
-    def __init__(self, plan: Plan, out: Path, options: Options, medium: Medium, keep: Keep) -> None:
+class EmulationRun:
+    def __init__(
+        self, plan: Plan, out: Path, options: Options, medium: Medium, supervision: Supervision
+    ) -> None:
         self._plan = plan
         self._out = out
         self._options = options
         self._medium = medium
-        self._keep = keep
+        self._supervision = supervision
         self._end = MAX_SECONDS * 1000 if options.stay else plan.end
         period = (plan.measure_from, plan.measure_until, self._end)
         self._observer = Observer(Run(plan.name, plan.stack, plan.seed, "emulate", *period), out)
@@ -57,7 +59,7 @@ class Performance:
         key = new_key()
         self._frames = Frames(medium, key, options.capture)
         self._actors = self._cast(key)
-        showing.write_roster(plan, out, options)
+        live_page.write_roster(plan, out, options)
 
     def run(self) -> dict[str, Any]:
         with closing(self._frames):
@@ -85,7 +87,7 @@ class Performance:
         actors = {}
         for node in self._plan.nodes:
             state = self._out / "nodes" / str(node.id)
-            daemon = Daemon(node, state, key, self._medium, showing.flags(state, self._options))
+            daemon = Daemon(node, state, key, self._medium, live_page.flags(state, self._options))
             program = Program(self._plan, node, state, self._medium, niceness)
             actor = Actor(node, parts[node.id], daemon, program, self._clock, self._observer)
             actors[node.id] = actor
@@ -94,9 +96,9 @@ class Performance:
     async def _play(self) -> dict[str, list[int]] | None:
         """What was left of the nodes' commands; None if the run was stopped before it began."""
         actors = self._actors.values()
-        for stop in self._keep.stops:
+        for stop in self._supervision.stops:
             asyncio.get_running_loop().add_reader(stop, self._stop)
-        listener = control.listen(self._keep.folder, self._out)
+        listener = control.listen(self._supervision.folder, self._out)
         await self._medium.connect(self._world.hearing(0))
         self._show_positions(0)
         await self._start_nodes()
@@ -123,7 +125,7 @@ class Performance:
         return programs
 
     def _stop(self) -> None:
-        for stop in self._keep.stops:
+        for stop in self._supervision.stops:
             asyncio.get_running_loop().remove_reader(stop)
         self._clock.stopped.set()
 
@@ -198,7 +200,7 @@ class Performance:
     def _show_positions(self, at: int) -> None:
         if self._options.gateway:
             for node, place in self._world.positions(at).items():
-                showing.write_position(self._actors[node].daemon.state, place)
+                live_page.write_position(self._actors[node].daemon.state, place)
 
     def _report_frames(self) -> None:
         self._frames.collect()

@@ -1,8 +1,8 @@
 """Runs a function in a process whose every trace is gone when it ends, however that comes about.
 
-    caller --fork--> keeper --fork--> worker (runs the function)
+    caller --fork--> supervisor --fork--> worker (runs the function)
 
-The keeper has a session of its own, so no signal for the caller reaches it. It knows the run's
+The supervisor has a session of its own, so no signal for the caller reaches it. It knows the run's
 processes in two ways: as its descendants, since on Linux it adopts their orphans, and by a mark in
 their environment, which also finds what `roamcast exec` started, and orphans on other systems.
 """
@@ -34,27 +34,27 @@ _POLL_SECONDS = 0.05
 _Result = TypeVar("_Result")
 
 
-class Keep(NamedTuple):
+class Supervision(NamedTuple):
     folder: Path
     """Private and temporary. Its path is also the value of the mark."""
     stops: Sequence[int]
     """The function should wind up once any of these descriptors is readable."""
 
 
-def kept(function: Callable[[Keep], _Result], stops: Sequence[int] = ()) -> _Result:
+def supervised(function: Callable[[Supervision], _Result], stops: Sequence[int] = ()) -> _Result:
     """Returns or raises what `function` does. Ctrl-C asks it to stop, and a second one kills it."""
     flush_output()
     stop, running = os.pipe()
     reading, writing = os.pipe()
     with ExitStack() as forking, open(reading, "rb") as pipe, open(running, "wb") as lifeline:
         forking.enter_context(deferred())
-        if (keeper := os.fork()) == 0:
+        if (supervisor := os.fork()) == 0:
             with open(writing, "wb") as answer, last_act(answer):
                 pipe.close()
                 lifeline.close()
                 os.setsid()
                 forking.close()
-                _keep(function, [stop, *stops], answer)
+                _supervise(function, [stop, *stops], answer)
         os.close(stop)
         os.close(writing)
         try:
@@ -62,12 +62,12 @@ def kept(function: Callable[[Keep], _Result], stops: Sequence[int] = ()) -> _Res
                 forking.close()
                 select.select([pipe], [], [])
             lifeline.close()
-            result: _Result = read_result(pipe.read())  # The keeper closes it last of all.
+            result: _Result = read_result(pipe.read())  # The supervisor closes it last of all.
         except KeyboardInterrupt:
-            os.kill(keeper, signal.SIGTERM)
+            os.kill(supervisor, signal.SIGTERM)
             raise
         finally:
-            os.waitpid(keeper, 0)
+            os.waitpid(supervisor, 0)
     return result
 
 
@@ -80,17 +80,19 @@ def marked(mark: str) -> Iterator[tuple[psutil.Process, dict[str, str]]]:
                 yield process, environment
 
 
-def _keep(function: Callable[[Keep], object], stops: list[int], answer: BinaryIO) -> None:
+def _supervise(
+    function: Callable[[Supervision], object], stops: list[int], answer: BinaryIO
+) -> None:
     if sys.platform == "linux":
         adopt_orphans()
     folder = os.environ[MARK] = tempfile.mkdtemp(prefix=FOLDER_PREFIX)
     try:
         if (worker := os.fork()) == 0:
             with last_act(answer):
-                write_result(answer, function(Keep(Path(folder), stops)))
+                write_result(answer, function(Supervision(Path(folder), stops)))
         _wait(worker, stops)
     finally:
-        _sweep(folder)
+        _kill_all(folder)
         shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -109,7 +111,7 @@ def _wait(worker: int, stops: list[int]) -> None:
             stops, deadline = [], min(deadline, time.monotonic() + _WINDING_UP_SECONDS)
 
 
-def _sweep(mark: str) -> None:
+def _kill_all(mark: str) -> None:
     # A hang-up first, so that a shell can leave its terminal in order.
     how, began = signal.SIGHUP, time.monotonic()
     while time.monotonic() < began + _WINDING_UP_SECONDS:

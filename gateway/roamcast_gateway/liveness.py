@@ -11,7 +11,7 @@ _UNKNOWN_SECONDS = 3600
 
 
 @dataclass
-class Pulse:
+class Liveness:
     heard_ms: int
     """When its newest event was published."""
     report_ms: int
@@ -22,7 +22,7 @@ class Pulse:
     woke_ms: int = 0
     """When it last came back after about as long as it had stated."""
 
-    def beat(self, time_ms: int) -> None:
+    def hear(self, time_ms: int) -> None:
         if time_ms - self.report_ms >= _REPORT_MS:
             gap = (time_ms - self.report_ms) / 1000
             self.gaps = [*self.gaps, gap][-_GAPS:]
@@ -43,13 +43,13 @@ class Pulse:
             return sorted(self.gaps, reverse=True)[outages], "observed"
         return None, None
 
-    def patience(self) -> float:
+    def timeout(self) -> float:
         """The seconds of silence that still count as alive."""
         interval, _ = self.interval()
         return _MISSED_REPORTS * interval + _SLACK_SECONDS if interval else _UNKNOWN_SECONDS
 
     def silent(self, now_ms: int) -> bool:
-        return now_ms - self.heard_ms > self.patience() * 1000
+        return now_ms - self.heard_ms > self.timeout() * 1000
 
     def _sleeps(self) -> bool:
         """Whether it seems to send telemetry only in short wakes."""
