@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
-from unicodedata import category
 
 from roamcast.errors import Refused
+from roamcast_host.text import is_plain
 from roamcast_host.toml import read_toml
 
 VERSION = 1
@@ -14,8 +14,6 @@ MAX_NODES = 4096
 _NAME_LENGTH = 64
 # Never a leading dash, which ssh would take for an option.
 _SSH = re.compile(r"(ssh://)?\w[\w.@:%\[\]-]*", re.ASCII)
-# With the line separators, and the marks that reverse the direction of what follows.
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class Entry(NamedTuple):
@@ -90,12 +88,6 @@ def _as_typed(name: str) -> str:
     return re.sub(r"\s", " ", name)
 
 
-def _is_plain(text: str) -> bool:
-    """Whether there is something to see, and nothing that a terminal or a page would obey."""
-    seen = any(category(each) not in ("Zs", "Cf") for each in text)
-    return seen and not _CONTROL.search(text)
-
-
 def _node_id(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,10}", text) or int(text) >= 2**32:
         raise Refused("an id is a whole number from 0 to 4294967295")
@@ -114,7 +106,7 @@ def _entry(fields: Any) -> Entry:
         elif key == "leaf":
             if type(value) is not bool:
                 raise Refused("leaf must be true or false")
-        elif not isinstance(value, str) or not _is_plain(value):
+        elif not isinstance(value, str) or not is_plain(value):
             raise Refused(f"{key} must be text, without control characters")
     entry = Entry(**fields)
     if (entry.lat is None) != (entry.lon is None):

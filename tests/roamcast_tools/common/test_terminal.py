@@ -1,4 +1,5 @@
 import io
+import json
 import sys
 
 import pytest
@@ -48,3 +49,16 @@ def test_a_dumb_terminal_gets_no_escapes(monkeypatch):
 )
 def test_a_table_shows_any_value_and_no_control_character(rows, lines):
     assert table(rows) == lines
+
+
+@pytest.mark.parametrize("name", ["pré\xa0nord", "👩\u200d🌾"])
+def test_a_name_that_a_roster_allows_is_shown_as_it_is(name):
+    assert terminal.printable(name) == name
+    assert table([[name]]) == [name]
+
+
+@pytest.mark.parametrize("control", ["\x1b", "\x9b", "\u2028", "\u202e", "\udcff"])
+def test_what_a_terminal_would_obey_or_cannot_encode_is_escaped(control):
+    assert terminal.printable(control).isascii()
+    assert terminal.printable(control).isprintable()
+    assert table([[control]]) == [json.dumps(control)]

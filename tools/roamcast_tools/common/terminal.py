@@ -8,6 +8,8 @@ import time
 from collections.abc import Sequence
 from typing import Any, Self
 
+from roamcast_host.text import CONTROL
+
 _REDRAW_SECONDS = 0.2
 _LINE_SECONDS = 10
 _ERASE_LINE = "\r\033[K"
@@ -82,11 +84,11 @@ def headed(records: Sequence[dict[str, Any]]) -> list[list[object]]:
 
 
 def printable(text: str) -> str:
-    """Spells out control characters, so that text from elsewhere can't command the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    """Escapes control characters, so that text from elsewhere can't command the terminal."""
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _cell(value: object) -> str:
     if value is None:
         return "-"
-    return value if isinstance(value, str) and value.isprintable() else json.dumps(value)
+    return value if isinstance(value, str) and not CONTROL.search(value) else json.dumps(value)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from roamcast_host.text import is_plain
 from roamcast_tools.common import extras
 from roamcast_tools.emulate.options import Options
 from roamcast_tools.scenario.plan import Plan
@@ -67,7 +68,7 @@ def write_roster(plan: Plan, out: Path, options: Options) -> None:
         fields = (
             f"{key} = {json.dumps(text, ensure_ascii=False)}"
             for key, text in (("name", name), ("state", state))
-            if text.isprintable()  # as a roster requires
+            if is_plain(text)  # as a roster requires
         )
         lines.append(f"{node.id} = {{ {', '.join(fields)} }}")
     path = out / "nodes" / str(_host(plan, options)) / ROSTER
