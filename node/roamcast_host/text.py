@@ -1,26 +1,23 @@
 """People's text: how a file's bytes become it, and which of it is safe to show."""
 
-import codecs
-import json
 import re
 from unicodedata import category
 
 # With the line separators, the marks that reverse the direction of what follows, and surrogates.
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start :].decode("cp1252", "replace"), len(error.object)
-
-
-codecs.register_error("windows-1252", _as_windows_1252)
+# Latin-1 is for noise on a serial line, as Windows-1252 leaves five bytes undefined.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 with its byte-order mark, or Windows-1252. Every line ends in a line feed."""
-    # Given three bytes, `json` goes by the mark alone: a serial capture may well start with NUL.
-    text = data.decode(json.detect_encoding(data[:3]), "windows-1252")
+    from charset_normalizer import from_bytes  # only here: a node may start without a file
+
+    # With no sample to score, the first encoding that fits wins. Scores misjudge "20°C" in UTF-8.
+    found = from_bytes(
+        data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    text = str(found[0])
     # Old Windows editors end a file with Ctrl-Z.
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 

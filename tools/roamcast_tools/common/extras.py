@@ -13,7 +13,7 @@ from roamcast.errors import Refused
 # Smallest first. `lab` also includes `emulator` and `boards`.
 MODULES = {
     "emulator": ("psutil",),
-    "boards": ("esptool", "mpremote", "mpy_cross"),
+    "boards": ("cbor2", "esptool", "mpremote", "mpy_cross"),
     "gateway": (
         "fastapi",
         "paho",
