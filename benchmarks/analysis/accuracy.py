@@ -19,8 +19,8 @@ from benchmarks.analysis import injection
 from benchmarks.analysis.injection import Known
 
 from roamcast_tools.analysis import replay
-from roamcast_tools.analysis.causes import CAUSES, UNKNOWN
 from roamcast_tools.analysis.finished import Finished
+from roamcast_tools.analysis.metrics.causes import CAUSES, UNKNOWN
 from roamcast_tools.analysis.pipeline import analyze
 from roamcast_tools.analysis.spark import session
 from roamcast_tools.scenario import Plan, build, load

@@ -2,7 +2,7 @@
 
 import pytest
 
-from roamcast_tools.analysis.causes import Journey, Miss, Verdict, Visit
+from roamcast_tools.analysis.metrics.causes import Journey, Miss, Verdict, Visit
 from roamcast_tools.analysis.metrics.graph import Graph
 
 T = 10_000

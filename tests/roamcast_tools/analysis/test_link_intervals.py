@@ -43,13 +43,13 @@ def replayed(links, unlogged=()):
     boots = {(n, "b"): {"level": "full"} for n in range(len(links) + 1) if n not in unlogged}
     report = SimpleNamespace(rows={"links": rows, "contacts": []}.get, boots=boots)
     played = {}
-    for spell in sorted(
+    for interval in sorted(
         link_intervals.measured(report, [Medium("radio", 250, 10**6, {"air"}, set())])
     ):
-        shares = played.setdefault((spell.sender, spell.receiver), [0] * LENGTH)
+        shares = played.setdefault((interval.sender, interval.receiver), [0] * LENGTH)
         for t in range(LENGTH):
-            if spell.start <= 1000 * t < spell.stop:
-                shares[t] = spell.delivery
+            if interval.start <= 1000 * t < interval.stop:
+                shares[t] = interval.delivery
     return played
 
 

@@ -11,6 +11,6 @@
 Each query is a `steps.step`, which takes DataFrames and gives one, and `metrics.flow` joins them.
 `explain` and `replay` read a `finished` report's tables, without Spark.
 
-Executors import `udfs`, `causes` and `metrics.graph`, and have only the standard library and our
-own code. So neither this file nor `metrics/__init__.py` imports anything.
+Executors import `udfs`, `metrics.causes` and `metrics.graph`, and have only the standard library
+and our own code. So neither this file nor `metrics/__init__.py` imports anything.
 """

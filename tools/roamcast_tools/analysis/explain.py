@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from roamcast.errors import Refused
 from roamcast.wire.event import LIFETIME
 from roamcast_host import jsonform
-from roamcast_tools.analysis import causes
 from roamcast_tools.analysis.finished import Finished
+from roamcast_tools.analysis.metrics import causes
 from roamcast_tools.analysis.metrics.graph import Contact, Graph, parted
 from roamcast_tools.analysis.report.figures import CAUSES, count, listed
 from roamcast_tools.analysis.schemas import Row, Rows

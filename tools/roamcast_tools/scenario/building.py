@@ -35,7 +35,9 @@ def _build(scenario: Scenario) -> Plan:
     with under("topology"):
         layout = settings.topology.layout(Setting(settings.seed, end / 1000, folder))
     links = _links(settings, layout)
-    for name in sorted({spell.link for spell in layout.spells or () if spell.link} - links.keys()):
+    for name in sorted(
+        {interval.link for interval in layout.intervals or () if interval.link} - links.keys()
+    ):
         raise Mistake(f"no link is named {name!r}; {nearest(name, links)}", "topology", "file")
     groups = _membership(settings.groups, layout.nodes)
     nodes = tuple(_node(settings, node, groups.get(node), links) for node in layout.nodes)
@@ -139,8 +141,10 @@ def _reception(
     settings: Settings, link: LinkSpec, nodes: Sequence[NodeSpec], layout: Layout, end: int
 ) -> Reception:
     medium = settings.media()[link.name]
-    if layout.spells is not None:
-        layout = replace(layout, spells=[s for s in layout.spells if s.link in (None, link.name)])
+    if layout.intervals is not None:
+        layout = replace(
+            layout, intervals=[s for s in layout.intervals if s.link in (None, link.name)]
+        )
     elif not isinstance(medium, Radio) and layout.graph is None and layout.contacts is None:
         raise Mistake("this topology has no wires: it needs a [radio] with a range", "topology")
     members = {node.id for node in nodes if link in node.links}

@@ -12,7 +12,7 @@ from roamcast_tools.traces.track import Track
 from .underlay import Underlay
 
 
-class Spell(NamedTuple):
+class LinkInterval(NamedTuple):
     """From `start` until before `stop`, the receiver hears a share of the sender's frames."""
 
     start: int
@@ -34,7 +34,7 @@ class Layout:
     graph: Mapping[tuple[int, int], Measurement] | None = None
     """Links by sender and receiver. A radio prefers `tracks`, where there are both."""
     contacts: Sequence[Contact] | None = None
-    spells: Sequence[Spell] | None = None
+    intervals: Sequence[LinkInterval] | None = None
     underlay: Underlay | None = None
 
 

@@ -10,7 +10,7 @@ from .chance import stream
 from .layout import Layout
 from .plan import LinkSpec
 from .reception import Bursty, Graph, PathLoss, Reception, Shadowed, Timetable
-from .recorded import Spells
+from .recorded import Intervals
 from .schema import Mistake, flag, key, number, table, whole
 from .values import metres, share
 
@@ -35,9 +35,11 @@ class _Medium:
     def _steady(
         self, layout: Layout, members: Set[int], end: int, salt: int, delivery: float
     ) -> Reception:
-        if layout.spells is not None:
-            spells = [each for each in layout.spells if members >= {each.sender, each.receiver}]
-            return Spells(spells, end, delivery)
+        if layout.intervals is not None:
+            intervals = [
+                each for each in layout.intervals if members >= {each.sender, each.receiver}
+            ]
+            return Intervals(intervals, end, delivery)
         if layout.contacts is not None:
             contacts = [each for each in layout.contacts if members >= {each.a, each.b}]
             return Timetable.of_list(contacts, end, delivery)

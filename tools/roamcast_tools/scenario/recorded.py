@@ -13,7 +13,7 @@ from roamcast_tools.traces.proximity import Contact, merged
 from roamcast_tools.traces.source import Source, read_sources
 from roamcast_tools.traces.table import Row, Table, find_table
 
-from .layout import Layout, Setting, Spell
+from .layout import Layout, LinkInterval, Setting
 from .limits import MAX_EVENTS
 from .plan import Hearer, Publish, Subscribe
 from .schema import Mistake, key, table, text, under, whole
@@ -44,14 +44,17 @@ class Measured:
             rows = find_table(source, {name: (name,) for name in LINK_COLUMNS}, needed)
             if rows is None:
                 raise source.refuse(None, f"there is no header like {','.join(LINK_COLUMNS)}")
-            spells = [_spell(rows, row) for row in rows.rows()]
-            if not spells:
+            intervals = [_interval(rows, row) for row in rows.rows()]
+            if not intervals:
                 raise source.refuse(None, "there are no links under the header")
-        nodes = {*self.ids, *(node for spell in spells for node in (spell.sender, spell.receiver))}
-        return Layout(sorted(nodes), spells=spells)
+        nodes = {
+            *self.ids,
+            *(node for interval in intervals for node in (interval.sender, interval.receiver)),
+        }
+        return Layout(sorted(nodes), intervals=intervals)
 
 
-def _spell(rows: Table, row: Row) -> Spell:
+def _interval(rows: Table, row: Row) -> LinkInterval:
     start, stop, delivery = (rows.number(row, name) for name in ("start", "stop", "delivery"))
     sender, receiver = rows.node_id(row, "sender"), rows.node_id(row, "receiver")
     for sound, rule in (
@@ -63,25 +66,29 @@ def _spell(rows: Table, row: Row) -> Spell:
             raise rows.source.refuse(row.line, rule)
     signal = round(rows.number(row, "signal")) if row.cells.get("signal") else None
     link = row.cells.get("link") or None
-    return Spell(milliseconds(start), milliseconds(stop), sender, receiver, link, delivery, signal)
+    return LinkInterval(
+        milliseconds(start), milliseconds(stop), sender, receiver, link, delivery, signal
+    )
 
 
-class Spells:
-    """Reception by a list of spells. Where two of a pair overlap, the later one holds."""
+class Intervals:
+    """Reception by a list of intervals. Where two of a pair overlap, the later one holds."""
 
-    def __init__(self, spells: Iterable[Spell], end: int, delivery: float) -> None:
+    def __init__(self, intervals: Iterable[LinkInterval], end: int, delivery: float) -> None:
         ways = defaultdict(list)
-        for spell in sorted(spells, key=lambda spell: spell.start):
-            ways[spell.sender, spell.receiver].append(spell)
+        for interval in sorted(intervals, key=lambda interval: interval.start):
+            ways[interval.sender, interval.receiver].append(interval)
         self._filed: dict[tuple[int, int], list[tuple[int, int, Hearer]]] = defaultdict(list)
         self._good: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
         for (sender, receiver), own in sorted(ways.items()):
-            for spell, later in zip(own, [*(each.start for each in own[1:]), end + 1], strict=True):
-                start, stop = spell.start, min(spell.stop, later, end + 1)
-                hearer = Hearer(receiver, spell.delivery * delivery, spell.signal)
+            for interval, later in zip(
+                own, [*(each.start for each in own[1:]), end + 1], strict=True
+            ):
+                start, stop = interval.start, min(interval.stop, later, end + 1)
+                hearer = Hearer(receiver, interval.delivery * delivery, interval.signal)
                 for window in range(start // _WINDOW_MS, math.ceil(stop / _WINDOW_MS)):
                     self._filed[sender, window].append((start, stop, hearer))
-                if spell.delivery >= 0.5:
+                if interval.delivery >= 0.5:
                     self._good[sender, receiver].append((start, stop))
         self._contacts = merged(sorted(self._both_ways()))
 

@@ -3,10 +3,9 @@
 from pyspark.sql import DataFrame
 
 from roamcast.wire.event import LIFETIME
-from roamcast_tools.analysis import causes
-from roamcast_tools.analysis.causes import NO_LOG, PARTITIONED, SUBSCRIBER_DOWN
 from roamcast_tools.analysis.logs.frame_ids import sender_boot
-from roamcast_tools.analysis.metrics import graph
+from roamcast_tools.analysis.metrics import causes, graph
+from roamcast_tools.analysis.metrics.causes import NO_LOG, PARTITIONED, SUBSCRIBER_DOWN
 from roamcast_tools.analysis.metrics.links import bucket, contacts_by_bucket
 from roamcast_tools.analysis.metrics.places import with_distance
 from roamcast_tools.analysis.steps import register, step

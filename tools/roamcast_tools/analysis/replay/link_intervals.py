@@ -13,7 +13,7 @@ from roamcast_tools.analysis.finished import Finished
 from roamcast_tools.analysis.replay.media import Medium
 from roamcast_tools.analysis.replay.shares import Sample, Shares
 from roamcast_tools.analysis.schemas import Row, Rows
-from roamcast_tools.scenario.layout import Spell
+from roamcast_tools.scenario.layout import LinkInterval
 
 _ENOUGH_FRAMES = 30  # for a share to say more about the link than about chance
 _REACH_MS = 30_000  # by which a contact may outlast the frames heard one way: a beacon's interval
@@ -45,7 +45,7 @@ class _Heard(NamedTuple):
     stop: int
 
 
-def measured(report: Finished, media: list[Medium]) -> Iterator[Spell]:
+def measured(report: Finished, media: list[Medium]) -> Iterator[LinkInterval]:
     streams = _streams(report, media)
     samples: dict[str, list[Sample]] = defaultdict(list)
     for stream, rows in streams.items():
@@ -147,7 +147,7 @@ def _apart(contacts: Iterable[_Heard]) -> Iterator[_Heard]:
         yield heard._replace(start=max(heard.start, free))
 
 
-def _intervals(heard: _Heard, shares: Shares) -> Iterator[Spell]:
+def _intervals(heard: _Heard, shares: Shares) -> Iterator[LinkInterval]:
     """The signal is followed from one row to the next, and the share with it."""
     stream, start = heard.stream, heard.start
     known = [row for row in heard.rows if row["signal"] is not None]
@@ -164,7 +164,7 @@ def _intervals(heard: _Heard, shares: Shares) -> Iterator[Spell]:
         for steady, group in groupby(steps, partial(quality, shares.departure(piece))):
             alike = list(group)
             way = stream.sender, stream.receiver, stream.medium
-            yield Spell(alike[0][0], alike[-1][1], *way, *steady)
+            yield LinkInterval(alike[0][0], alike[-1][1], *way, *steady)
         start = max(start, until)
 
 

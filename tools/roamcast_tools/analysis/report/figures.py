@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from roamcast_tools.analysis import causes
+from roamcast_tools.analysis.metrics import causes
 from roamcast_tools.analysis.summary.findings import Findings
 
 UNKNOWN = "n/a"

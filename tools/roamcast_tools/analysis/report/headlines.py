@@ -5,7 +5,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from roamcast_tools.analysis import causes
+from roamcast_tools.analysis.metrics import causes
 from roamcast_tools.analysis.report import comparison, figures
 from roamcast_tools.analysis.report.figures import CAUSES, count, percent
 from roamcast_tools.analysis.summary.findings import Column, Findings

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
 
-from roamcast_tools.analysis.causes import CAUSES
 from roamcast_tools.analysis.logs.ingest import Ingested
+from roamcast_tools.analysis.metrics.causes import CAUSES
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.steps import collect
 from roamcast_tools.analysis.summary import aggregates, quality, topology

@@ -2,8 +2,8 @@
 
 from statistics import median
 
-from roamcast_tools.analysis.causes import NO_LOG
 from roamcast_tools.analysis.logs.ingest import Ingested
+from roamcast_tools.analysis.metrics.causes import NO_LOG
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.timing.timeline import Timeline
 from roamcast_tools.analysis.timing.trials import Plan

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from roamcast.wire.frame import airtime_us
-from roamcast_tools.analysis.causes import CAUSES
+from roamcast_tools.analysis.metrics.causes import CAUSES
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.summary import intervals
 from roamcast_tools.analysis.summary.aggregates import BLOCKS
