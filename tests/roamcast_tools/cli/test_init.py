@@ -46,7 +46,7 @@ def test_nothing_is_replaced_or_written_through_a_link(tmp_path, capsys):
     assert main(["init", str(tmp_path)]) == 0
     assert contents(tmp_path).keys() == starter.FILES.keys() - {"node.toml"}
     assert (tmp_path / "app.py").read_text() == "mine"
-    assert re.findall(r"kept +(\S+)", capsys.readouterr().out) == ["node.toml", "app.py"]
+    assert re.findall(r"left +(\S+)", capsys.readouterr().out) == ["node.toml", "app.py"]
 
 
 def test_a_full_disk_leaves_no_part_to_be_kept_next_time(tmp_path, monkeypatch, capsys):

@@ -83,7 +83,7 @@ def staged(tmp_path, monkeypatch):
         answer.update(trial=5)
         return 5
 
-    monkeypatch.setattr(rollcall, "call", lambda *_, **__: {1: answer})
+    monkeypatch.setattr(rollcall, "take", lambda *_, **__: {1: answer})
     client = SimpleNamespace(state=tmp_path, status=lambda: {"trial": trial}, post=post)
     roster = {1: Entry(), 2: Entry(), 4: Entry(leaf=True)}
     return Coordinator(client, roster, 0, said.append), said
@@ -113,7 +113,7 @@ def test_a_stop_is_recorded_even_if_the_wait_is_interrupted(staged, tmp_path, mo
     coordinator, _ = staged
     coordinator.start(Plan(name="orchard", stacks=("flood",)), force=True)
     monkeypatch.setattr(control, "LINGER", 0)
-    monkeypatch.setattr(rollcall, "call", Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(rollcall, "take", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         coordinator.stop()
     assert RecordStore(tmp_path).latest()["stopped"]
@@ -126,7 +126,7 @@ def test_a_plan_prevails_over_an_old_order_from_a_clock_that_was_ahead(machine, 
         return {}
 
     ahead = int(time.time()) + 10**6
-    monkeypatch.setattr(rollcall, "call", until_overridden_or_ahead)
+    monkeypatch.setattr(rollcall, "take", until_overridden_or_ahead)
     first, second = machine.pair(["--open"], ["--open"])
     second.kill()
     with closing(Store(second.state / "state")) as store:
