@@ -6,11 +6,14 @@ import json
 import os
 import re
 from collections import Counter
+from contextlib import closing
 
 import pyarrow.parquet
 import pytest
 
 from roamcast.errors import Refused
+from roamcast_gateway.store import Store
+from roamcast_host.protocol import Event
 from roamcast_tools.analysis.logs.ingest import ingest
 from roamcast_tools.analysis.logs.parsing import _PLAIN_FRAME, frames
 from roamcast_tools.analysis.logs.runs import find_runs
@@ -152,3 +155,14 @@ def test_unusable_logs_are_refused_and_the_last_report_stays(spark, tmp_path, te
         analyze([tmp_path], out)
     assert sorted(path.name for path in out.iterdir()) == [".roamcast-report", "index.html"]
     assert (out / "index.html").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(("bound", "anchor"), [(False, "gateway"), (True, "none")])
+def test_a_time_that_is_only_a_bound_anchors_no_clock(spark, tmp_path, bound, anchor):
+    (logs := tmp_path / "logs").mkdir()
+    (logs / "1.jsonl").write_text("".join(published(1)))
+    with closing(Store(logs / "gateway.db")) as store:
+        store.add([(Event("1-0", 1, 0, {"v": 1}, age_bound=bound), 1_800_000_000_000)])
+    [run] = analyze([str(logs)], str(tmp_path / "report"))
+    assert run.summary["quality"]["gateway_events"] == 1
+    assert run.summary["clocks"]["anchor"] == anchor

@@ -51,7 +51,9 @@ FRAME_COLUMNS = list(dict.fromkeys(("file", "repeats", *records.HEAD, *records.T
 SCHEMAS = {
     "records": columns("file string, repeats string") | NODE_FIELDS,
     "truth": columns("file string") | TRUTH_FIELDS,
-    "gateway": columns("event string, source long, wall long, age long, attrs string"),
+    "gateway": columns(
+        "event string, source long, wall long, age long, attrs string, time_bound boolean"
+    ),
     "names": columns("node long, name string"),
     "boots": columns("""
         node long, boot string, start long, stop long, logged_from long, logged_until long,

@@ -130,6 +130,7 @@ def _gateway_events(run: Run) -> Iterator[Row]:
                             "wall": event.time_ms,
                             "age": event.delay_ms,
                             "attrs": dumps(event.attrs),
+                            "time_bound": event.time_bound,
                         }
             except Refused as error:
                 raise Refused(f"{error}; move it away to analyse the logs without it") from None

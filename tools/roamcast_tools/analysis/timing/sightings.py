@@ -61,7 +61,8 @@ _READINGS = """
           FROM records WHERE type = 'clock'
           UNION ALL
           SELECT node, boot, 'gateway', t, gateway.wall
-          FROM records JOIN gateway USING (event) WHERE type = 'publish' AND gateway.age < 1000)
+          FROM records JOIN gateway USING (event)
+          WHERE type = 'publish' AND gateway.age < 1000 AND NOT gateway.time_bound)
     JOIN spans USING (node, boot) WHERE wall IS NOT NULL
     GROUP BY node, boot, source, t div width"""
 
