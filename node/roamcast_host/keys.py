@@ -104,7 +104,9 @@ def read_keys(path: str | Path) -> Keys:
     lines = [(number, text) for number, line in numbered if (text := line.split("#")[0].strip())]
     header = _HEADER_LINE.fullmatch(lines[0][1]) if lines else None
     if not header:
-        raise Refused(f"{path} doesn't start with '{HEADER}': make one with `roamcast keygen`")
+        raise Refused(
+            f"{path} doesn't start with '{HEADER}': make a key file with `roamcast keygen`"
+        )
     refuse_newer(path, int(header[1]), VERSION)
     keys: dict[str, bytes] = {}
     for number, text in lines[1:]:
