@@ -40,6 +40,12 @@ def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def free_bytes(folder: Path) -> int:
+    """Not `shutil.disk_usage`, since shutil loads two compressors into every node."""
+    disk = os.statvfs(folder)
+    return disk.f_bavail * disk.f_frsize
+
+
 def refuse_exposed(path: Path, what: str) -> None:
     """For a secret. Its group may read it, which is how a service is given one."""
     try:

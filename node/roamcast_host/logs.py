@@ -8,12 +8,12 @@ Empty files beside them are marks, which outlive the process and need no room on
 
 import os
 import re
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from roamcast.records import STANDING
+from roamcast_host.files import free_bytes
 from roamcast_host.jsonform import dumps
 
 _NAME = re.compile(r"(\d{8,})-[0-9a-f]+\.jsonl")
@@ -90,7 +90,7 @@ class LogFiles:
         """About how many more records fit before the disk is full or the newest are removed."""
         allowed = (self._files - 1) * self._file_bytes
         try:
-            free = shutil.disk_usage(self._folder.parent).free
+            free = free_bytes(self._folder.parent)
         except OSError:
             return 0
         return min(allowed, free) // _RECORD_BYTES

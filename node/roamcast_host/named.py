@@ -10,7 +10,6 @@ then written as the name of an empty file, which takes no room.
 
 import logging
 import re
-import shutil
 from collections import OrderedDict
 from contextlib import suppress
 from itertools import islice
@@ -22,6 +21,7 @@ from roamcast.services.subscriptions import Delivery
 from roamcast.wire.event import LIFETIME
 from roamcast.wire.origin import key_of
 from roamcast_host import moments
+from roamcast_host.files import free_bytes
 from roamcast_host.hold import Hold
 from roamcast_host.jsonform import dumps, parse
 from roamcast_host.moments import Moment
@@ -263,7 +263,7 @@ class Names:
     def make_room(self) -> None:
         if self._room < MOST_BYTES and self._size() > self._room // 2:
             # The state file grows to twice its content, and is then written anew beside itself.
-            free = shutil.disk_usage(self._folder).free
+            free = free_bytes(self._folder)
             self._room = max(self._room, min(free // 2, MOST_BYTES))
         while self._size() > self._room:
             largest = max(self._named.values(), key=lambda named: named.hold.live.size)
