@@ -23,6 +23,7 @@ PINS = ROOT / "constraints.txt"
 MICROPYTHON_HOME = ROOT / ".tools" / "micropython"
 MICROPYTHON = MICROPYTHON_HOME / "bin" / "micropython"
 MICROPYTHON_PIN = "micropython=1.29.0"
+MICROPYTHON_32 = ROOT / ".tools" / "armhf" / "micropython32"
 GUEST = ROOT / ".tools" / "guest"
 WHEELS = ROOT / ".tools" / "wheels"
 OLDEST_MICROPYTHON = (1, 28)
@@ -50,6 +51,7 @@ PROGRAMS = [
     Program("mosquitto", "mosquitto", tests_only=True),
     Program("mosquitto_sub", "mosquitto-clients", tests_only=True),
     Program("json_pp", "perl", tests_only=True),  # for a client that is not Python
+    Program("qemu-arm", "qemu-user", tests_only=True),  # alone, it registers no binfmt handler
     Program("qemu-system-x86_64", "qemu-system-x86", tests_only=True),
     Program("ssh", "openssh-client", tests_only=True),
     Program("systemd-analyze", "systemd", tests_only=True),
@@ -213,6 +215,17 @@ def prepare_micropython():
     raise Unprepared(f"found no MicroPython {oldest} or later; put its Unix port on PATH")
 
 
+def prepare_micropython_32():
+    """Only the heap's tests need it, so the others go ahead without: those skip, or fail in CI."""
+    if MICROPYTHON_32.exists() or not find("apt-get"):
+        return
+    say("unpacking Debian 13's 32-bit MicroPython into .tools, for measuring a board's heap")
+    try:
+        run(sys.executable, ROOT / "scripts" / "arm_micropython.py", MICROPYTHON_32.parent)
+    except Unprepared as error:
+        say(f"{error}; the heap's tests can't run")
+
+
 def prepare_guest():
     # The guest runs this machine's Python, so it has to be of this machine's kind.
     if platform.machine() == "x86_64" and find("apt-get") and not (GUEST / "vmlinuz").exists():
@@ -227,6 +240,7 @@ def main(goal):
     prepare_environment(goal)
     if goal == "test":
         prepare_micropython()
+        prepare_micropython_32()
         prepare_guest()
 
 

@@ -2,13 +2,30 @@
 
 import importlib.util
 import os
+import platform
 import shutil
+import subprocess
 
 import pytest
 
 from needs import ROOT
 
 JAVA_17 = """echo 'openjdk version "17.0.15"' >&2"""
+APT_GET = """
+for word; do case "$word" in
+    --option=Dir::Cache=*) folder=${word##*=} ;;
+    indextargets) /bin/cat "$PATH/sources" ;;
+    update) /usr/bin/tee -a "$PATH/calls" < "$folder/sources.list" | /bin/grep -q good/ || exit ;;
+    --download-only) : > "$folder/archives/micropython.deb" ;;
+esac; done
+"""
+
+
+def load(script):
+    spec = importlib.util.spec_from_file_location(script, ROOT / f"scripts/{script}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 class Machine:
@@ -39,9 +56,7 @@ def machine(tmp_path, monkeypatch):
 
 @pytest.fixture
 def prepare(machine):
-    spec = importlib.util.spec_from_file_location("prepare", ROOT / "scripts/prepare.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = load("prepare")
     module.find = shutil.which  # without the real sbin
     module.can_make_environments = lambda: True
     return module
@@ -79,3 +94,49 @@ def test_the_demo_installs_no_program_that_only_tests_need(prepare):
     prepare.PROGRAMS.append(browser)
     assert browser in prepare.missing_programs("test")
     assert prepare.missing_programs("demo") == []
+
+
+@pytest.fixture
+def arm(machine, monkeypatch):
+    """scripts/arm_micropython.py on Debian 12. Only the mirror named `good` has the package."""
+    release = {"VERSION_CODENAME": "bookworm"}
+    monkeypatch.setattr(platform, "freedesktop_os_release", lambda: release)
+    machine.install("apt-get", APT_GET)
+    machine.install("dpkg-deb", '/bin/mkdir -p "$3"')
+    machine.install("qemu-arm")
+    return load("arm_micropython")
+
+
+def sources(machine, *lines):
+    (machine.folder / "sources").write_text("".join(line + "\n" for line in lines))
+
+
+def test_the_32_bit_interpreter_comes_signed_from_the_first_mirror_that_has_it(machine, arm):
+    others = ["bookworm-security main file:/security/", "bookworm stable file:/vendor/"]
+    sources(machine, *others, *["bookworm main file:/bad/"] * 2, "bookworm main file:/good/")
+    home = machine.folder / "tools/armhf"
+    arm.fetch(home)
+    assert machine.calls("deb ") == [
+        f"deb [signed-by={arm.KEYRING}] file:/{name}/ trixie main" for name in ("bad", "good")
+    ]
+    assert list(home.parent.iterdir()) == [home]
+    subprocess.check_call([home / "micropython32", "-c", "pass"])
+    assert machine.calls("qemu-arm")[-1] == f"qemu-arm -L {home} {home}/usr/bin/micropython -c pass"
+
+
+@pytest.mark.parametrize(("mirror", "qemu"), [("bad", "exit 0"), ("good", "exit 1")])
+def test_a_32_bit_interpreter_that_is_not_had_or_does_not_run_leaves_nothing(
+    machine, arm, mirror, qemu
+):
+    sources(machine, f"bookworm main file:/{mirror}/")
+    machine.install("qemu-arm", qemu)
+    with pytest.raises((SystemExit, subprocess.CalledProcessError)):
+        arm.fetch(machine.folder / "tools/armhf")
+    assert list((machine.folder / "tools").iterdir()) == []
+
+
+def test_the_set_up_goes_on_without_a_32_bit_interpreter(machine, prepare, capfd):
+    prepare.MICROPYTHON_32 = machine.folder / "tools/armhf/micropython32"
+    prepare.prepare_micropython_32()
+    said = capfd.readouterr().err
+    assert "none of apt's sources" in said and "the heap's tests can't run" in said

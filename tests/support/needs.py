@@ -28,8 +28,8 @@ def shared_data(relative):
 
 def tool(name):
     """The path of a program, as text. Those that `make test` installed come first."""
-    folders = [ROOT / ".venv/bin", ROOT / ".tools/micropython/bin", *os.get_exec_path()]
-    folders += ["/usr/sbin", "/sbin"]  # nft and ip are there, off an ordinary user's PATH
+    folders = [ROOT / ".venv/bin", ROOT / ".tools/micropython/bin", ROOT / ".tools/armhf"]
+    folders += [*os.get_exec_path(), "/usr/sbin", "/sbin"]  # nft and ip are off a user's PATH
     path = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     if path is None:
         absent(f"{name} is not installed; `make setup` installs it")
