@@ -35,7 +35,7 @@ bench: setup  ## measure every target, one benchmark at a time; takes about two 
 	$(BIN)/python benchmarks/farm.py --seeds 1 2
 	$(BIN)/python -m benchmarks.analysis.accuracy
 	$(BIN)/python -m benchmarks.analysis.scale
-	$(BIN)/python -m benchmarks.heap crowd --heap 256
+	$(BIN)/python -m benchmarks.heap
 
 setup:  ## install all that the tests need
 	@$(PYTHON) scripts/prepare.py test

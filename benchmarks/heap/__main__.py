@@ -1,4 +1,7 @@
-"""Runs the default image in a crowd, and fails unless it lasts with the load's tables full.
+"""Runs the default image under a load, on a 32-bit MicroPython.
+
+With a load, prints JSON, and fails unless the board lasts with that load's tables full. With none,
+prints a table of all the loads against their targets.
 
 python -m benchmarks.heap crowd --heap 256
 """
@@ -12,22 +15,56 @@ from pathlib import Path
 
 from roamcast_tools.field.image import build
 
-from .crowd import LOADS
-from .process import Failed
-from .run import run
+from .process import MICROPYTHON, Failed
+from .run import LOADS, run
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("load", choices=LOADS)
-parser.add_argument("--frames", type=int, default=100_000)
-parser.add_argument("--heap", type=int, default=160, metavar="KB")
-parser.add_argument("--in-place", action="store_true", help="run the code from a ROMFS")
-args = parser.parse_args()
+AMPLE_KB = 320
+FLAT = 1024  # bytes by which the peak may differ by chance
 
-with tempfile.TemporaryDirectory() as image:
-    build(Path(image))
+
+def fits(image, name, frames, in_place):
     try:
-        outcome = run(Path(image), args.load, args.frames, args.heap, args.in_place)
+        return run(image, name, frames, LOADS[name].target_kb, in_place).leaves_room()
     except Failed as failure:
-        sys.exit(f"the board stopped:\n{failure}")
-print(json.dumps(asdict(outcome)))
-sys.exit(not outcome.full)
+        if "MemoryError" not in str(failure):
+            raise
+        return False
+
+
+def print_table(image, frames, heap_kb, in_place):
+    print("| Load | KiB in use | Flat | Target, KiB | Runs there, with 8 KiB left |")
+    print("|---|---|---|---|---|")
+    for name, load in LOADS.items():
+        outcome = run(image, name, frames, heap_kb, in_place)
+        used = f"{outcome.most_used / 1024:.0f}" + ("" if outcome.full else ", tables not full")
+        flat = f"{'yes' if outcome.growth <= FLAT else 'no'}, {outcome.growth:+} bytes"
+        met = "yes" if fits(image, name, frames, in_place) else "no"
+        print(f"| `{name}` | {used} | {flat} | {load.target_kb} | {met} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("load", nargs="?", choices=LOADS)
+    parser.add_argument("--frames", type=int, default=100_000)
+    parser.add_argument("--heap", type=int, default=AMPLE_KB, metavar="KB")
+    parser.add_argument("--in-place", action="store_true", help="run the code from a ROMFS")
+    args = parser.parse_args()
+    if args.frames < 1 or args.heap < 1:
+        parser.error("--frames and --heap must be at least 1")
+    if not MICROPYTHON.exists():
+        parser.error(f"{MICROPYTHON} is missing; `make setup` installs it on Debian")
+
+    with tempfile.TemporaryDirectory() as folder:
+        build(image := Path(folder))
+        try:
+            if not args.load:
+                return print_table(image, args.frames, args.heap, args.in_place)
+            outcome = run(image, args.load, args.frames, args.heap, args.in_place)
+        except Failed as failure:
+            sys.exit(f"the board stopped:\n{failure}")
+    print(json.dumps(asdict(outcome)))
+    sys.exit(not outcome.full)
+
+
+if __name__ == "__main__":
+    main()

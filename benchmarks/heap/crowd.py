@@ -1,79 +1,52 @@
 """A crowd around one board, which sends what it takes to fill each of the board's tables.
 
-Events and filters are those of the `crowd` scenario. Nobody ever acknowledges the board, which is
-the worst case for it: every event that it is given stays in custody, and is sent again and again.
+Events and filters are those of the `crowd` scenario.
 """
 
-import random
 import struct
 
 from roamcast.filters import parse
-from roamcast.limits import PROFILES
 from roamcast.wire import cbor, frame, kinds
 from roamcast.wire.event import Event
-from roamcast_host.keys import Cipher
 
-LIMITS = PROFILES["board"]
-LOADS = ("few", "crowd", "all")
+from .neighbours import LIMITS, Neighbours
+
 FEW = 4
 _WANTED, _ORDERS, _THEIRS = 0, 1, 100  # patterns: two of the app's subscriptions; everybody else's
 _ROOM = 250 - frame.OVERHEAD - 3
 
 
-class Crowd:
+class Crowd(Neighbours):
     """Under the load "few" it has four nodes, and sends no bursts. "crowd" fills the tables that
-    the scenario uses, and "all" adds kept events and the largest events, in fragments.
+    the scenario uses and asks for telemetry. "all" fills those, kept events, and the transfers of
+    the largest events.
     """
 
-    def __init__(self, board, key, load):
-        self.board = board
-        self.load = load
-        self.ciphers = [Cipher(key)]
-        self.dice = random.Random(1)
+    def __init__(self, board, load):
         count = FEW if load == "few" else LIMITS.publishers + 40
-        origins = [struct.pack(">I", 100 + n) + self.dice.randbytes(8) for n in range(count)]
-        self.origins = origins
+        super().__init__(board, count)
+        origins = self.origins
+        self.load = load
         self.peers = origins[: LIMITS.neighbours]
         self.subscribers = [origin[4:8] for origin in origins[: 12 + LIMITS.subscribers]]
         self.subscribers = self.subscribers[-LIMITS.subscribers :]  # half of them neighbours
-        self.counters = dict.fromkeys(origins, 0)
-        self.frames = self.events = self.rounds = 0
+        self.events = 0
         self.recent = []  # short keys
         self.kept = b""  # the origin of the board's kept events
-        while not board.sent:
-            board.hear(b"", 100)
-            board.catch_up()
-        self._listen()
         for stranger in origins[LIMITS.neighbours :][-LIMITS.strangers :]:  # they never answer
             self.say(stranger, [(kinds.HELLO, b"\x20")])
 
-    def _listen(self):
-        self.board.catch_up()
-        for sealed in self.board.sent:
-            _, self.stack, origin, self.heard, body = frame.unseal(sealed, self.ciphers)
-            self.tag = origin[4:8]
-            for kind, payload in frame.split(body):
-                if kind == kinds.EVENT and Event.decode(payload, 0).slots[3]:
-                    self.kept = frame.carried(kind, payload)[:12]
-        self.board.sent.clear()
+    def overhear(self, kind, payload):
+        if kind == kinds.EVENT and Event.decode(payload, 0).slots[3]:
+            self.kept = frame.carried(kind, payload)[:12]
 
-    def say(self, origin, messages, after=10, count=False):
-        self.counters[origin] += 1
-        body = frame.pack(messages)
-        sealed = frame.seal(0, self.stack, origin, self.counters[origin], body, self.ciphers)
-        self.board.hear(sealed, after, count)
-        self.frames += 1
-
-    def round(self):
-        """About three seconds, which end with the tables at their fullest."""
-        self.rounds += 1
-        self.say(self.peers[0], [(kinds.HEARD, struct.pack(">4sIBB", self.tag, 0, 0x80, 255))])
-        self.board.hear(b"", 50)
-        self._listen()  # to learn a counter of the board's that is fresh enough for a proof
+    def traffic(self):
         for peer in self.peers:
             self._beacon(peer)
+        if self.load == "crowd":
+            self.watch()
         for _ in range(70):
-            event = self._event()
+            event = self._event(self.dice.randrange(49))
             for sender in self.dice.sample(self.peers, 3):
                 self.say(sender, [(kinds.EVENT, event)])
         if self.load == "all":
@@ -81,13 +54,9 @@ class Crowd:
             self._fill_transfers()
         if self.load != "few":
             self._squeeze()
-        self.say(self.peers[0], [(kinds.HELLO, b"\x20")], 1, count=True)
-        self.board.hear(b"", 700)
-        self._listen()
 
     def _beacon(self, peer):
-        proof = struct.pack(">4sIBB", self.tag, self.heard, 0x80, 255)
-        self.say(peer, [(kinds.HEARD, proof), (kinds.HELLO, b"\x20")])
+        self.greet(peer)
         routes = [self._route(tag, self.dice.randrange(4, 20)) for tag in self.subscribers]
         self.say(peer, [(kinds.ROUTES, b"".join(routes))])
         tag = self.subscribers[self.peers.index(peer) % len(self.subscribers)]

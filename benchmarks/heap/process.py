@@ -6,18 +6,23 @@ import shutil
 import subprocess
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import NamedTuple
 
 import mpy_cross
 from mpremote.romfs import make_romfs
 
+from roamcast_tools.field.boards.install import MAIN
+
 ROOT = Path(__file__).resolve().parents[2]
-MICROPYTHON = ROOT / ".tools/micropython/bin/micropython"
-# The caps, in the order in which the app counts their tables. Of several, it gives the emptiest.
+HERE = Path(__file__).parent
+MICROPYTHON = ROOT / ".tools/armhf/micropython32"
+KEY = bytes(range(16))
+# The caps, in the order in which a census counts their tables. Of several, it gives the emptiest.
 TABLES = (
     *("subscriptions", "publishers", "sources", "neighbours", "strangers", "subscribers"),
     *("offers", "custody", "cache", "queue", "transfers", "kept", "kept_bytes"),
 )
-_START = "import air; from roamcast_firmware.start import main; main()"
+_START = "import air, main"
 _PIPE = 30_000  # bytes that can surely be written without waiting
 
 
@@ -25,9 +30,21 @@ class Failed(Exception):
     """The board has stopped. The message is what it printed."""
 
 
+class Census(NamedTuple):
+    used: int  # bytes of heap, after a collection
+    free: int
+    reports: int  # of telemetry, so far
+    sizes: dict[str, int]  # of each table, by the name of its cap
+
+
+def bits(micropython):
+    script = "import struct; print(8 * struct.calcsize('P'))"
+    return int(subprocess.check_output([micropython, "-c", script]))
+
+
 class Board:
-    def __init__(self, image, folder, key, heap_kb, in_place, subscriptions, micropython):
-        _install(image, folder, key)
+    def __init__(self, image, folder, heap_kb, in_place, app, subscriptions, micropython):
+        _install(image, folder, app)
         if in_place:
             with redirect_stdout(None):
                 (folder / "lib.romfs").write_bytes(make_romfs(str(folder / "lib"), mpy_cross=False))
@@ -35,7 +52,8 @@ class Board:
             [micropython, "-X", f"heapsize={heap_kb}k", "-c", "import rom;" * in_place + _START],
             cwd=folder,
             env={
-                "MICROPYPATH": "/rom:" * in_place + ".frozen:lib",
+                "MICROPYPATH": "/rom:" * in_place + ".frozen:lib:.",
+                "PATH": os.environ["PATH"],
                 "SUBSCRIPTIONS": str(subscriptions),
             },
             stdin=subprocess.PIPE,
@@ -44,7 +62,7 @@ class Board:
         )
         self.now = 0
         self.sent = []
-        self.censuses = []  # the free bytes, and the size of each table by its cap
+        self.censuses = []
         self._script = b""
 
     def __enter__(self):
@@ -74,24 +92,27 @@ class Board:
                     break
                 case ["sent", frame]:
                     self.sent.append(bytes.fromhex(frame))
-                case ["census", free, *sizes]:
-                    self.censuses.append(
-                        (int(free), dict(zip(TABLES, map(int, sizes), strict=True)))
-                    )
+                case ["census", *words]:
+                    used, free, reports, *sizes = map(int, words)
+                    tables = dict(zip(TABLES, sizes, strict=True))
+                    self.censuses.append(Census(used, free, reports, tables))
                 case words if words[-1:] != ["up"]:
                     other.append(line.decode())
         raise Failed("".join(other))
 
 
-def _install(image, folder, key):
+def _install(image, folder, app):
+    """As `flash` does, with the image compiled and the app as source; then the stand-ins."""
     shutil.copytree(image, folder / "lib")
+    shutil.copyfile(HERE / "apps" / app, folder / "app.py")
+    (folder / "main.py").write_bytes(MAIN)
     for name in ("state", "log"):
         (folder / "node" / name).mkdir(parents=True)
     config = {"v": 1, "mode": "node", "id": 7, "channel": 1, "stack": "adaptive", "options": {}}
-    config |= {"keys": [key.hex()], "log": "brief", "log_kb": 256}
+    config |= {"keys": [KEY.hex()], "log": "brief", "log_kb": 256}
     (folder / "node/config.json").write_text(json.dumps(config))
     stand_ins = {path.stem: path for path in (ROOT / "tests/support/esp32").glob("*.py")}
-    stand_ins |= {path.stem: path for path in Path(__file__).with_name("board").glob("*.py")}
+    stand_ins |= {path.stem: path for path in HERE.glob("board/*.py")}
     for name, path in stand_ins.items():
         options = ("-X", "no-source-lines", "-s", name, "-o", folder / f"lib/{name}.mpy", "-")
         mpy_cross.run(*options, stdin=subprocess.PIPE).communicate(path.read_bytes())

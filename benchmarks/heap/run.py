@@ -1,45 +1,89 @@
-"""One run of a board in a crowd, and what it showed."""
+"""One run of a board under a load, and what it showed."""
 
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from .crowd import FEW, LIMITS, Crowd
-from .process import MICROPYTHON, TABLES, Board
+from .crowd import FEW, Crowd
+from .fleet import Fleet
+from .neighbours import LIMITS
+from .process import MICROPYTHON, TABLES, Board, bits
 
-_KEY = bytes(range(16))
+FOR_THE_APP = 8 * 1024
 _IN_MEMORY = "/dev/shm"  # the board saves a file for each delivery, and a disk would set the pace
-_UNUSED = {"few": TABLES, "crowd": ("transfers", "kept", "kept_bytes"), "all": ()}
+
+
+class Load(NamedTuple):
+    neighbours: type
+    app: str
+    subscriptions: int  # that the app makes
+    fills: set[str]  # tables
+    target_kb: int
+
+
+_FOR_ALL = {"transfers", "kept", "kept_bytes"}
+LOADS = {
+    "few": Load(Crowd, "patterns.py", FEW, set(), 80),
+    "fleet": Load(Fleet, "sensor.py", 1, {"sources", "subscribers", "offers", "cache"}, 96),
+    "crowd": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES) - _FOR_ALL, 96),
+    "all": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES), 128),
+}
 
 
 @dataclass
 class Outcome:
+    bits: int  # of the interpreter
     frames: int  # that the board was sent
     rounds: int
     full: int  # rounds with a moment at which all of the load's tables were at their caps
-    least_free: int  # bytes of heap after a collection, at the end of a round
+    most_used: int  # bytes of heap after a collection, at the end of a round
+    least_free: int
+    growth: int  # of `most_used`, from the middle third of the rounds to the last
+    reports: int  # of telemetry that fell due, though the board may be too busy to send them
     short: dict[str, int]  # the tables that were below their caps even in the fullest moment
 
+    def leaves_room(self):
+        return bool(self.full) and self.least_free >= FOR_THE_APP
 
-def run(image, load, frames, heap_kb, in_place=False, micropython=MICROPYTHON):
+
+def growth(peaks):
+    """The first third is left out, since the tables are still filling."""
+    third = max(1, len(peaks) // 3)
+    return max(peaks[-third:]) - max(peaks[-2 * third :][:third])
+
+
+def run(image, name, frames, heap_kb, in_place=False, micropython=MICROPYTHON):
     """Raises `Failed` if the board stops. `in_place` runs the code from a ROMFS."""
-    caps = {name: getattr(LIMITS, name) for name in TABLES if name not in _UNUSED[load]}
-    subscriptions = FEW if load == "few" else LIMITS.subscriptions
+    load = LOADS[name]
+    caps = {table: getattr(LIMITS, table) for table in TABLES if table in load.fills}
     shortfalls = []
-    least_free = heap_kb * 1024
+    peaks = []
     with (
         tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder,
-        Board(image, Path(folder), _KEY, heap_kb, in_place, subscriptions, micropython) as board,
+        Board(
+            image, Path(folder), heap_kb, in_place, load.app, load.subscriptions, micropython
+        ) as board,
     ):
-        crowd = Crowd(board, _KEY, load)
-        while crowd.frames < frames:
-            crowd.round()
+        neighbours = load.neighbours(board, name)
+        while not peaks or neighbours.frames < frames:
+            neighbours.round()
             moments = [
-                {name: sizes[name] for name in caps if sizes[name] < caps[name]}
-                for _, sizes in board.censuses
+                {table: each.sizes[table] for table in caps if each.sizes[table] < caps[table]}
+                for each in board.censuses
             ]
             shortfalls.append(min(moments, key=len))
-            least_free = min(least_free, *(free for free, _ in board.censuses))
+            peaks.append(max(board.censuses, key=lambda each: each.used))
             board.censuses.clear()
-    fullest = min(shortfalls, key=len)
-    return Outcome(crowd.frames, crowd.rounds, shortfalls.count({}), least_free, fullest)
+    used = [each.used for each in peaks]
+    return Outcome(
+        bits=bits(micropython),
+        frames=neighbours.frames,
+        rounds=neighbours.rounds,
+        full=shortfalls.count({}),
+        most_used=max(used),
+        least_free=min(each.free for each in peaks),
+        growth=growth(used),
+        reports=peaks[-1].reports,
+        short=min(shortfalls, key=len),
+    )

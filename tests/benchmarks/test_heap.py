@@ -1,13 +1,16 @@
-"""Short runs of benchmarks/heap. The heaps follow those of docs/reference/figures.md."""
+"""Short runs of benchmarks/heap, which keep a board's heap from growing unnoticed."""
 
 import pytest
 from benchmarks.heap.process import Failed
-from benchmarks.heap.run import run
+from benchmarks.heap.run import growth, run
 
 from needs import tool
 from roamcast_tools.field.image import build
 
-pytestmark = pytest.mark.slow
+# KiB in use: those of docs/reference/figures.md, and 3 more. Change both together.
+MOST_KB = {"few": 146, "fleet": 154, "crowd": 187, "all": 230}
+IN_PLACE_KB = 85
+SLACK_KB = 24  # for garbage, the collector's own tables and the app
 
 
 @pytest.fixture(scope="module")
@@ -17,16 +20,35 @@ def image(tmp_path_factory):
     return out
 
 
-def test_the_firmware_lasts_with_every_table_full_at_once(image):
-    outcome = run(image, "all", 2000, heap_kb=356, micropython=tool("micropython"))
+def run_within(image, load, frames, most_kb, in_place=False):
+    outcome = run(image, load, frames, most_kb + SLACK_KB, in_place, tool("micropython32"))
+    assert outcome.bits == 32
     assert outcome.short == {}
+    assert outcome.most_used <= most_kb * 1024
+    assert outcome.leaves_room()
+    return outcome
 
 
-def test_run_in_place_it_serves_a_few_neighbours_in_168_kb(image):
-    outcome = run(image, "few", 1000, heap_kb=168, in_place=True, micropython=tool("micropython"))
-    assert outcome.frames >= 1000
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("load", "frames"), [("few", 600), ("fleet", 600), ("crowd", 1500), ("all", 1500)]
+)
+def test_a_load_with_its_tables_full_takes_no_more_heap_than_it_did(image, load, frames):
+    outcome = run_within(image, load, frames, MOST_KB[load])
+    assert bool(outcome.reports) == (load in ("fleet", "crowd"))
 
 
+@pytest.mark.slow
+def test_code_that_runs_in_place_leaves_the_heap_to_the_tables(image):
+    run_within(image, "few", 400, IN_PLACE_KB, in_place=True)
+
+
+@pytest.mark.slow
 def test_a_heap_that_is_too_small_is_noticed(image):
     with pytest.raises(Failed, match="MemoryError"):
-        run(image, "crowd", 2000, heap_kb=144, micropython=tool("micropython"))
+        run(image, "crowd", 2000, heap_kb=64, micropython=tool("micropython32"))
+
+
+def test_a_leak_is_growth_and_tables_that_fill_are_not():
+    assert growth([100, 500, 900, 1000, 990, 1000, 980, 1000, 990]) == 0
+    assert growth([100, 500, 900, 1000, 1010, 1020, 1030, 1040, 1050]) == 30

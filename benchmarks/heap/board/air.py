@@ -13,9 +13,11 @@ CHANNEL = 1
 # This module stands in for `time` too.
 sleep = time.sleep
 ticks_diff = time.ticks_diff
+_ticks_add = time.ticks_add
 
 census = None  # set by the app
-_now = time.ticks_ms() + 10**9  # asyncio stamps ready tasks with the true time, which must be past
+# asyncio stamps ready tasks with the true time, which must be past. Ticks wrap, as on a board.
+_now = _ticks_add(time.ticks_ms(), 10**7)
 _due = _now
 _frame = b""
 _counting = False
@@ -44,12 +46,12 @@ def _wait(ms):
         _counting = False
         if _now == _due:
             header = sys.stdin.buffer.read(4)
-            _due += header[0] << 8 | header[1]
+            _due = _ticks_add(_due, header[0] << 8 | header[1])
             _frame = sys.stdin.buffer.read(header[3])
             _counting = header[2] == 1
             if header[2] == 2:
                 print("done")
-        _now = min(_now + ms, _due)
+        _now = _ticks_add(_now, min(ms, ticks_diff(_due, _now)))
         if _frame and _now == _due:
             _poll(0)
 

@@ -1,36 +1,12 @@
-"""An app that subscribes, keeps events when told to, and counts what the tables hold."""
+"""Says how much of the heap is in use, and what the tables hold."""
 
-import asyncio
 import gc
-import os
 
 import air
 
 
-async def main(driver):
-    air.census = lambda: census(driver.node)
-    taken = []
-    for number in range(int(os.getenv("SUBSCRIPTIONS"))):
-        wanted = f"patterns CONTAINS {number} OR patterns CONTAINS {500 - number}"
-        taken.append(await driver.subscribe(wanted))
-    await asyncio.gather(read(taken[0]), obey(driver, taken[1]))
-
-
-async def read(subscription):
-    async for _ in subscription:
-        pass
-
-
-async def obey(driver, orders):
-    """Publishes what it is told to, for as long as it is taken."""
-    async for order in orders:
-        try:
-            for _ in range(order.attrs["times"]):
-                values = {"patterns": [100], "payload": bytes(order.attrs["bytes"])}
-                await driver.publish(values, order.attrs["keep"], False)
-        except Exception as error:
-            if type(error).__name__ != "Busy":
-                raise
+def start(node):
+    air.census = lambda: census(node)
 
 
 def census(node):
@@ -43,7 +19,9 @@ def census(node):
     link = node.links[0]
     print(
         "census",
+        gc.mem_alloc(),
         gc.mem_free(),
+        node.journal.counters.get("reports", 0) + node.journal.drops.get("report_failed", 0),
         len(node.subscriptions.table),
         len(node.subscriptions.delivered.shared.entries),
         min(len(stack.seen.entries), len(router.chance.spread.entries), len(node.twins.boots)),
