@@ -32,7 +32,7 @@ def make_card(root, machine=AARCH64, python="3.13"):
 def make_wheels(folder, *tags):
     folder.mkdir()
     for requirement in package.requirements():
-        name = re.match(r"\w+", requirement)[0]
+        name = re.match(r"[\w-]+", requirement)[0].replace("-", "_")
         for tag in tags:
             with zipfile.ZipFile(folder / f"{name}-999-{tag}.whl", "w") as wheel:
                 facts = f"{name}-999.dist-info"
