@@ -33,6 +33,7 @@ class Published:
     at: int  # when its user first asked
     kept_until: int | None  # in its publisher's running time; None once promise 3 doesn't cover it
     arrivals: dict = field(default_factory=dict)  # place: when
+    stored: bool = False  # whether a named subscription has had it, on whichever node
 
 
 class Referee:
@@ -74,7 +75,7 @@ class Referee:
         if len(kept) > station.limits.kept or size > station.limits.kept_bytes:
             # Beyond the stated number, an event that has reached somebody may have to make room.
             for event in kept:
-                if event.arrivals.keys() - {station.place}:
+                if event.stored or event.arrivals.keys() - {station.place}:
                     event.kept_until = None
 
     def refused(self, station, waited):
@@ -91,6 +92,7 @@ class Referee:
         require(delivery.id not in takers[0].had, "at most once", what)
         takers[0].had.add(delivery.id)
         station.had.add(delivery.id)
+        event.stored |= takers[0].named
         event.arrivals.setdefault(station.place, self.world.now)
         self.tally["delivered"] += 1
 
