@@ -95,8 +95,8 @@ export class Feed {
     byId("selection").hidden = selected === null;
     patch(byId("selection"), `${name(selected)} ×`);
     // A row that holds selected text stays, however many have come since.
-    const selected = [...byId("feed").children].findLast((each) => getSelection().containsNode(each, true));
-    const count = Math.max(LISTED, this.#events.findIndex(({ id }) => id === selected?.dataset.key) + 1);
+    const pinned = [...byId("feed").children].findLast((each) => getSelection().containsNode(each, true));
+    const count = Math.max(LISTED, this.#events.findIndex(({ id }) => id === pinned?.dataset.key) + 1);
     const rows = this.#events.slice(0, count).map((event) => row(event, name));
     patch(byId("feed"), rows.length ? rows : html("li", { class: "note" }, this.#note));
     drawCharts(this.#events, this.network);
