@@ -57,6 +57,7 @@ FOUND = {
     "probes pass over what a leaf wants": (1335, "semiprobabilistic"),
     "a subscriber with no route takes up the window": (133, "adaptive"),
     "a subscriber that is long gone holds up the publisher": (309, "adaptive"),
+    "a delayed proof readmits a neighbour at an old counter": (1517, "adaptive"),
     "push answers with a large event until the channel is full": (4022, "adaptive"),
 }
 

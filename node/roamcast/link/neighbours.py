@@ -114,6 +114,7 @@ class Neighbours:
         self.changed = changed  # told of each that is admitted, or else forgotten
         self.table: dict[tuple[bytes, int], Neighbour] = {}  # by origin, and both ends' links
         self.strangers: dict[bytes, tuple[int, int, Neighbour]] = {}  # next challenge, pause, who
+        self.left: dict[tuple[bytes, int], tuple[int, int]] = {}  # last counter, when forgotten
 
     def all(self) -> list[Neighbour]:
         return list(self.table.values())
@@ -138,7 +139,8 @@ class Neighbours:
                 neighbour.address = address
             neighbour.heard = self.clock.now
             return neighbour
-        if (successor(origin), key[1]) in self.table:  # from before its counter ran out
+        # From before its counter ran out, or before it was forgotten: its proof may still be fresh.
+        if (successor(origin), key[1]) in self.table or counter <= self.left.get(key, (-1, 0))[0]:
             self.node.drop("replay")
             return None
 
@@ -194,11 +196,15 @@ class Neighbours:
         """Forgets a neighbour, unless its last proof is so recent that it could be replayed."""
         if self.clock.now - neighbour.proven < _FRESH:
             return False
-        del self.table[neighbour.origin, neighbour.link.index * MAX_LINKS + neighbour.index]
+        key = (neighbour.origin, neighbour.link.index * MAX_LINKS + neighbour.index)
+        del self.table[key]
+        self.left[key] = (neighbour.counter, self.clock.now)
         self.changed(neighbour, False)
         return True
 
     def tick(self) -> None:
+        for key in [key for key in self.left if self.clock.now - self.left[key][1] > _FRESH]:
+            del self.left[key]
         for neighbour in self.all():
             if self.clock.now - neighbour.heard > _FORGET:
                 self.remove(neighbour)
