@@ -8,6 +8,7 @@ from roamcast.errors import Refused
 from roamcast.limits import PROFILES
 from roamcast_host import position, stack_file
 from roamcast_host.protocol import state_folder
+from roamcast_host.text import decode_unicode
 from roamcast_host.toml import read_toml
 
 VERSION = 1
@@ -74,7 +75,7 @@ def load(path: Path | None, given: dict[str, Any], options: dict[str, Any]) -> C
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    settings = read_toml(path, "config file", VERSION)
+    settings = read_toml(path, "config file", VERSION, decode_unicode)
     options = {}
     if isinstance(settings.get("stack"), dict):  # a [stack] table, as in a scenario
         options = settings.pop("stack")

@@ -3,7 +3,7 @@
 import os
 import shlex
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from roamcast.errors import Refused
@@ -69,7 +69,7 @@ def refuse_newer(path: Path, version: object, known: int) -> None:
         )
 
 
-def read_text(path: Path, what: str) -> str:
+def read_text(path: Path, what: str, decode: Callable[[bytes], str] = decode) -> str:
     """A small file that a person may have edited, on any system."""
     try:
         with path.open("rb") as file:

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESCCM
 
 from roamcast.errors import Refused
 from roamcast_host.files import read_text, refuse_exposed, refuse_newer, write_whole
+from roamcast_host.text import decode_unicode
 
 __all__ = ["read_keys"]
 
@@ -100,7 +101,7 @@ def write_keys(path: Path, keys: Keys) -> None:
 def read_keys(path: str | Path) -> Keys:
     """Messages name a line by its number only, since it may hold a key."""
     path = Path(path)
-    numbered = enumerate(read_text(path, "key file").split("\n"), 1)
+    numbered = enumerate(read_text(path, "key file", decode_unicode).split("\n"), 1)
     lines = [(number, text) for number, line in numbered if (text := line.split("#")[0].strip())]
     header = _HEADER_LINE.fullmatch(lines[0][1]) if lines else None
     if not header:

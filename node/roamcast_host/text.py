@@ -1,5 +1,6 @@
 """People's text: how a file's bytes become it, and which of it is safe to show."""
 
+import json
 import re
 from unicodedata import category
 
@@ -11,13 +12,21 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 with its byte-order mark, or Windows-1252. Every line ends in a line feed."""
-    from charset_normalizer import from_bytes  # only here: a node may start without a file
+    from charset_normalizer import from_bytes  # only here: it would add 2 MB to every node
 
     # With no sample to score, the first encoding that fits wins. Scores misjudge "20°C" in UTF-8.
     found = from_bytes(
         data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     )
-    text = str(found[0])
+    return _with_line_feeds(str(found[0]))
+
+
+def decode_unicode(data: bytes) -> str:
+    """For the files that a node starts from, whose formats are Unicode: UTF-8, or UTF-16."""
+    return _with_line_feeds(data.decode(json.detect_encoding(data), "replace"))
+
+
+def _with_line_feeds(text: str) -> str:
     # Old Windows editors end a file with Ctrl-Z.
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 

@@ -1,20 +1,24 @@
 """TOML as people write it: a mistake is refused with its line and its cause."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from roamcast.errors import Refused
 from roamcast_host.files import read_text, refuse_newer
+from roamcast_host.text import decode
 
 _SHOWN_CHARACTERS = 60
 # What web pages and word processors put in: odd spaces, curly quotes, dashes and the minus sign.
 _LOOKALIKE = re.compile("[\xa0\xad\u2000-\u201f\u2028-\u202f\u205f\u2060\u2212\u3000\ufeff]")
 
 
-def read_toml(path: Path, what: str, version: int) -> dict[str, Any]:
+def read_toml(
+    path: Path, what: str, version: int, decode: Callable[[bytes], str] = decode
+) -> dict[str, Any]:
     """A file's settings, less the key `version`. A file without that key is of version 1."""
-    settings = parse_toml(read_text(path, what), str(path))
+    settings = parse_toml(read_text(path, what, decode), str(path))
     found = settings.pop("version", 1)
     refuse_newer(path, found, version)
     if type(found) is not int or found < 1:

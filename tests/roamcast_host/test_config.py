@@ -1,7 +1,9 @@
 import re
+from pathlib import Path
 
 import pytest
 
+from nodes import free_ports, roamcast, udp_link
 from roamcast.errors import Refused
 from roamcast_host.config import Config, load
 
@@ -65,3 +67,12 @@ def test_mistakes_are_named(path, text, cause):
     path.write_text(text)
     with pytest.raises(Refused, match=re.escape(cause)):
         load(path, {}, {})
+
+
+@pytest.mark.slow
+def test_a_node_reads_its_key_and_config_without_the_library_that_detects_encodings(machine):
+    roamcast("keygen", machine.folder / "key")
+    (machine.folder / "node.toml").write_bytes('key = "key"  # 20 °C'.encode("cp1252"))
+    link = udp_link(*free_ports(2))
+    node = machine.node("lone", "--config", machine.folder / "node.toml", "--link", link)
+    assert "charset_normalizer" not in Path(f"/proc/{node.command.process.pid}/maps").read_text()
