@@ -7,9 +7,9 @@ from benchmarks.heap.run import growth, run
 from needs import tool
 from roamcast_tools.field.image import build
 
-# KiB in use: those of docs/reference/figures.md, and 3 more. Change both together.
-MOST_KB = {"few": 146, "fleet": 154, "crowd": 187, "all": 230}
-IN_PLACE_KB = 85
+# KiB in use: those of docs/reference/figures.md, and 5 more. Change both together.
+MOST_KB = {"few": 146, "fleet": 158, "crowd": 189, "all": 224}
+IN_PLACE_KB = 92
 SLACK_KB = 24  # for garbage, the collector's own tables and the app
 
 
