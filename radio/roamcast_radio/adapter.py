@@ -5,16 +5,17 @@ import struct
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from pyroute2 import IW, IPRoute, NetlinkError
 from pyroute2.netlink import NLM_F_ACK, NLM_F_DUMP, NLM_F_REQUEST
 from pyroute2.netlink.nl80211 import IFTYPE_NAMES, IFTYPE_VALUES, NL80211_NAMES, nl80211cmd
 
 from roamcast.errors import Refused
-from roamcast_radio import interface
+from roamcast_radio import interface, probe
 from roamcast_radio.base import interface_index
 from roamcast_radio.obstacles import NO_COUNTRY, RELEASE, Facts
+from roamcast_radio.probe import Cell as Cell
 from roamcast_radio.setting import Setting
 
 CARRIER_SECONDS = 20
@@ -22,20 +23,11 @@ _LAST_FREQUENCY = 5900  # beyond lies the 6 GHz band, which has no ad hoc mode
 _CLOSED = ("DISABLED", "NO_IR", "RADAR")  # a channel's flags that rule out sending first
 _PLAIN_20_MHZ = 0
 _DRIVERS_RULES = "99"  # in place of a country: a Pi's own Wi-Fi says so, whichever is set
-_FRESH_MS = 30_000
-_IBSS = 2  # a bit of a beacon's capabilities
 _REMEDIES = {
     errno.EPERM: "run as root or with CAP_NET_ADMIN",
     errno.EBUSY: f"another program uses the radio: {RELEASE}",
     errno.ERFKILL: "run `rfkill unblock wifi`",
 }
-
-
-class Cell(NamedTuple):
-    name: str
-    bssid: str
-    frequency: int
-    joined: bool
 
 
 class Adapter(ExitStack):
@@ -94,21 +86,10 @@ class Adapter(ExitStack):
         return str([*self._tuned_siblings(), self._interface()][0].get("MAC"))
 
     def scan(self, frequency: int) -> None:
-        """Starts to look for `cells` on one channel, if the driver and our privileges allow."""
-        with suppress(NetlinkError):
-            self._ask("TRIGGER_SCAN", SCAN_FREQUENCIES=struct.pack("HHI", 8, 1, frequency))
+        probe.scan(self.family, self.index, frequency)
 
     def cells(self) -> list[Cell]:
-        """The ad hoc cells lately heard, and the one joined."""
-        cells = []
-        for answer in self._ask("GET_SCAN", NLM_F_DUMP):
-            bss = answer.get("BSS")
-            joined = bss.get("STATUS") is not None
-            fresh = joined or bss.get("SEEN_MS_AGO", 0) < _FRESH_MS
-            if fresh and bss.get("CAPABILITY")["VALUE"] & _IBSS:
-                name = _text((bss.get("INFORMATION_ELEMENTS") or {}).get("SSID")) or ""
-                cells.append(Cell(name, bss.get("BSSID"), bss.get("FREQUENCY"), joined))
-        return cells
+        return probe.cells(self.family, self.index)
 
     def apply(self, wanted: Setting) -> None:
         # Some drivers take this only as a station, and others forget it when the mode changes.

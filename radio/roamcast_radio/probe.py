@@ -1,9 +1,11 @@
-"""The two questions that a running node keeps asking nl80211, without pyroute2 in its memory."""
+"""What a running node keeps asking nl80211, without pyroute2 in its memory."""
 
 import os
 import socket
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 from roamcast_radio.base import READ_BYTES
 from roamcast_radio.setting import Setting
@@ -11,12 +13,23 @@ from roamcast_radio.setting import Setting
 # From linux/netlink.h and linux/nl80211.h.
 _GENERIC, _ERROR, _DONE = 16, 2, 3
 _REQUEST, _ACK, _DUMP = 0x1, 0x4, 0x300
-_GET_INTERFACE, _GET_STATION = 5, 17
+_GET_INTERFACE, _GET_STATION, _GET_SCAN, _TRIGGER_SCAN = 5, 17, 32, 33
 _IFINDEX, _IFTYPE, _MAC, _STATION_INFO, _FREQUENCY, _SSID = 3, 5, 6, 21, 38, 52
+_SCAN_FREQUENCIES, _BSS = 44, 47
 _SIGNAL = 7
+_BSSID, _BSS_FREQUENCY, _CAPABILITY, _ELEMENTS, _STATUS, _SEEN_MS_AGO = 1, 2, 5, 6, 9, 10
 _MODES = {1: "adhoc", 6: "monitor"}
 _HEADER = struct.Struct("IHHII")  # length, type, flags, sequence number, port
 _COMMAND_BYTES = 4
+_IBSS = 2  # a bit of a beacon's capabilities
+_FRESH_MS = 30_000
+
+
+class Cell(NamedTuple):
+    name: str
+    bssid: str
+    frequency: int
+    joined: bool
 
 
 def setting(family: int, index: int) -> Setting:
@@ -38,8 +51,37 @@ def signals(family: int, index: int) -> dict[bytes, int]:
     }
 
 
-def _ask(family: int, command: int, flags: int, index: int) -> Iterator[dict[int, bytes]]:
-    body = struct.pack("B3xHHI", command, 8, _IFINDEX, index)
+def scan(family: int, index: int, frequency: int) -> None:
+    """Starts to look for `cells` on one channel, if the driver and our privileges allow."""
+    channels = struct.pack("HHHHI", 12, _SCAN_FREQUENCIES, 8, 1, frequency)
+    with suppress(OSError):
+        list(_ask(family, _TRIGGER_SCAN, _ACK, index, channels))
+
+
+def cells(family: int, index: int) -> list[Cell]:
+    """The ad hoc cells lately heard, and the one joined."""
+    found = []
+    for answer in _ask(family, _GET_SCAN, _DUMP, index):
+        bss = _attributes(answer[_BSS])
+        joined = _STATUS in bss
+        fresh = joined or _number(bss[_SEEN_MS_AGO]) < _FRESH_MS
+        if fresh and struct.unpack("H", bss[_CAPABILITY])[0] & _IBSS:
+            name = _cell_name(bss.get(_ELEMENTS, b""))
+            found.append(Cell(name, bss[_BSSID].hex(":"), _number(bss[_BSS_FREQUENCY]), joined))
+    return found
+
+
+def _cell_name(elements: bytes) -> str:
+    """A beacon's first element is its SSID: a zero, a length and the name."""
+    if len(elements) < 2 or elements[0]:
+        return ""
+    return elements[2 : 2 + elements[1]].decode(errors="replace")
+
+
+def _ask(
+    family: int, command: int, flags: int, index: int, more: bytes = b""
+) -> Iterator[dict[int, bytes]]:
+    body = struct.pack("B3xHHI", command, 8, _IFINDEX, index) + more
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _GENERIC) as kernel:
         kernel.setblocking(False)  # the kernel answers within the call
         kernel.send(_HEADER.pack(_HEADER.size + len(body), family, _REQUEST | flags, 1, 0) + body)

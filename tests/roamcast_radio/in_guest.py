@@ -3,13 +3,16 @@
     node 1 ~ ibss ~ node 2 ~ ibss ~ node 3 ~ espnow ~ node 4
     wlan0           wlan1       wlan2  wlan3           wlan4
 
-wlan5 is the tests' own. A new Python process takes ten seconds here, so what needs none has none.
+wlan5 to wlan8 are the tests' own. A new Python process takes ten seconds here, so what needs none
+has none.
 """
 
+import asyncio
 import json
 import re
 import signal
 import socket
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pytest
@@ -22,7 +25,7 @@ from nodes import Machine, refusal, roamcast, wait_for
 from roamcast.wire.frame import pack, seal
 from roamcast_host.client import Client
 from roamcast_host.keys import Cipher, new_key, write_key
-from roamcast_radio import capture, espnow, ibss, open_radio, tuner
+from roamcast_radio import capture, espnow, ibss, open_radio, tuner, wifi
 from roamcast_radio.adapter import Adapter
 from roamcast_radio.base import Spec
 from roamcast_radio.layers import Roamcast, espnow_broadcast
@@ -32,9 +35,9 @@ from roamcast_tools.cli import main
 
 nodes.PATIENCE = 900
 nodes.POLL = 0.5  # asking more often would keep an emulated processor busy
-GROUPS = {"wlan0": 1, "wlan1": 3, "wlan2": 2, "wlan3": 4, "wlan4": 4, "wlan5": 8}
+GROUPS = {"wlan0": 17, "wlan1": 3, "wlan2": 2, "wlan3": 4, "wlan4": 4, "wlan5": 8}
 LINKS = {
-    1: ["ibss:wlan0,rate=11"],
+    1: [f"ibss:wlan0,rate=11,bssid={ibss.bssid_of('roamcast')}"],
     2: ["ibss:wlan1"],
     3: ["ibss:wlan2", "espnow:wlan3,channel=6"],
     4: ["espnow:wlan4,channel=6"],
@@ -134,6 +137,59 @@ def strangers_frame(node, key):
     return seal(0, 0, node.to_bytes(4) + bytes(8), 0, pack([(4, b"\5")]), [Cipher(key)])
 
 
+def test_pis_that_start_apart_merge_their_cells_hop_by_hop(monkeypatch):
+    """wlan8 founds the lowest cell, and only wlan7 hears it."""
+    names = ["wlan6", "wlan7", "wlan8"]
+    founded = {"wlan6": "12:00:00:00:00:06", "wlan7": "22:00:00:00:00:07"}
+    founded["wlan8"] = lowest = "06:00:00:00:00:08"
+
+    class OnAPi:
+        """A tuner whose driver joins a cell that it hears, and else picks its own BSSID."""
+
+        def __init__(self, task, name, wanted):
+            with Adapter(name) as adapter:
+                if wanted.bssid not in [cell.bssid for cell in adapter.cells()]:
+                    wanted = wanted._replace(bssid=founded[name])
+            self.result = tuner.main(task, name, wanted)
+
+        def done(self):
+            return True
+
+        def answer(self):
+            assert "refused" not in self.result
+            return self.result
+
+    def cells():
+        """Has each radio make its check. pyroute2 wouldn't work inside a running loop."""
+        for radio in radios:
+            radio._timer.cancel()
+            radio._check()
+        return [setting(name).bssid for name in names]
+
+    def crosses(sender, receiver):
+        cells()
+        with suppress(OSError):  # while it rejoins, or nothing has come
+            sender.send(b"merged", None)
+            return receiver.receive()[0] == b"merged"
+
+    monkeypatch.setattr(wifi, "TunerProcess", OnAPi)
+    monkeypatch.setattr(ibss, "SCAN_SECONDS", 2)
+    for name, groups in zip(names, (32, 64, 128), strict=True):
+        hwsim.place(name, groups)
+    with ExitStack() as stack:
+        loop = stack.enter_context(closing(asyncio.new_event_loop()))
+        radios = [stack.enter_context(closing(open_radio(f"ibss:{name}"))) for name in names]
+        for radio in radios:
+            radio.watch(loop, print)
+        assert cells() == list(founded.values())
+        assert [radio.status()["state"] for radio in radios] == ["up"] * 3
+        hwsim.place("wlan7", 32 | 64 | 128)
+        wait_for(lambda: cells() == [lowest] * 3)
+        wait_for(lambda: crosses(radios[0], radios[1]))
+        wait_for(lambda: crosses(radios[2], radios[1]))
+        assert radios[2].status()["rejoins"] == 0
+
+
 def test_an_event_crosses_two_hops_of_a_cell(network):
     network.carry(1, 3, test="two hops")
     cell = Setting("adhoc", True, 2412, "roamcast", ibss.bssid_of("roamcast"), power_save=False)
@@ -203,7 +259,7 @@ def test_other_peoples_frames_are_ignored(network):
 def test_doctor_names_a_split_cell_and_strangers(network, spare, capsys, monkeypatch):
     words = ["--state", network.states[1], "--key", network.key]
     wait_for(lambda: doctor(capsys, *words) == (0, ["no country is set"]))
-    hwsim.place("wlan5", 1)
+    hwsim.place("wlan5", 16)  # heard by node 1 alone, whose `bssid=` keeps it from merging
     tune("ibss:wlan5,bssid=02:00:00:00:00:99")
     split = "the network is split: another cell 'roamcast' has BSSID 02:00:00:00:00:99 on channel 1"
     wait_for(lambda: split in doctor(capsys, *words)[1])
@@ -294,3 +350,13 @@ def test_an_interface_is_put_back_on_exit(network):
     network.daemons[4].process.send_signal(signal.SIGINT)
     assert network.daemons[1].stop() == network.daemons[4].process.wait(nodes.PATIENCE) == 0
     assert (setting("wlan0"), setting("wlan4")) == (SAVING_POWER, UNTOUCHED)
+
+
+def test_nodes_follow_a_cell_that_a_pi_has_founded(network, spare):
+    theirs = "5e:00:00:00:00:05"
+    hwsim.place("wlan5", 1)  # node 3 hears of it only through node 2
+    tune(f"ibss:wlan5,bssid={theirs}")
+    network.daemons[3].wait_to_say(f"merging with the cell at {theirs}")
+    network.daemons[3].wait_to_say("is back")
+    network.carry(2, 3, test="merged")
+    assert setting("wlan1").bssid == setting("wlan2").bssid == theirs
