@@ -1,5 +1,6 @@
 """`roamcast provision` on make-believe cards in temporary folders, with make-believe wheels."""
 
+import configparser
 import errno
 import json
 import os
@@ -66,6 +67,14 @@ def provision(capsys):
         return {change["path"]: change["action"] for change in json.loads(printed)}
 
     return run
+
+
+def test_the_cable_profile_outranks_the_one_that_imager_asks_for(card, provision, no_pip):
+    """cloud-init gives Imager's a priority of 0 through netplan, or 120 by itself."""
+    provision(card, *USUAL)
+    cable = configparser.ConfigParser()
+    cable.read(card / "etc/NetworkManager/system-connections/roamcast-cable.nmconnection")
+    assert cable.getint("connection", "autoconnect-priority") > 120
 
 
 def test_a_stacks_options_reach_the_card_and_a_wrong_one_does_not(card, provision, no_pip):
