@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _CONSOLE_S = 10  # awake after power-on, which is the only chance to flash it again
+_REPORT_S = 2  # after other resets, for `flash` to read: deep sleep cuts native USB off at once
 
 
 class _Air:
@@ -69,9 +70,8 @@ def run(config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
         _attempt(lambda event: app.handle_event(event), event)
     if cause != machine.DEEPSLEEP_RESET:
         print("roamcast: leaf %d is up" % leaf.id)
-    if cause == machine.PWRON_RESET:
         feed()
-        time.sleep(_CONSOLE_S)
+        time.sleep(_CONSOLE_S if cause == machine.PWRON_RESET else _REPORT_S)
     interval = 1000 * settings.values["interval"]
     machine.deepsleep(interval - (_now() - woke) % interval)
 
@@ -124,7 +124,7 @@ def _exchange(leaf: Leaf, air: _Air, store: Store) -> None:
         poller.register(radio.espnow, select.POLLIN)
         if poller.poll(wait):
             frame = radio.espnow.irecv(0)[1]
-            if frame:
+            if frame and len(frame) <= MTU:
                 leaf.receive(bytes(frame), _now())
 
 

@@ -22,14 +22,13 @@ if TYPE_CHECKING:
 
     from roamcast_runtime.agent import Agent
 
-_LOW_MEMORY = 2048  # bytes free after a collection. Short of memory, Wi-Fi goes deaf in silence
+_LOW_MEMORY = 2048  # bytes of Python's heap after a collection. The radio watches Wi-Fi's
 _FLUSH_S = 10
 _RECORDS_PER_KB = 11  # a trial's take about 75 bytes, and the log frees an eighth at a time
 _RELAY_S = 60  # after the app has failed, so that a broken app doesn't cost the mesh a relay
 
 
-def run(config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
-    radio = Radio(config["channel"])
+def run(radio: Radio, config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
     radio.link = Link("espnow", MTU)
     store = Store(feed)
     node = Node(
@@ -56,7 +55,9 @@ def run(config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
 
     async def listen() -> None:
         async for sender, frame in radio.espnow:
-            if frame:  # copied, for the radio fills the same buffer again
+            if frame and len(frame) > MTU:  # not ours, and opening it would take much heap
+                node.drop("malformed")
+            elif frame:  # copied, for the radio fills the same buffer again
                 driver.receive(radio.link, bytes(frame), None, radio.signal(sender))
 
     async def care() -> None:

@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 _PIECE = 64
 
 
-def run(config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
-    radio = Radio(config["channel"])
+def run(radio: Radio, feed: "Callable[[], None]") -> None:
     poller: "Any" = select.poll()
     poller.register(sys.stdin, select.POLLIN)
     poller.register(radio.espnow, select.POLLIN)

@@ -4,13 +4,17 @@ import os
 
 import aioespnow
 
+import esp32
 import network
 
-MTU = 250  # what every version of ESP-NOW carries
+MTU = 250  # what every version of ESP-NOW carries. Others may send up to 1,470
 _EVERYBODY = b"\xff" * 6
-_BUFFER = 2200  # eight full frames; the default holds two
+_BUFFER = 3600  # eight full frames behind one of 1,470 bytes; each takes 14 more
 _TRIES = 3
 _DEAF_S = 120
+_STARVED_S = 3
+_INTERNAL = 1 << 11  # ESP-IDF's MALLOC_CAP_INTERNAL: Wi-Fi's buffers are not in PSRAM
+LEAST_ROOM = 2048  # Wi-Fi takes a block of 1,600 bytes for each frame, or goes deaf in silence
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +27,7 @@ class Radio:
     def __init__(self, channel: int) -> None:
         self.channel = channel
         self.espnow = aioespnow.AIOESPNow()
-        self._failures = self._heard = 0
+        self._failures = self._heard = self._starved = 0
         self._restart()  # even at first: a soft reset leaves Wi-Fi as it was
 
     def _restart(self) -> None:
@@ -53,8 +57,16 @@ class Radio:
         strength: int = self.espnow.peers_table[sender][0]
         return strength
 
+    def room(self) -> int:
+        """The largest free block of ESP-IDF's heap, which `gc.mem_free` doesn't tell apart."""
+        largest: int = max([heap[2] for heap in esp32.idf_heap_info(esp32.HEAP_DATA | _INTERNAL)])
+        return largest
+
     def check(self) -> int:
         """Call this each second. Returns how many frames a full buffer has cost since boot."""
+        self._starved = self._starved + 1 if self.room() < LEAST_ROOM else 0
+        if self._starved >= _STARVED_S:  # too long for a burst of frames
+            raise MemoryError("Wi-Fi has no heap")
         lost: int
         heard, lost = self.espnow.stats()[3:]
         self._silent = self._silent + 1 if heard == self._heard else 0

@@ -11,6 +11,9 @@ import time
 
 import machine
 
+import network
+from roamcast_firmware.radio import Radio
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -37,13 +40,22 @@ def main() -> None:
 def _run(config: "dict[str, Any]") -> None:
     feed = machine.WDT(timeout=_WATCHDOG_MS).feed
     try:
-        if config["mode"] == "modem":
-            from roamcast_firmware.modem import run
-        elif config["mode"] == "leaf":  # by name, so that only a leaf's image needs to have it
-            run = __import__("roamcast_firmware.leaf").leaf.run
+        # Wi-Fi takes its memory before the core is imported, for which Python's heap grows and may
+        # swallow ESP-IDF's largest block whole.
+        if config["mode"] == "leaf":
+            network.WLAN(network.STA_IF)  # this leaves the radio off
+            # By name, so that only a leaf's image needs to have it.
+            __import__("roamcast_firmware.leaf").leaf.run(config, feed)
         else:
-            from roamcast_firmware.loop import run
-        run(config, feed)
+            radio = Radio(config["channel"])
+            if config["mode"] == "modem":
+                from roamcast_firmware.modem import run as run_modem
+
+                run_modem(radio, feed)
+            else:
+                from roamcast_firmware.loop import run
+
+                run(radio, config, feed)
     except Exception as error:
         sys.print_exception(error)  # type: ignore[attr-defined]
     time.sleep(1)  # lets the console drain, and slows a board that fails at every start

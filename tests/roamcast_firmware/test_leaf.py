@@ -134,6 +134,15 @@ def test_a_sensor_that_fails_does_not_cost_the_readings_before_it(bench):
         assert readings.get(PATIENCE).source == 9
 
 
+def test_flash_sees_a_leaf_come_up_before_sleep_takes_its_usb_port(bench):
+    board = bench.blank(native_usb=True)
+    board.put({"app.py": b"def read():\n    pass\n"})
+    board.plug_in()
+    done = roamcast("flash", board.port, "--key", bench.key, "--leaf", 600, "--id", 9)
+    assert done.returncode == 0, done.stderr
+    board.wait_to_print(ASLEEP)
+
+
 def test_flash_refuses_what_a_leaf_cannot_use(bench):
     board = bench.blank()
     words = ["flash", board.port, "--key", bench.key, "--leaf", 1, "--id", 9, "--app"]

@@ -122,6 +122,21 @@ def test_other_peoples_frames_are_counted_and_ignored(bench):
     assert board.resets == [POWER]
 
 
+def test_a_frame_longer_than_any_of_ours_is_counted_and_never_opened(bench):
+    board = bench.board("""
+        import asyncio
+        async def main(node):
+            while True:
+                print("drops", (await node.status())["drops"])
+                await asyncio.sleep(0.2)
+    """)
+    board.wait_to_print("drops {}")
+    with socket.socket(type=socket.SOCK_DGRAM) as stranger:
+        stranger.sendto(b"\x18" * 1470, ("127.0.0.1", board.air[0]))  # if opened, `other_key`
+    board.wait_to_print("drops {'")
+    board.wait_to_print("drops {'malformed': 1}")
+
+
 def test_stuck_sending_is_cured_without_a_reset(bench):
     board = bench.board("""
         import network
@@ -143,14 +158,15 @@ def test_stuck_sending_is_cured_without_a_reset(bench):
     [
         ("network.WLAN.fault = 'dead'", "ESP_ERR_ESPNOW_NO_MEM"),
         ("while True: hoard.append(bytes(5000))", "MemoryError"),
-        # This leaves the node no allocation that fails, only too little for Wi-Fi.
+        # These leave the node no allocation that fails.
         ("while gc.collect() or gc.mem_free() > 1500: hoard = [hoard]", "MemoryError"),
+        ("esp32.free = 1000", "MemoryError('Wi-Fi"),
     ],
-    ids=["dead radio", "out of memory", "low memory"],
+    ids=["dead radio", "out of memory", "low memory", "low memory for Wi-Fi"],
 )
 def test_what_cannot_be_cured_is_logged_and_ends_in_a_reset(bench, trouble, error):
     app = f"""
-        import gc, machine, network
+        import esp32, gc, machine, network
         hoard = []
         async def main(node):
             global hoard

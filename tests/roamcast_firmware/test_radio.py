@@ -9,7 +9,7 @@ from nodes import free_ports
 
 # The radio is in range of itself.
 PRELUDE = """
-import espnow, network
+import esp32, espnow, network
 from portable import raises
 from roamcast_firmware.radio import Radio
 def echoes(radio):
@@ -39,12 +39,25 @@ assert echoes(radio)
 """)
 
 
-def test_a_burst_of_eight_full_frames_fits_and_the_rest_are_counted():
+def test_eight_full_frames_fit_behind_anybodys_longest_and_the_rest_are_counted():
     run("""
 radio = Radio(1)
+radio.send(bytes(1470))
 for _ in range(10):
     radio.send(bytes(250))
 assert radio.check() == 2
+""")
+
+
+def test_wifi_may_be_short_of_memory_for_a_moment_but_not_for_good():
+    run("""
+radio = Radio(1)
+esp32.psram = 4_000_000
+for free in (1000, 1000, 30_000, 1000, 1000):
+    esp32.free = free
+    assert echoes(radio) == (free > 1000)
+with raises(MemoryError, "Wi-Fi"):
+    radio.check()
 """)
 
 
@@ -63,5 +76,5 @@ radio.active(True)
 fails("NOT_FOUND", everybody, b"x")
 radio.add_peer(everybody)
 fails("IF", everybody, b"x")
-fails("ARG", everybody, bytes(251))
+fails("ARG", everybody, bytes(1471))
 """)

@@ -13,6 +13,7 @@ import subprocess
 import termios
 import textwrap
 import threading
+import time
 import tty
 
 from needs import ROOT, tool
@@ -26,6 +27,7 @@ POWER, HARD, WATCHDOG, SLEEP, SOFT = range(1, 6)
 _CAUSES = {0: SOFT, 98: SLEEP, 99: HARD, -signal.SIGALRM: WATCHDOG}
 # A chip's ROM talks at every hard reset, and at another speed, that is noise.
 _CHATTER = b"\x00\xfe#\x8c\xe0ets Jul 29 2019 12:21:46\r\n\r\nrst:0x1 (POWERON_RESET)\r\n#\xff\x1b["
+_USB_LAG = 0.2  # seconds until a busy computer reads what a running board has printed
 
 
 @functools.cache
@@ -85,9 +87,14 @@ class Bench:
 
 
 class Board:
-    """`air` is the board's UDP port, then those in its range. `flash_kb` makes a real littlefs."""
+    """`air` is the board's UDP port, then those in its range. `flash_kb` makes a real littlefs.
 
-    def __init__(self, folder, air, chip="246f28000001", flash_kb=None, heap="400k"):
+    With `native_usb` the chip is its own USB device, and deep sleep loses what hasn't been read.
+    """
+
+    def __init__(
+        self, folder, air, chip="246f28000001", flash_kb=None, heap="400k", native_usb=False
+    ):
         folder.mkdir()
         self.port = folder / "port"
         self.flash = folder / "flash"
@@ -98,6 +105,8 @@ class Board:
         self.rtc = folder / "rtc"
         self.rtc.touch()
         self.air = air
+        self._native_usb = native_usb
+        self._readable = 0
         self.printed = ""
         self.resets = []
         self.bootloader = None  # while there is one, it has the port and MicroPython hasn't
@@ -177,7 +186,7 @@ class Board:
 
     def _carry(self):
         while self._powered:
-            writers = [self._outer] if self._outgoing else []
+            writers = [self._outer] if self._outgoing and time.monotonic() > self._readable else []
             ready, writable, _ = select.select([self._outer, self._inner], writers, [], 0.02)
             if writable:
                 self._outgoing = self._outgoing[os.write(self._outer, self._outgoing) :]
@@ -207,5 +216,9 @@ class Board:
         tail = self.printed[-len(data) - 30 :]
         if "raw REPL" in tail or ">>> " in tail:
             self._raw = tail.rfind("raw REPL") > tail.rfind(">>> ")
-        if not self.bootloader:
+        if self._native_usb and "asleep for" in tail:
+            self._outgoing = b""
+        elif not self.bootloader:
+            if self._native_usb and not (self._raw or self._outgoing):
+                self._readable = time.monotonic() + _USB_LAG
             self._outgoing += data

@@ -7,12 +7,14 @@ import time
 import air
 from micropython import RingIO
 
+import esp32
 from network import WLAN
 
-MAX_DATA_LEN = 250
+MAX_DATA_LEN = 1470
 MAX_TOTAL_PEER_NUM = 20
-_OVERHEAD = 13  # bytes of the receive buffer that a frame takes beyond its own
+_OVERHEAD = 14  # bytes of the receive buffer that a frame takes beyond its own
 _POLL = 3
+_WIFI_BUFFER = 1600  # bytes of ESP-IDF's heap for each frame that comes in
 
 
 def _error(number, name):
@@ -76,7 +78,7 @@ class ESPNow(io.IOBase):
         assert timeout_ms == 0, "the stand-in doesn't wait"
         if not self._ring.any():
             return None, None
-        mac, signal, size = struct.unpack("6sbB5x", self._ring.read(_OVERHEAD))
+        mac, signal, size = struct.unpack("<6sbH5x", self._ring.read(_OVERHEAD))
         self._message[:] = self._ring.read(size)  # the same buffer each time
         self.peers_table._entries[mac] = [signal, time.ticks_ms()]
         return mac, self._message
@@ -93,13 +95,14 @@ class ESPNow(io.IOBase):
 
     def _hear(self, mac, frame, signal):
         tuned = WLAN.on and WLAN.channel == air.CHANNEL and WLAN.pm == WLAN.PM_NONE
-        if self._ring is None or not tuned or WLAN.fault == "deaf" or len(frame) > MAX_DATA_LEN:
+        deaf = WLAN.fault == "deaf" or esp32.free < _WIFI_BUFFER
+        if self._ring is None or not tuned or deaf or len(frame) > MAX_DATA_LEN:
             return
-        if self._ring.any() + _OVERHEAD + len(frame) >= self._size:
+        if self._ring.any() + _OVERHEAD + len(frame) >= self._size - 1:  # a ring keeps one free
             self._dropped += 1
         else:
             self._heard += 1
-            self._ring.write(struct.pack("6sbB5x", mac, signal, len(frame)) + frame)
+            self._ring.write(struct.pack("<6sbH5x", mac, signal, len(frame)) + frame)
 
     def _require_active(self):
         if self._ring is None:

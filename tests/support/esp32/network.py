@@ -1,11 +1,15 @@
 """A stand-in for the ESP32's `network`: as much of a station as ESP-NOW needs."""
 
+import gc
+
 STA_IF = 0
+_FIRST_HEAP = 56 * 1024  # to grow past this, Python's heap may take all of ESP-IDF's largest block
 
 
 class WLAN:
     PM_NONE = 0
 
+    initialised = False  # which takes its buffers, and lasts until a hard reset
     on = False
     channel = 1
     pm = 1  # power saving, in which a board misses frames
@@ -14,6 +18,11 @@ class WLAN:
 
     def __init__(self, interface):
         assert interface == STA_IF
+        if not WLAN.initialised:
+            gc.collect()
+            if gc.mem_alloc() > _FIRST_HEAP:
+                raise OSError("WiFi Out of Memory")
+            WLAN.initialised = True
 
     def active(self, on):
         WLAN.on = on
