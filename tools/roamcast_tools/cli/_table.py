@@ -33,6 +33,7 @@ GROUPS = {
         "flash": Command("put Roamcast on ESP32 boards", "boards"),
         "firmware": Command("build the files that a board runs", "boards"),
         "logs": Command("fetch the logs of ESP32 boards", "boards"),
+        "selftest": Command("measure one or two ESP32 boards, and give a verdict", "boards"),
         "doctor": Command("say what keeps this machine off the air"),
         "sniff": Command("decode live frames or a capture"),
     },

@@ -23,12 +23,11 @@ from roamcast_tools.cli._input import assignments
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path, whole
 from roamcast_tools.field.boards import batch, bundle, interpreter
-from roamcast_tools.field.boards.install import Bundle, Installed, install
+from roamcast_tools.field.boards.install import LAST_CHANNEL, Bundle, Installed, install
 
 _FOR_NODES = ("key", "open", "app", "id", "stack", "stacks", "option", "log", "log_kb", "leaf")
 _FOR_RELAYS = ("stack", "stacks", "option", "log", "log_kb")
 _LOG_KB = 256
-_LAST_CHANNEL = 11  # ESP-IDF's default country has no more, and MicroPython sets no other
 
 
 def configure(parser: Parser) -> None:
@@ -45,7 +44,7 @@ def configure(parser: Parser) -> None:
     )
     add("--app", "has `async def main(node)`, or a leaf's `read()`", type=path, metavar="FILE")
     add("--micropython", "first ERASE the board, and write this", type=path, metavar="FILE")
-    add("--channel", "the same on all", type=whole(1, _LAST_CHANNEL), default=1, metavar="N")
+    add("--channel", "the same on all", type=whole(1, LAST_CHANNEL), default=1, metavar="N")
     add("--id", "number the boards from N (default: by their chips)")
     add("--stack")
     add("--option")

@@ -15,13 +15,17 @@ _AT_ONCE = 16
 T = TypeVar("T")
 
 
-def on_each(ports: Sequence[str], job: Callable[[str], T]) -> tuple[dict[str, T], int]:
-    """The results by port, and an exit status. Each failure is logged under its port."""
+def require_distinct(ports: Sequence[str]) -> None:
     seen: dict[str, str] = {}
     for port in ports:
         if (real := os.path.realpath(port)) in seen:
             raise Refused(f"{seen[real]} and {port} are the same port: give it once")
         seen[real] = port
+
+
+def on_each(ports: Sequence[str], job: Callable[[str], T]) -> tuple[dict[str, T], int]:
+    """The results by port, and an exit status. Each failure is logged under its port."""
+    require_distinct(ports)
     results = {}
     status = 0
     # mpremote prints what it didn't expect, and standard output is for results.

@@ -1,5 +1,6 @@
 """A board's MicroPython console, through mpremote."""
 
+import ast
 import hashlib
 import time
 from binascii import a2b_base64
@@ -78,7 +79,8 @@ class Console:
         return output
 
     def value(self, expression: str) -> Any:
-        return self._transport.eval(expression)
+        """mpremote's own `eval` gives up after ten seconds."""
+        return ast.literal_eval(self.run(f"print(repr({expression}))").decode().strip())
 
     def exists(self, path: str) -> bool:
         return bool(self.value(f"exists({path!r})"))

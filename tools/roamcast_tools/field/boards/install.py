@@ -17,15 +17,16 @@ from roamcast_tools.field.boards.logs import FOLDER as LOG_FOLDER
 
 CONFIG = "node/config.json"
 CONFIG_VERSION = 1
+LAST_CHANNEL = 11  # ESP-IDF's default country has no more, and MicroPython sets no other
 MAIN = b"from roamcast_firmware.start import main\n\nmain()\n"
-_STAGE = "node.new"
+STAGE = "node.new"
 # From `roamcast set`: they would outrank new ones.
 _SETTINGS = f"node/state/{saved_keys.SETTINGS.hex()}"
 _STATE_BYTES = 160 * 1024  # for kept events, and for the log's files to end in part-used blocks
 _START_SECONDS = 60
 _UPGRADE = "write a recent MicroPython for the ESP32 with --micropython FILE.bin"
 
-_HELPERS = """
+HELPERS = """
 import machine, sys
 def remove(path):
     if exists(path) and os.stat(path)[0] & 0x4000:
@@ -79,8 +80,8 @@ class Installed(NamedTuple):
 def install(port: str, bundle: Bundle, node_id: int | None) -> Installed:
     """Raises `Refused` with the board unchanged, or OSError if it fails or doesn't come up."""
     with connect(port) as console:
-        console.run(_HELPERS)
-        _check_interpreter(console, bundle)
+        console.run(HELPERS)
+        check_interpreter(console, bundle.files)
         chip = console.value("machine.unique_id()").hex()
         present = _present_config(console)
         if node_id is None:
@@ -88,28 +89,28 @@ def install(port: str, bundle: Bundle, node_id: int | None) -> Installed:
         config = {"v": CONFIG_VERSION} | bundle.config | {"id": node_id, "chip": chip}
         files = bundle.files | {CONFIG: json.dumps(config).encode(), "main.py": MAIN}
         try:
-            console.run(f"remove({_STAGE!r})")  # of an attempt that was cut short
-            _check_room(console, files, config)
+            console.run(f"remove({STAGE!r})")  # of an attempt that was cut short
+            _check_node_room(console, files, config)
             logging.info("%s: copying %d KB", port, sum(map(len, files.values())) // 1024)
-            console.run(f"make({_STAGE!r})")
+            console.run(f"make({STAGE!r})")
             for number, data in enumerate(files.values()):
-                console.write(f"{_STAGE}/{number}", data)
+                console.write(f"{STAGE}/{number}", data)
             saved_as = _save_main(console)
-            console.run(f"move_in({_STAGE!r}, {list(files)!r})")
+            console.run(f"move_in({STAGE!r}, {list(files)!r})")
             console.run(f"remove({_SETTINGS!r})")
         finally:
             with suppress(Exception):  # the first failure is the one to report
-                console.run(f"remove({_STAGE!r})")
+                console.run(f"remove({STAGE!r})")
         node = config["mode"] != "modem"
         app = node and (console.exists("app.py") or console.exists("app.mpy"))
         _start(console)
     return Installed(node_id if node else None, chip, app, saved_as)
 
 
-def _check_interpreter(console: Console, bundle: Bundle) -> None:
+def check_interpreter(console: Console, files: dict[str, bytes]) -> None:
     release = ".".join(map(str, console.value("tuple(sys.implementation.version[:3])")))
     reads = console.value("getattr(sys.implementation, '_mpy', 0) & 0xFF")
-    built = next(data[1] for path, data in bundle.files.items() if path.endswith(".mpy"))
+    built = next(data[1] for path, data in files.items() if path.endswith(".mpy"))
     if reads != built:
         remedy = _UPGRADE if reads < built else f"pip install 'mpy-cross=={release}.*'"
         raise Refused(
@@ -141,19 +142,24 @@ def _own_id(config: dict[str, Any], chip: str) -> int:
     return crc32(mac[:-3]) % 64 << 24 | int.from_bytes(mac[-3:])
 
 
-def _check_room(console: Console, files: dict[str, bytes], config: dict[str, Any]) -> None:
-    block, _, _, _, free_blocks = console.value("tuple(os.statvfs('/'))[:5]")
-    needed = sum((len(data) // block + 1) * block for data in files.values())
-    remedy = "remove files from it"
+def _check_node_room(console: Console, files: dict[str, bytes], config: dict[str, Any]) -> None:
+    spare, remedy = 0, ""
     if config["mode"] != "modem":
-        needed += _STATE_BYTES
+        spare = _STATE_BYTES
         if config["log"] != "off":
-            needed += max(0, config["log_kb"] * 1024 - sum(console.sizes(LOG_FOLDER).values()))
-            remedy += ", or lower --log-kb"
+            spare += max(0, config["log_kb"] * 1024 - sum(console.sizes(LOG_FOLDER).values()))
+            remedy = ", or lower --log-kb"
+    check_room(console, files, spare, remedy)
+
+
+def check_room(console: Console, files: dict[str, bytes], spare: int = 0, remedy: str = "") -> None:
+    block, _, _, _, free_blocks = console.value("tuple(os.statvfs('/'))[:5]")
+    needed = spare + sum((len(data) // block + 1) * block for data in files.values())
     free = free_blocks * block
     if needed > free:
         raise Refused(
-            f"the board's flash has {free // 1024} KB free and needs {needed // 1024}: {remedy}"
+            f"the board's flash has {free // 1024} KB free and needs {needed // 1024}: "
+            f"remove files from it{remedy}"
         )
 
 

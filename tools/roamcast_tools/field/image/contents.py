@@ -30,6 +30,10 @@ PUBLIC = {
     "roamcast_firmware.start": ["main"],
 }
 LEAF = {"roamcast_firmware.leaf": ["run"]}  # only in the image of a leaf
+SELFTEST = {  # only in the one that `roamcast selftest` brings along
+    "roamcast_firmware.radio": ["Radio"],
+    "roamcast_firmware.selftest": ["heap", "in_memory", "on_air"],
+}
 
 
 def protocols(stacks: Iterable[str]) -> dict[str, list[str]]:
