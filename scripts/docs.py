@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tests.formats import public, versions
 
-from roamcast.drops import REASONS
+from roamcast.drops import REASONS, WHEN_FULL
 from roamcast.records import RECORDS
 from roamcast.stacks import LAYERS, STACKS
 from roamcast_tools.analysis.schemas import ROWS, SCHEMAS
@@ -37,6 +37,11 @@ def _code(names: Iterable[str]) -> str:
 
 def drops() -> str:
     return _table("Reason, Meaning", ((_code(k.split()), why) for k, why in REASONS.items()))
+
+
+def full_tables() -> str:
+    rows = [(f"`{name}`", *words) for name, words in WHEN_FULL.items()]
+    return _table("Table, What follows, What to do", rows)
 
 
 def records() -> str:

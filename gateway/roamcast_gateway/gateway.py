@@ -95,6 +95,7 @@ class Gateway:
             "untracked": self.network.untracked,
             "mqtt": self.bridge and self.bridge.status(),
             "problems": [problem for problem in problems if problem],
+            "warnings": self.network.warnings(),
         }
 
     def _trim(self) -> int:

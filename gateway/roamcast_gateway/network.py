@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from itertools import starmap
 from typing import Any
 
+from roamcast.drops import explain_full
+from roamcast.journal import TABLES
 from roamcast_gateway import database, readings
 from roamcast_gateway.database import OWN, Damaged, Stored, Unavailable, format_time, now_ms
 from roamcast_gateway.liveness import Liveness
@@ -25,6 +27,7 @@ VALUES_PER_NODE = 32
 FORGET_MS = 30 * 86_400_000
 _NOTE = "network"
 _SAVE_SECONDS = 30
+_NAMED = 5  # nodes in one warning
 
 
 @dataclass
@@ -86,6 +89,14 @@ class Network:
         now = now_ms()
         with self._lock:
             return [self._describe(node, now) for node in sorted({*self._nodes, *self._roster})]
+
+    def warnings(self) -> list[str]:
+        """One for each table that is full somewhere."""
+        now = now_ms()
+        with self._lock:
+            full = {number: self._full(number, now) for number in sorted(self._nodes)}
+        where = {table: [self.name(n) for n in full if table in full[n]] for table in TABLES}
+        return [explain_full(table, _listed(names)) for table, names in where.items() if names]
 
     def forget_before(self, time_ms: int) -> None:
         with self._lock:
@@ -186,10 +197,16 @@ class Network:
         judged = self._current and (timed_out or number not in self._excused)
         return "silent" if judged else "unknown"
 
+    def _full(self, number: int, now: int) -> list[str]:
+        """A silent node can't take back what it last said."""
+        tables = self._nodes[number].report.get("full")
+        return tables if tables and self._state(number, now) != "silent" else []
+
     def _describe(self, number: int, now: int) -> dict[str, Any]:
         entry = self._roster.get(number, Entry())
         node = self._nodes.get(number)
         report = dict(node.report) if node else {}
+        report.pop("full", None)
         fixed = None if entry.lat is None else {"lat": entry.lat, "lon": entry.lon}
         interval, known_from = node.liveness.interval() if node else (None, None)
         return {
@@ -203,9 +220,17 @@ class Network:
             "interval_from": known_from,
             "position": report.pop("position", fixed),
             "neighbours": report.pop("neighbours", []),
+            "full": self._full(number, now) if node else [],
             "telemetry": report,
             "values": [_describe_value(each, now) for each in node.values.values()] if node else [],
         }
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > _NAMED:
+        names = [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1} more"]
+    *others, last = names
+    return f"nodes {', '.join(others)} and {last}" if others else f"node {last}"
 
 
 def _describe_value(reading: Reading, now: int) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from roamcast.journal import TABLES
 from roamcast_gateway.database import FROM_MQTT, OWN, Stored
 from roamcast_host.jsonform import Attrs
 
@@ -66,6 +67,8 @@ def report(attrs: Attrs) -> dict[str, Any] | None:
     found = {name: attrs[name] for name in _NUMBERS if is_number(attrs.get(name))}
     if stack := _label(attrs.get("stack")):
         found["stack"] = stack
+    if type(caps := attrs.get("caps")) is int and caps > 0:
+        found["full"] = [name for bit, name in enumerate(TABLES) if caps >> bit & 1]
     lat, lon = attrs.get("lat", math.nan), attrs.get("lon", math.nan)
     if is_number(lat) and is_number(lon) and abs(lat) <= 90 and abs(lon) <= 180:
         found["position"] = {"lat": lat, "lon": lon}

@@ -47,3 +47,42 @@ REASONS = {
     "log_failed": "A board couldn't write its log",
     "report_failed unpublished": "Telemetry or a trial's event met a busy node or failed sensor",
 }
+
+# For each of the journal's `TABLES`: what follows when it is full, and what to do.
+WHEN_FULL = {
+    "subscribers": (
+        "Events for the subscribers left out are flooded, which costs airtime and has no retries"
+        " at each hop.",
+        "Subscribe on fewer nodes, or use Linux nodes, which hold more than boards.",
+    ),
+    "neighbours": (
+        "Further nodes in range are ignored, so routes may be longer.",
+        "If events are lost, spread the nodes out or lower their power.",
+    ),
+    "publishers": (
+        "Events from further publishers are refused, and each reboot counts as a new publisher.",
+        "Look for a node that keeps rebooting, or use a Linux node, which holds more than a board.",
+    ),
+    "kept": (
+        "Kept events are evicted before every subscriber has them.",
+        "Bring absent subscribers into range, or publish fewer kept events.",
+    ),
+    "leaves": (
+        "Further leaves get no answer, and need another parent.",
+        "Add a node within their range.",
+    ),
+    "patterns": (
+        "Further filters are widened to all events, which costs airtime.",
+        "Use fewer different filters, or the `adaptive` stack.",
+    ),
+    "subscription": (
+        "A named subscription has no room: live events are lost, and kept ones wait at their"
+        " publishers.",
+        "Start its reader, raise `--hold`, or end it with `roamcast sub --forget`.",
+    ),
+}
+
+
+def explain_full(table: str, where: str) -> str:
+    """A warning for people. A node of a later release may name a table that this one lacks."""
+    return " ".join([f"The {table} table is full on {where}.", *WHEN_FULL.get(table, ())])

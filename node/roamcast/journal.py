@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from roamcast.clock import Clock
 
 LEVELS = ("off", "brief", "full")
+# Those whose drop, NAME_full, is more than passing overload. Each has a bit in telemetry, so a new
+# one goes at the end, and a ninth would need another byte there. `drops.py` explains them.
+TABLES = ("subscribers", "neighbours", "publishers", "kept", "leaves", "patterns", "subscription")
+_LATELY = 240_000  # ms
 
 
 class Journal:
@@ -32,6 +36,7 @@ class Journal:
         self.number = 0
         self.counters: dict[str, int] = {}
         self.drops: dict[str, int] = {}
+        self.full_until: dict[str, int] = {}  # by the reason for a drop
         self.summarised = level == "brief"  # whether there is a timer for that
         if self.summarised:
             clock.every(60_000, self.summarise)
@@ -50,8 +55,15 @@ class Journal:
 
     def drop(self, reason: str, event: bytes) -> None:
         self.drops[reason] = self.drops.get(reason, 0) + 1
+        if reason.endswith("_full"):
+            self.full_until[reason] = self.clock.now + _LATELY
         if self.full:
             self.note("drop", zip(DROP, (reason, self.event_id(event)) if event else (reason,)))
+
+    def full_tables(self) -> list[str]:
+        """Those that have turned something away lately."""
+        now = self.clock.now
+        return [name for name in TABLES if self.full_until.get(name + "_full", now) > now]
 
     def wants_frame(self, counter: int) -> bool:
         return self.full or (self.on and not counter % SAMPLE)

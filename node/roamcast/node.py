@@ -279,6 +279,7 @@ class Node:
             "kept": len(self.kept.store.held) if self.kept else 0,
             "leaves": self.parent.leaves() if self.parent else [],
             "twins": self.twins.ids,
+            "full": self.journal.full_tables(),
             "counters": dict(self.journal.counters),
             "drops": dict(self.journal.drops),
         }

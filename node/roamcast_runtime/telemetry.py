@@ -6,6 +6,7 @@ docs/use/gateway.md lists the attributes. `watch.py` is the subscriber's end.
 import sys
 
 from roamcast.clock import cancel
+from roamcast.journal import TABLES
 from roamcast.services.notices import TOPICS
 from roamcast.stacks import resolve
 from roamcast.wire import cbor
@@ -83,7 +84,7 @@ class Reporter:
     def _report(self, report: "dict[str, Any]") -> None:
         try:
             self._describe(report)
-            self._add_peers(report)
+            self._fill_frame(report)
             self.node.publish(report, self.clock.now)
             self.node.journal.count("reports")
         except Exception:  # the node is busy, or a sensor has failed
@@ -119,14 +120,20 @@ class Reporter:
         else:
             report.pop("log_room", None)
 
-    def _add_peers(self, report: "dict[str, Any]") -> None:
-        """Names fewer to stay within one frame, since repairing fragments triples the airtime."""
+    def _fill_frame(self, report: "dict[str, Any]") -> None:
+        """Adds full tables, and the peers that fit: repairing fragments triples the airtime."""
         ids: list[int] = []
         shares: list[int] = []
         report["peers"] = ids
         report["quality"] = shares
         fit = (self.node.links[0].room - ENVELOPE - len(cbor.encode(report))) // _PEER_BYTES
         peers = [(-p.inbound, p.id) for stack in self.node.stacks for p in stack.overlay.peers]
-        for share, peer in sorted(peers)[: fit if _FEWEST <= fit < _MOST else _MOST]:
+        count = min(len(peers), fit if _FEWEST <= fit < _MOST else _MOST)
+        full = self.node.journal.full_tables()
+        if full:  # as bits, and under a short name, they need no more room than one peer
+            report["caps"] = sum([1 << TABLES.index(name) for name in full])
+            if count == fit:
+                count -= 1
+        for share, peer in sorted(peers)[:count]:
             ids.append(peer)
             shares.append(-share * 100 // 255)

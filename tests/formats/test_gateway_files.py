@@ -44,6 +44,7 @@ def test_a_database_gives_what_the_gateway_knew_of_nodes_and_broker(store):
     _, far = Network(store, {}).nodes()
     values = {(each["kind"], each["attribute"]): each["value"] for each in far["values"]}
     assert (far["id"], far["position"]["lat"], values["temp", "value"]) == (2, 45.5, 31.5)
+    assert far["full"] == []
     assert store.note("mqtt filters") == ["valves/#"]
     assert found(store, "kind = 'temp'")[0].seq <= store.note("mqtt sent") <= store.last
 

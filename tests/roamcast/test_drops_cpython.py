@@ -4,7 +4,8 @@ import ast
 import re
 
 from needs import ROOT
-from roamcast.drops import REASONS
+from roamcast.drops import REASONS, WHEN_FULL
+from roamcast.journal import TABLES
 
 
 def reasons_in(path):
@@ -25,3 +26,8 @@ def test_the_reasons_explained_are_those_that_the_code_gives():
     listed = " ".join(REASONS).split()
     assert {"stranger", "other_key", "no_route", "log_failed"} <= given
     assert sorted(listed) == sorted(given)
+
+
+def test_each_table_that_can_be_full_has_a_drop_and_is_explained_in_the_order_of_its_bit():
+    assert tuple(WHEN_FULL) == TABLES
+    assert {f"{name}_full" for name in TABLES} <= set(" ".join(REASONS).split())

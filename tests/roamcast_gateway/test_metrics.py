@@ -27,3 +27,10 @@ def test_no_node_is_up_or_down_while_the_gateway_cannot_hear(store):
     assert scrape(network, "roamcast_node_up", "node") == {"1": 1, "2": 0}
     network.current = False
     assert scrape(network, "roamcast_node_up", "node") == {}
+
+
+def test_each_full_table_is_a_series_of_its_node(store):
+    store.add([report(1), report(2, caps=0b11)])
+    network, name = Network(store, {}), "roamcast_node_table_full"
+    assert scrape(network, name, "table") == {"subscribers": 1, "neighbours": 1}
+    assert scrape(network, name, "node") == {"2": 1}

@@ -201,3 +201,29 @@ def test_a_restart_resumes_from_the_saved_view_and_the_events_since(store, clock
     view.save()
     view.observe(store.add(readings(1, 0, kind="temp", unit="°C")))
     assert Network(store, {}).nodes() == view.nodes()
+
+
+def test_tables_are_full_until_a_report_leaves_them_out_or_the_node_is_silent(after):
+    nodes = after(
+        *(report(1, caps=0b10001), report(2, 3, caps=1), report(2), report(3, 100, caps=1)),
+        roster={4: Entry("unheard")},
+    )
+    assert [node["full"] for node in nodes.values()] == [["subscribers", "leaves"], [], [], []]
+    assert nodes[1]["telemetry"] == {"interval": 5}
+
+
+@pytest.mark.parametrize("caps", [-1, True, 1.0, "kept", [1], 1 << 40])
+def test_malformed_or_unknown_full_tables_are_ignored(after, caps):
+    assert after(report(1, caps=caps))[1]["full"] == []
+
+
+def test_a_warning_for_each_full_table_names_a_few_nodes_and_survives_a_restart(store):
+    store.add([report(1, caps=0b1011), report(2, caps=0b11), report(3)])
+    store.add([report(n, caps=1) for n in range(4, 9)])
+    Network(store, {}).save()
+    warnings = Network(store, {1: Entry("gate")}).warnings()
+    assert [warning.partition(". ")[0] for warning in warnings] == [
+        "The subscribers table is full on nodes gate, 2, 4, 5 and 3 more",
+        "The neighbours table is full on nodes gate and 2",
+        "The kept table is full on node gate",
+    ]

@@ -230,6 +230,22 @@ def test_missed_events_and_times_that_are_only_bounds_are_marked(site, pages):
         expect(page.locator(".details")).to_contain_text("kept1 at least")
 
 
+def test_a_warning_names_the_nodes_with_full_tables_while_they_are(site, pages):
+    site.add(report(4, caps=1), report(5, caps=0b10001))
+    for page in pages:
+        subscribers, leaves = (page.locator("#warnings p").nth(n) for n in range(2))
+        expect(subscribers).to_contain_text(f"full on nodes {MARKUP} and {ROVER}. Events for")
+        expect(leaves).to_contain_text("Add a node")
+        expect(page.locator("#nodes .alive").nth(1)).to_contain_text(f"{ROVER}table full")
+        row(page, 5).click()
+        expect(page.locator(".details")).to_contain_text("full tablessubscribers, leaves")
+        assert clipped(page) == []
+    site.add(report(4), report(5))
+    for page in pages:
+        expect(page.locator("#warnings")).to_be_hidden()
+        expect(page.locator("#nodes .full")).to_have_count(0)
+
+
 def test_a_node_is_silent_in_20_s_despite_outages_and_a_stated_interval(site, pages, clock):
     site.add(arrival({"interval": 300}, 6, 130, clock.ms))
     site.add(*(report(6, ago, clock.ms) for ago in (125, 120, 65, 60, 5, 0)))

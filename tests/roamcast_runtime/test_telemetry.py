@@ -1,4 +1,5 @@
 from agents import TELEMETRY, Field
+from roamcast.journal import TABLES
 from roamcast_runtime.topics import CALL, WATCH
 
 
@@ -48,6 +49,37 @@ def test_a_report_names_fewer_peers_rather_than_go_in_fragments():
     field.run(5000).subscribe(1, TELEMETRY)
     report = [each.attrs for each in field.run(30_000).got(1) if each.source == 0xF0000000][-1]
     assert 3 <= len(report["peers"]) < 12 and not field.sent("fragment")
+
+
+def test_only_a_node_with_full_tables_reports_them():
+    field = line()
+    field["b"].drop("subscribers_full")
+    field["b"].drop("leaves_full")
+    field.subscribe("a", TELEMETRY)
+    caps = {each.source: each.attrs.get("caps") for each in field.run(15_000).got("a")}
+    assert caps == {0: None, 1: 0b10001, 2: None}
+
+
+def test_full_tables_never_push_a_report_out_of_its_frame():
+    field = Field(mtu=250, stack="flood")
+    for n in range(6):
+        field.boot(n, node_id=0xF0000000 + n)
+        field.join(0, *([n] if n else []))
+    field.run(5000).subscribe(1, TELEMETRY)
+
+    def report(padding):
+        field.readings = {"x" * padding: 1}
+        return [e.attrs for e in field.run(6000).got(1) if e.source == 0xF0000000][-1]
+
+    field.run(60_000)  # by when the counters' sizes are steady
+    padding = 30
+    while len(report(padding)["peers"]) > 3:
+        padding += 3
+    for name in TABLES:
+        field[0].drop(name + "_full")
+    last = report(padding)
+    assert (last["caps"], len(last["peers"])) == (2 ** len(TABLES) - 1, 2)
+    assert not field.sent("fragment")
 
 
 def test_a_broad_filter_neither_starts_telemetry_nor_gets_it():

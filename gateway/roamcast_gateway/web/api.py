@@ -112,7 +112,7 @@ def _add_network_routes(app: FastAPI, gateway: Gateway) -> None:
 
     @app.get("/api/status")
     def status() -> Response:
-        """The gateway's own state, and what is wrong with it."""
+        """The gateway's own state, what is wrong with it, and warnings about nodes."""
         return _json(gateway.status())
 
     @app.get("/metrics", response_class=Response)

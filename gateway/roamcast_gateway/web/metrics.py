@@ -95,10 +95,13 @@ def _telemetry(nodes: Nodes) -> Iterator[Metric]:
                 counter.add_metric(labels, report[key])
         yield counter
     neighbours = GaugeMetricFamily("roamcast_node_neighbours", "As reported", labels=_NODE)
+    full = GaugeMetricFamily("roamcast_node_table_full", "1 while it is", labels=[*_NODE, "table"])
     for node in nodes:
         if node["telemetry"]:
             neighbours.add_metric(_labels(node), len(node["neighbours"]))
-    yield neighbours
+        for table in node["full"]:
+            full.add_metric([*_labels(node), table], 1)
+    yield from (neighbours, full)
 
 
 def _values(nodes: Nodes) -> Iterator[Metric]:

@@ -69,6 +69,7 @@ class Node(BaseModel):
     interval_from: Literal["stated", "telemetry", "observed"] | None
     position: Position | None
     neighbours: list[Neighbour]
+    full: list[str] = Field(description="Its tables that have turned something away lately")
     telemetry: dict[str, float | str] = Field(description="The rest of its latest report")
     values: list[Value]
 

@@ -189,6 +189,7 @@ def test_an_event_that_makes_room_while_a_subscriber_is_away_is_counted():
         net.run(500).publish("a", keep=HOUR, n=n)
     assert len(net.join("a", "away").run(30_000).received("away")) == 1 + 64
     assert net["a"].status()["drops"]["kept_full"] == 70 - 64
+    assert net["a"].status()["full"] == ["kept"]
 
 
 def test_a_subscriber_without_room_does_not_hold_up_the_others():

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from nodes import Machine, free_ports, refusal, roamcast, udp_link, wait_for
+from roamcast_host.client import Client
 from roamcast_host.keys import read_keys
 
 
@@ -152,6 +153,22 @@ def test_status_is_for_people_or_for_programs(node, tmp_path):
     absent = roamcast("status", "--state", tmp_path, "--json")
     assert (absent.returncode, absent.stdout) == (1, "")
     assert "no node runs at" in absent.stderr
+
+
+def test_status_warns_of_a_full_table_and_says_what_to_do(node, tmp_path):
+    assert "Warning" not in roamcast("status", "--state", node.state).stdout
+    with Machine(tmp_path) as machine:
+        small = machine.lone_node("--hold", 1)
+        with Client(small.state) as client:
+            client.subscribe("TRUE", "unread").close()
+            for n in range(3):
+                client.publish({"n": n})
+        wait_for(lambda: small.status()["full"])
+        status = json.loads(roamcast("status", "--state", small.state, "--json").stdout)
+        text = " ".join(roamcast("status", "--state", small.state).stdout.split())
+    assert status["full"] == ["subscription"]
+    assert "Warning: The subscription table is full on this node. A named subscription" in text
+    assert "Start its reader" in text
 
 
 def test_match_copies_matching_lines_as_they_are():

@@ -7,9 +7,11 @@ Examples:
 
 import argparse
 import json
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from roamcast.drops import explain_full
 from roamcast_host.client import Client
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.common.terminal import headed, table
@@ -24,7 +26,13 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> int:
     with Client(args.state) as client:
         status = client.status()
-    print(json.dumps(status) if args.json else "\n".join(_describe(status)))
+    if args.json:
+        print(json.dumps(status))
+        return 0
+    full = status.pop("full", [])  # a node of release 0.1.0 doesn't say
+    print("\n".join(_describe(status)))
+    for name in full:  # last, where a long listing doesn't scroll it away
+        print("\n" + textwrap.fill("Warning: " + explain_full(name, "this node"), 80))
     return 0
 
 

@@ -1,4 +1,4 @@
-// What stays in view: whether the page can be believed, and how many nodes are in each state.
+// The top of the page: whether it can be believed, how many nodes are in each state, and warnings.
 
 import { hasToken } from "./api.js";
 import { byId, html, patch } from "./dom.js";
@@ -9,7 +9,7 @@ const DEAF = "The gateway is receiving nothing, so the nodes' states are unknown
 const LOST = "The gateway doesn't answer. This is what it last said.";
 const WRONG_TOKEN = "That is not this gateway's token. The link may be old, or cut short.";
 
-export function drawStatus({ storing, missed, problems }, nodes) {
+export function drawStatus({ storing, missed, problems, warnings }, nodes) {
   const counts = Object.entries(STATES).map(([state, words]) => {
     const count = nodes.filter((node) => node.state === state).length;
     return count > 0 && html("span", { class: state }, `${count} ${words}`);
@@ -17,6 +17,7 @@ export function drawStatus({ storing, missed, problems }, nodes) {
   const why = "They were dropped at the gateway's node before they could be stored";
   const losses = `${missed} ${missed === 1 ? "event" : "events"} missed`;
   patch(byId("counts"), counts, missed > 0 && html("span", { class: "missed", title: why }, losses));
+  patch(byId("warnings"), warnings.map((text) => html("p", {}, text)));
   if (storing) show("live", problems);
   else show("deaf", [DEAF, ...problems]);
 }

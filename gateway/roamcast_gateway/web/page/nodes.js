@@ -6,6 +6,7 @@ import { ago, duration, measure, format } from "./values.js";
 const ORDER = ["silent", "unknown", "unheard", "alive"];
 const LOW_BATTERY = 20;
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+const rank = ({ state, full }) => 2 * ORDER.indexOf(state) + (full.length ? 0 : 1);
 
 export class NodeTable {
   #body = byId("nodes");
@@ -22,9 +23,7 @@ export class NodeTable {
   draw() {
     const { network } = this;
     const focused = this.#body.querySelector(":focus");
-    const nodes = [...network.nodes.values()].sort(
-      (a, b) => ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || byName(a.name, b.name),
-    );
+    const nodes = [...network.nodes.values()].sort((a, b) => rank(a) - rank(b) || byName(a.name, b.name));
     const rows = (node) => [row(node, network), node.id === network.selected && details(node, network)];
     patch(this.#body, nodes.flatMap(rows));
     focused?.focus({ preventScroll: true }); // a row that moves loses it
@@ -49,10 +48,11 @@ function row(node, network) {
   const open = node.id === network.selected;
   const tags = [node.leaf && "leaf", node.state === "unknown" && "unknown"].filter(Boolean);
   const name = html("button", { value: node.id, class: role, "aria-expanded": open }, node.name);
+  const full = node.full.length > 0 && html("small", { class: "full" }, "table full");
   return html(
     "tr",
     { class: node.state, "data-key": node.id },
-    html("th", { scope: "row" }, name, tags.map((tag) => html("small", {}, tag))),
+    html("th", { scope: "row" }, name, tags.map((tag) => html("small", {}, tag)), full),
     html("td", { class: "heard" }, heard(node)),
     html("td", {}, reports && node.neighbours.length),
     html("td", { class: battery < LOW_BATTERY ? "low" : "" }, charge),
@@ -92,6 +92,7 @@ function details(node, network) {
     ["frames", tx != null && `${tx} sent, ${rx} received`],
     ["events", published != null && `${published} published, ${delivered} delivered`],
     ["drops", drops],
+    ["full tables", node.full.join(", ")],
     ["position", node.position && `${format(node.position.lat)}, ${format(node.position.lon)}`],
   ].filter(([, value]) => value || value === 0);
   const list = facts.flatMap(([name, value]) => [
