@@ -39,6 +39,22 @@ PROGRAMS = {
                 print(take(size=10), one.len(), len('abc'), [one.other() for other in 'a'])
         """,
     },
+    "parameters that are keywords, are captured or are bound again": {
+        "main": """
+            def outer(first, second, error, inner, *rest, **named):
+                def add(step):
+                    nonlocal first
+                    first += step
+                add(second)
+                try:
+                    raise ValueError(first)
+                except ValueError as error:
+                    def inner(second): return second * 2
+                    return error.args, inner(5), second, rest, named
+            def pair(left, right): return left, right
+            def main(): print(outer(1, 2, 3, 4, 5, more=6), pair(**{'right': 1}, left=2))
+        """,
+    },
     "namesakes keep their names": {
         "one": "import time\nclass Busy: pass\ndef main(): return time.time() > 0",
         "main": """

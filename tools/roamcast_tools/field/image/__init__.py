@@ -19,6 +19,7 @@ from roamcast_tools.field.image.contents import (
     PUBLIC,
     protocols,
 )
+from roamcast_tools.field.image.economy import commonest_first, number_parameters
 from roamcast_tools.field.image.linker import link
 from roamcast_tools.field.image.names import restore
 from roamcast_tools.field.image.sources import Sources
@@ -50,7 +51,10 @@ def build(
 def linked(sources: Sources, public: Mapping[str, Collection[str]]) -> dict[str, str]:
     """The text of each file by its module's name."""
     image = link(Program(sources), public, [*CORE, *protocols(DEFAULT_STACKS[:1])])
+    number_parameters(image)
     restore(image)
+    for tree in image.files.values():
+        commonest_first(tree)
     return {name: ast.unparse(tree) for name, tree in image.files.items()}
 
 
