@@ -1,6 +1,6 @@
 """Time and chance as the host hands them in: timers, jitter, Trickle and wrapping numbers."""
 
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class Clock:
         self.random = random
         self.timers: "list[Timer]" = []
         self.serial = 0  # timers that fall together fire in the order that they were set
+        self.crowded = 16  # timers, at which to clear out those that are cancelled
 
     def between(self, low: int, high: int) -> int:
         """A random integer from `low` to `high`, both included."""
@@ -39,6 +40,10 @@ class Clock:
     def after(self, delay: int, action: "Callable[[], None]") -> "Timer":
         self.serial += 1
         timer = [self.now + delay, self.serial, action]
+        if len(self.timers) >= self.crowded:
+            self.timers = [each for each in self.timers if each[2]]
+            heapify(self.timers)
+            self.crowded = 2 * len(self.timers) + 8
         heappush(self.timers, timer)
         return timer
 

@@ -56,23 +56,25 @@ class Packed:
         self.key_bytes = key_bytes
         self.widths = widths
         self.size = key_bytes + sum(widths)
-        self.strings = [b""] * strings
+        self.strings = [bytearray() for _ in range(strings)]
         self.wide: "dict[bytes, Row]" = {}
 
     def __len__(self) -> int:
         return sum(map(len, self.strings)) // self.size + len(self.wide)
 
-    def _find(self, key: bytes) -> tuple[int, bytes, int]:
-        """Which string a key belongs in, that string, and where it is there or else -1."""
-        number = key[-1] % len(self.strings)
-        string = self.strings[number]
+    def _find(self, key: bytes) -> tuple[bytearray, int]:
+        """The string that a key belongs in, and where it is there or else -1."""
+        string = self.strings[key[-1] % len(self.strings)]
         at = string.find(key)
         while at > 0 and at % self.size:
             at = string.find(key, at + 1)
-        return number, string, at
+        return string, at
+
+    def _key(self, string: bytearray, at: int) -> bytes:
+        return bytes(string[at : at + self.key_bytes])
 
     def get(self, key: bytes) -> "Row | None":
-        _, string, at = self._find(key)
+        string, at = self._find(key)
         if at < 0:
             return self.wide.get(key)
         at += self.key_bytes
@@ -84,9 +86,9 @@ class Packed:
 
     def __delitem__(self, key: bytes) -> None:
         self.wide.pop(key, None)
-        number, string, at = self._find(key)
+        string, at = self._find(key)
         if at >= 0:
-            self.strings[number] = string[:at] + string[at + self.size :]
+            string[at : at + self.size] = b""
 
     def __setitem__(self, key: bytes, row: "Row") -> None:
         del self[key]
@@ -96,7 +98,7 @@ class Packed:
                 self.wide[key] = row
                 return
             data += value.to_bytes(width, "big")
-        self.strings[self._find(key)[0]] += data
+        self._find(key)[0].extend(data)
 
     def oldest(self) -> bytes:
         times = [(row[-1], key) for key, row in self.wide.items()]
@@ -105,17 +107,17 @@ class Packed:
                 end = at + self.size
                 time = int.from_bytes(string[end - self.widths[-1] : end], "big")
                 if not times or time < times[-1][0]:
-                    times.append((time, string[at : at + self.key_bytes]))
+                    times.append((time, self._key(string, at)))
         return min(times)[1]
 
     def items(self) -> "list[tuple[bytes, Any]]":
         keys = list(self.wide)
         for string in self.strings:
-            keys += [string[at : at + self.key_bytes] for at in range(0, len(string), self.size)]
+            keys += [self._key(string, at) for at in range(0, len(string), self.size)]
         return [(key, self.get(key)) for key in keys]
 
     def popitem(self) -> None:
         if self.wide:
             self.wide.popitem()
         else:
-            del self[max(self.strings, key=len)[-self.size :][: self.key_bytes]]
+            max(self.strings, key=len)[-self.size :] = b""

@@ -11,6 +11,8 @@ import cryptolib
 _ECB = 1
 _CBC = 2
 _TAG = 8
+_BLOCK = ">B13sH"  # flags, the nonce, a number
+_ZEROS = b"\0" * 16
 
 
 class Cipher:
@@ -25,7 +27,7 @@ class Cipher:
     def seal(self, nonce: bytes, plain: bytes, header: bytes) -> bytes:
         """The encrypted message, then a tag that also covers `header`. Never repeat a nonce."""
         stream = self._stream(nonce, len(plain))
-        return _xor(plain, stream[16:]) + _xor(self._tag(nonce, plain, header), stream)
+        return _xor(plain, stream[16:]) + _xor(self._tag(nonce, plain, header), stream[:_TAG])
 
     def open(self, nonce: bytes, sealed: bytes, header: bytes) -> "bytes | None":
         """The message, or None unless it was sealed with this key, nonce and header."""
@@ -33,34 +35,41 @@ class Cipher:
         if size < 0:
             return None
         stream = self._stream(nonce, size)
-        plain = _xor(sealed[:size], stream[16:])
+        plain = _xor(memoryview(sealed)[:size], stream[16:])
+        tag = self._tag(nonce, plain, header)
         difference = 0  # gathered over the whole tag, so that timing doesn't tell where it differs
-        for at, byte in enumerate(self._tag(nonce, plain, header)):
-            difference |= byte ^ stream[at] ^ sealed[size + at]
+        for at in range(_TAG):
+            difference |= tag[at] ^ stream[at] ^ sealed[size + at]
         return None if difference else plain
 
-    def _stream(self, nonce: bytes, size: int) -> bytes:
-        """One block to hide the tag, then enough for `size` bytes."""
-        counters = [_block(0x01, nonce, count) for count in range((size + 31) // 16)]
-        stream: bytes = self._blocks.encrypt(b"".join(counters))
-        return stream
+    # These two fill one buffer and encrypt it in place, since every frame comes through them.
 
-    def _tag(self, nonce: bytes, plain: bytes, header: bytes) -> bytes:
+    def _stream(self, nonce: bytes, size: int) -> memoryview:
+        """One block to hide the tag, then `size` bytes."""
+        blocks = bytearray(16 + _padded(size))
+        for count in range(len(blocks) // 16):
+            struct.pack_into(_BLOCK, blocks, 16 * count, 0x01, nonce, count)
+        self._blocks.encrypt(blocks, blocks)
+        return memoryview(blocks)[: 16 + size]
+
+    def _tag(self, nonce: bytes, plain: bytes, header: bytes) -> bytearray:
+        start = 16 + _padded(2 + len(header)) if header else 16
+        blocks = bytearray(start + _padded(len(plain)))
         # The flags give the sizes of the tag and of the length field, and whether a header follows.
-        blocks = _block(0x59 if header else 0x19, nonce, len(plain))
+        struct.pack_into(_BLOCK, blocks, 0, 0x59 if header else 0x19, nonce, len(plain))
         if header:
-            blocks += struct.pack(">H", len(header)) + header + bytes(-(2 + len(header)) % 16)
-        blocks += bytes(plain) + bytes(-len(plain) % 16)
-        chained: bytes = cryptolib.aes(self._key, _CBC, bytes(16)).encrypt(blocks)
-        return chained[-16:-_TAG]
+            struct.pack_into(">H", blocks, 16, len(header))
+            blocks[18 : 18 + len(header)] = header
+        blocks[start : start + len(plain)] = plain
+        cryptolib.aes(self._key, _CBC, _ZEROS).encrypt(blocks, blocks)
+        return blocks[-16:-_TAG]
 
 
-def _block(flags: int, nonce: bytes, number: int) -> bytes:
-    return struct.pack(">B13sH", flags, nonce, number)
+def _padded(size: int) -> int:
+    return size + -size % 16
 
 
-def _xor(data: bytes, stream: bytes) -> bytes:
+def _xor(data: "bytes | bytearray | memoryview", stream: memoryview) -> bytes:
     """As two long integers, which keeps the loop over bytes in C."""
-    size = len(data)
-    mixed = int.from_bytes(data, "big") ^ int.from_bytes(stream[:size], "big")
-    return mixed.to_bytes(size, "big")
+    mixed = int.from_bytes(data, "big") ^ int.from_bytes(stream, "big")
+    return mixed.to_bytes(len(data), "big")

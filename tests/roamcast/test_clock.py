@@ -49,3 +49,15 @@ def test_constant_resets_neither_silence_trickle_nor_make_it_race():
         run(clock, now)
         trickle.reset()
     assert 85 <= len(firings) <= 134
+
+
+def test_cancelled_timers_do_not_pile_up_behind_an_earlier_one():
+    clock = Clock(0, Random(1))
+    fired = []
+    for number in range(500):
+        timer = clock.after(1000 + number * 37 % 500, lambda: fired.append(clock.now))
+        if number % 100:
+            cancel(timer)
+        assert len(clock.timers) <= 20
+    run(clock, 2000)
+    assert fired == [1000, 1100, 1200, 1300, 1400]

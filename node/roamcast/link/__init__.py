@@ -90,7 +90,10 @@ class Link:
     def due(self) -> int | None:
         """When the host should next ask for a frame; None while there is nothing to send."""
         due = None
-        for message in self.control + self.data if self.open else self.control:
+        for message in self.control:
+            if due is None or message.due < due:
+                due = message.due
+        for message in self.data if self.open else ():
             if due is None or message.due < due:
                 due = message.due
         return due if due is None or self.free is None or due > self.free else self.free
