@@ -35,7 +35,9 @@ bench: setup  ## measure every target, one benchmark at a time; takes about two 
 	$(BIN)/python benchmarks/farm.py --seeds 1 2
 	$(BIN)/python -m benchmarks.analysis.accuracy
 	$(BIN)/python -m benchmarks.analysis.scale
-	$(BIN)/python -m benchmarks.heap
+	$(BIN)/python -m benchmarks.heap --frames 3000
+	$(BIN)/python -m benchmarks.heap --frames 3000 --in-place
+	$(BIN)/python -m benchmarks.heap.frames
 
 setup:  ## install all that the tests need
 	@$(PYTHON) scripts/prepare.py test

@@ -16,9 +16,9 @@ from pathlib import Path
 from roamcast_tools.field.image import build
 
 from .process import MICROPYTHON, Failed
-from .run import LOADS, run
+from .run import AMPLE_KB, LOADS, run
 
-AMPLE_KB = 320
+CODE_KB = 56  # that a ROMFS takes off the heap
 FLAT = 1024  # bytes by which the peak may differ by chance
 
 
@@ -32,23 +32,26 @@ def fits(image, name, frames, in_place):
 
 
 def print_table(image, frames, heap_kb, in_place):
-    print("| Load | KiB in use | Flat | Target, KiB | Runs there, with 8 KiB left |")
-    print("|---|---|---|---|---|")
+    print("| Load | KiB in use | Less stand-ins | Flat | Target | Runs there, with 8 KiB left |")
+    print("|---|---|---|---|---|---|")
     for name, load in LOADS.items():
         outcome = run(image, name, frames, heap_kb, in_place)
         used = f"{outcome.most_used / 1024:.0f}" + ("" if outcome.full else ", tables not full")
+        own = (outcome.most_used - outcome.stand_ins) / 1024
         flat = f"{'yes' if outcome.growth <= FLAT else 'no'}, {outcome.growth:+} bytes"
         met = "yes" if fits(image, name, frames, in_place) else "no"
-        print(f"| `{name}` | {used} | {flat} | {load.target_kb} | {met} |", flush=True)
+        print(f"| `{name}` | {used} | {own:.0f} | {flat} | {load.target_kb} | {met} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("load", nargs="?", choices=LOADS)
     parser.add_argument("--frames", type=int, default=100_000)
-    parser.add_argument("--heap", type=int, default=AMPLE_KB, metavar="KB")
+    parser.add_argument("--heap", type=int, metavar="KB")
     parser.add_argument("--in-place", action="store_true", help="run the code from a ROMFS")
     args = parser.parse_args()
+    if args.heap is None:
+        args.heap = AMPLE_KB - CODE_KB * args.in_place
     if args.frames < 1 or args.heap < 1:
         parser.error("--frames and --heap must be at least 1")
     if not MICROPYTHON.exists():

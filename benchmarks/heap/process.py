@@ -22,7 +22,7 @@ TABLES = (
     *("subscriptions", "publishers", "sources", "neighbours", "strangers", "subscribers"),
     *("offers", "custody", "cache", "queue", "transfers", "kept", "kept_bytes"),
 )
-_START = "import air, main"
+_START = "import weigh, main"
 _PIPE = 30_000  # bytes that can surely be written without waiting
 
 
@@ -33,6 +33,10 @@ class Failed(Exception):
 class Census(NamedTuple):
     used: int  # bytes of heap, after a collection
     free: int
+    stand_ins: int  # bytes of `used`
+    percent: int  # of the board profile's caps
+    shed: int  # drops for lack of memory, so far
+    delivered: int
     reports: int  # of telemetry, so far
     sizes: dict[str, int]  # of each table, by the name of its cap
 
@@ -43,8 +47,10 @@ def bits(micropython):
 
 
 class Board:
-    def __init__(self, image, folder, heap_kb, in_place, app, subscriptions, micropython):
-        _install(image, folder, app)
+    def __init__(
+        self, image, folder, heap_kb, in_place, app, subscriptions, micropython, counter="census"
+    ):
+        _install(image, folder, app, counter)
         if in_place:
             with redirect_stdout(None):
                 (folder / "lib.romfs").write_bytes(make_romfs(str(folder / "lib"), mpy_cross=False))
@@ -63,6 +69,7 @@ class Board:
         self.now = 0
         self.sent = []
         self.censuses = []
+        self.costs = []  # as `meter` last gave them
         self._script = b""
 
     def __enter__(self):
@@ -93,15 +100,17 @@ class Board:
                 case ["sent", frame]:
                     self.sent.append(bytes.fromhex(frame))
                 case ["census", *words]:
-                    used, free, reports, *sizes = map(int, words)
-                    tables = dict(zip(TABLES, sizes, strict=True))
-                    self.censuses.append(Census(used, free, reports, tables))
+                    numbers = list(map(int, words))
+                    tables = dict(zip(TABLES, numbers[-len(TABLES) :], strict=True))
+                    self.censuses.append(Census(*numbers[: -len(TABLES)], tables))
+                case ["costs", *words]:
+                    self.costs = list(map(int, words))
                 case words if words[-1:] != ["up"]:
                     other.append(line.decode())
         raise Failed("".join(other))
 
 
-def _install(image, folder, app):
+def _install(image, folder, app, counter):
     """As `flash` does, with the image compiled and the app as source; then the stand-ins."""
     shutil.copytree(image, folder / "lib")
     shutil.copyfile(HERE / "apps" / app, folder / "app.py")
@@ -113,6 +122,7 @@ def _install(image, folder, app):
     (folder / "node/config.json").write_text(json.dumps(config))
     stand_ins = {path.stem: path for path in (ROOT / "tests/support/esp32").glob("*.py")}
     stand_ins |= {path.stem: path for path in HERE.glob("board/*.py")}
+    stand_ins["census"] = stand_ins[counter]
     for name, path in stand_ins.items():
         options = ("-X", "no-source-lines", "-s", name, "-o", folder / f"lib/{name}.mpy", "-")
         mpy_cross.run(*options, stdin=subprocess.PIPE).communicate(path.read_bytes())

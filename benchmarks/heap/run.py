@@ -11,7 +11,8 @@ from .neighbours import LIMITS
 from .process import MICROPYTHON, TABLES, Board, bits
 
 FOR_THE_APP = 8 * 1024
-_IN_MEMORY = "/dev/shm"  # the board saves a file for each delivery, and a disk would set the pace
+AMPLE_KB = 256  # and yet so little that the tables keep the sizes of the board profile
+IN_MEMORY = "/dev/shm"  # the board saves a file for each delivery, and a disk would set the pace
 
 
 class Load(NamedTuple):
@@ -38,13 +39,17 @@ class Outcome:
     rounds: int
     full: int  # rounds with a moment at which all of the load's tables were at their caps
     most_used: int  # bytes of heap after a collection, at the end of a round
+    stand_ins: int  # of those, for modules that a board has built in or doesn't need
     least_free: int
+    percent: int  # of the board profile's caps, that the tables had in the end
+    shed: int  # events and frames that were dropped for lack of memory
+    delivered: int  # events, to the app
     growth: int  # of `most_used`, from the middle third of the rounds to the last
     reports: int  # of telemetry that fell due, though the board may be too busy to send them
     short: dict[str, int]  # the tables that were below their caps even in the fullest moment
 
     def leaves_room(self):
-        return bool(self.full) and self.least_free >= FOR_THE_APP
+        return bool(self.full) and not self.shed and self.least_free >= FOR_THE_APP
 
 
 def growth(peaks):
@@ -60,7 +65,7 @@ def run(image, name, frames, heap_kb, in_place=False, micropython=MICROPYTHON):
     shortfalls = []
     peaks = []
     with (
-        tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder,
+        tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder,
         Board(
             image, Path(folder), heap_kb, in_place, load.app, load.subscriptions, micropython
         ) as board,
@@ -74,6 +79,7 @@ def run(image, name, frames, heap_kb, in_place=False, micropython=MICROPYTHON):
             ]
             shortfalls.append(min(moments, key=len))
             peaks.append(max(board.censuses, key=lambda each: each.used))
+            last = board.censuses[-1]
             board.censuses.clear()
     used = [each.used for each in peaks]
     return Outcome(
@@ -82,8 +88,12 @@ def run(image, name, frames, heap_kb, in_place=False, micropython=MICROPYTHON):
         rounds=neighbours.rounds,
         full=shortfalls.count({}),
         most_used=max(used),
+        stand_ins=last.stand_ins,
+        percent=last.percent,
+        shed=last.shed,
+        delivered=last.delivered,
         least_free=min(each.free for each in peaks),
         growth=growth(used),
-        reports=peaks[-1].reports,
+        reports=last.reports,
         short=min(shortfalls, key=len),
     )

@@ -9,6 +9,8 @@ import machine
 
 from roamcast.link import Link
 from roamcast.node import Node
+from roamcast_firmware.heap import Heap
+from roamcast_firmware.log import Log
 from roamcast_firmware.radio import MTU, Radio
 from roamcast_firmware.store import Store
 from roamcast_runtime.ccm import Cipher
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
 
     from roamcast_runtime.agent import Agent
 
-_LOW_MEMORY = 2048  # bytes of Python's heap after a collection. The radio watches Wi-Fi's
 _FLUSH_S = 10
 _RECORDS_PER_KB = 11  # a trial's take about 75 bytes, and the log frees an eighth at a time
 _RELAY_S = 60  # after the app has failed, so that a broken app doesn't cost the mesh a relay
@@ -31,6 +32,7 @@ _RELAY_S = 60  # after the app has failed, so that a broken app doesn't cost the
 def run(radio: Radio, config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
     radio.link = Link("espnow", MTU)
     store = Store(feed)
+    heap = Heap()
     node = Node(
         config["id"],
         [radio.link],
@@ -44,20 +46,17 @@ def run(radio: Radio, config: "dict[str, Any]", feed: "Callable[[], None]") -> N
         config["log"],
     )
     node.note("reset", {"cause": machine.reset_cause()})
-    log = None
-    if config["log"] != "off":
-        from roamcast_firmware.log import Log
-
-        log = Log(config["log_kb"], node.drop)
+    log = Log(config["log_kb"], node.drop) if config["log"] != "off" else None
     clock = Clock(time.ticks_ms, time.ticks_diff)  # type: ignore[attr-defined]
     driver = Driver(node, [radio], clock, store.save, log.write if log else None)
+    heap.watch(driver)
     agent = _start_agent(node, store, config["log_kb"] if log else 0)
 
     async def listen() -> None:
         async for sender, frame in radio.espnow:
             if frame and len(frame) > MTU:  # not ours, and opening it would take much heap
                 node.drop("malformed")
-            elif frame:  # copied, for the radio fills the same buffer again
+            elif frame and heap.admits():  # copied, for the radio fills the same buffer again
                 driver.receive(radio.link, bytes(frame), None, radio.signal(sender))
 
     async def care() -> None:
@@ -76,9 +75,7 @@ def run(radio: Radio, config: "dict[str, Any]", feed: "Callable[[], None]") -> N
                 driver.flush(retry=True)
                 if log:
                     log.flush()
-            gc.collect()
-            if gc.mem_free() < _LOW_MEMORY:  # type: ignore[attr-defined]
-                raise MemoryError
+            heap.tick()
 
     async def together() -> None:
         await asyncio.gather(driver.run(), listen(), care(), _run_app(driver, agent))

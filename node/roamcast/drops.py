@@ -44,6 +44,7 @@ REASONS = {
     "mailbox_full leaf_gone": "A leaf's event gave way to a newer one, or the leaf vanished",
     # The host
     "bad_state bad_notice bad_plan": "Unusable stored record, notice or trial plan",
+    "low_memory": "A board was short of heap, and refused or gave up an event or a frame",
     "log_failed": "A board couldn't write its log",
     "report_failed unpublished": "Telemetry or a trial's event met a busy node or failed sensor",
 }

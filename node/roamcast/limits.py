@@ -3,18 +3,30 @@
 
 class Limits:
     def __init__(self, name: str) -> None:
-        def cap(host: int, board: int) -> int:
-            return board if name == "board" else host
+        self.name = name
+        self.resize(100)
 
-        self.event_bytes = cap(4096, 1024)  # an event's encoded attributes
-        self.subscriptions = cap(4096, 16)  # made on this node
-        self.publishers = cap(16384, 256)  # whose delivered events are remembered
+    def resize(self, percent: int) -> None:
+        """A board's firmware fits the tables to its heap. They never outgrow a host's."""
+
+        self.percent = percent
+
+        def fixed(host: int, board: int) -> int:
+            """For what other nodes rely on, and what takes flash."""
+            return board if self.name == "board" else host
+
+        def cap(host: int, board: int) -> int:
+            return fixed(host, min(max(board * percent // 100, 1), host))
+
+        self.event_bytes = fixed(4096, 1024)  # an event's encoded attributes
+        self.subscriptions = max(cap(4096, 16), 16)  # made on this node
+        self.publishers = fixed(16384, 256)  # whose delivered events are remembered
         self.sources = cap(4096, 32)  # whose passing events are remembered
-        self.reorder = cap(8192, 128)  # events by which one may trail its publisher's newest
-        self.reorder_fast = cap(8192, 4096)  # and for the few publishers that need more
-        self.kept = cap(8192, 64)  # events held for subscribers that are away
-        self.kept_bytes = cap(4 << 20, 4096)
-        self.checkpoint = cap(10_000, 60_000)  # ms between saves of kept events' running time
+        self.reorder = fixed(8192, 128)  # events by which one may trail its publisher's newest
+        self.reorder_fast = fixed(8192, 4096)  # and for the few publishers that need more
+        self.kept = fixed(8192, 64)  # events held for subscribers that are away
+        self.kept_bytes = fixed(4 << 20, 4096)
+        self.checkpoint = fixed(10_000, 60_000)  # ms between saves of kept events' running time
 
         self.neighbours = cap(128, 24)  # over all links of a stack
         self.strangers = cap(128, 4)  # being challenged
@@ -22,16 +34,16 @@ class Limits:
         self.transfers = cap(64, 3)  # fragmented messages, in each direction
         self.airtime_percent = 50  # of each link, over any stretch longer than a burst
 
-        self.window = cap(128, 4)  # events in flight before `publish` has to wait
+        self.window = max(cap(128, 4), 2)  # events in flight before `publish` has to wait
         self.subscribers = cap(128, 24)  # other nodes that a router knows; each lengthens beacons
         self.offers = cap(128, 6)  # next hops remembered toward each of them
-        self.interest_bytes = cap(1024, 96)  # one node's filters; more are widened
+        self.interest_bytes = fixed(1024, 96)  # one node's filters; more are widened
         self.patterns = cap(1024, 24)  # in a subscription-forwarding table
         self.custody = cap(1024, 12)  # events that a router carries, or lately carried: 3 windows
         self.recent = cap(16384, 32)  # own events that a new subscriber can still be sent
         self.recent_bytes = cap(16 << 20, 4096)
         self.cache = cap(256, 12)  # events that a recovery can hand out again
-        self.history = cap(8192, 16)  # the most that an epidemic recovery may be told to cache
+        self.history = fixed(8192, 16)  # the most that an epidemic recovery may be told to cache
 
 
 PROFILES = {name: Limits(name) for name in ("host", "board")}

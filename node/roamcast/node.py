@@ -152,6 +152,28 @@ class Node:
             row = resolve(name, options)
             protocols = classes(row)
         self._at(now)
+        self._start(name, row, protocols, links)
+
+    def shed(self, now: int) -> None:
+        """Frees the stacks' tables, and starts each stack again under the present limits."""
+        self._at(now)
+        for plan in [self._stop() for _ in range(len(self.stacks))]:
+            self._start(*plan)
+
+    def _stop(self) -> "tuple[str, dict[str, Any], Sequence[Any], list[Link]]":
+        """Counts what is lost with the first stack, and gives what it takes to start it again."""
+        stack = self.stacks.pop(0)
+        for name in {event.key for event in stack.router.unsent() if not event.slots[KEPT]}:
+            self.drop("low_memory", name)
+        for link in stack.link.links:
+            link.clear()
+        self.shared.senders = []
+        protocols = [type(each) for each in (stack.overlay, stack.router, stack.recovery)]
+        return stack.name, stack.options, protocols, stack.link.links
+
+    def _start(
+        self, name: str, row: "dict[str, Any]", protocols: "Sequence[Any]", links: "list[Link]"
+    ) -> None:
         lasting = self.lasting.setdefault(tuple(links), {})
         stack = Stack(
             self.context, name, row, protocols, links, self.shared, self.subscriptions, lasting
@@ -224,12 +246,19 @@ class Node:
 
     # For the application.
 
+    def ready(self, now: int, kept: bool) -> bool:
+        """False while `publish` is sure to be busy."""
+        self._at(now)
+        return not self.context.short if kept else self.publisher.ready()
+
     def publish(self, values: "dict[str, Any]", now: int, keep: int = 0, age: int = 0) -> str:
         """Returns the event's id. With `keep`, holds it that many ms for those who are away.
 
         `age` is how many ms ago it happened.
         """
         self._at(now)
+        if self.context.short:
+            raise Busy("the node is short of memory")
         body = attrs.encode(values, self.limits.event_bytes)
         if keep:
             event = self._kept().add(body, keep, age)

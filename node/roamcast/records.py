@@ -44,6 +44,7 @@ RECORDS = {
     ),
     "mark": (("mark", "text", "age"), "The node hears of a trial's mark. A reboot can repeat it"),
     "reset": (("cause",), "A board starts"),
+    "tables": (("percent",), "A board sizes its tables: at the start, and as its heap requires"),
     "fault": (("error",), "A board is about to reset itself"),
     "counters": (COUNTERS, "A log turns brief, and each minute while it is"),
 }
@@ -100,6 +101,7 @@ FIELDS = {
     "mark": ("int64", "The mark's id"),
     "text": ("text", "The mark's text"),
     "cause": ("int32", "1 power, 2 reset, 3 watchdog, 4 deep sleep, 5 soft reset"),
+    "percent": ("int32", "Of the `board` profile's caps"),
     "error": ("text", "The exception"),
     "restated": ("bool", "True in a copy of a standing record, which keeps its `n` and `t`"),
     "counters": ("counts", "Totals since boot, by name"),

@@ -115,6 +115,8 @@ class Driver:
     Without `save`, nothing is stored and no event can be kept.
     """
 
+    before_publish: "Callable[[], object] | None" = None  # a board measures its heap
+
     def __init__(
         self,
         node: "Node",
@@ -135,6 +137,8 @@ class Driver:
     async def publish(self, attrs: "dict[str, Any]", keep: float = 0, wait: bool = True) -> str:
         """The event's id, once the node has accepted it. `keep` is in seconds."""
         while True:
+            if self.before_publish:
+                self.before_publish()
             try:
                 event = self.node.publish(attrs, self.clock(), round(keep * 1000))
                 break
@@ -142,6 +146,8 @@ class Driver:
                 if not wait:
                     raise
             await asyncio.sleep(RETRY_MS / 1000)
+            while not self.node.ready(self.clock(), keep > 0):  # cheaper than to encode it again
+                await asyncio.sleep(RETRY_MS / 1000)
         self.wake()
         self.flush()
         if keep and not (self._save and self.node.storage.working):
@@ -174,13 +180,24 @@ class Driver:
         self._woken.set()
 
     async def run(self) -> None:
-        while True:
-            self._woken.clear()
-            delay = self.turn() - self.clock()
-            try:
-                await asyncio.wait_for(self._woken.wait(), max(delay, 1) / 1000)
-            except asyncio.TimeoutError:  # noqa: UP041 (MicroPython has no built-in one)
-                pass
+        # One alarm serves many turns, where `wait_for` would make two tasks for each.
+        rings = self.clock()
+        alarm = asyncio.create_task(self._ring(rings))
+        try:
+            while True:
+                self._woken.clear()
+                due = self.turn()
+                if due < rings or alarm.done():
+                    alarm.cancel()
+                    rings = due
+                    alarm = asyncio.create_task(self._ring(due))
+                await self._woken.wait()
+        finally:
+            alarm.cancel()
+
+    async def _ring(self, time: int) -> None:
+        await asyncio.sleep(max(time - self.clock(), 1) / 1000)
+        self.wake()
 
     def turn(self) -> int:
         """Do all that is due, and return the time of the next turn."""
@@ -220,6 +237,9 @@ class Driver:
     def flush(self, retry: bool = False) -> None:
         """Drain the node's outputs. With `retry`, save even if there is nothing new."""
         node = self.node
+        output = node.deliveries or node.records or node.saves or node.storage.promises
+        if not (output or self._unstored or retry):
+            return
         # A named subscription stores its events along with the saves, and the others follow those.
         for delivery in take(node.deliveries):
             if delivery.subscription in node.subscriptions.names:

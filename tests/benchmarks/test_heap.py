@@ -1,6 +1,7 @@
 """Short runs of benchmarks/heap, which keep a board's heap from growing unnoticed."""
 
 import pytest
+from benchmarks.heap.frames import costs
 from benchmarks.heap.process import Failed
 from benchmarks.heap.run import growth, run
 
@@ -8,9 +9,10 @@ from needs import tool
 from roamcast_tools.field.image import build
 
 # KiB in use: those of docs/reference/figures.md, and 5 more. Change both together.
-MOST_KB = {"few": 146, "fleet": 158, "crowd": 189, "all": 224}
-IN_PLACE_KB = 92
-SLACK_KB = 24  # for garbage, the collector's own tables and the app
+MOST_KB = {"few": 146, "fleet": 158, "crowd": 189, "all": 226}
+IN_PLACE_KB = 94
+FRAME_BYTES = (7300, 3600, 9500)  # likewise, and a tenth more
+SLACK_KB = 32  # for the collector's own tables, the gaps between objects, and the reserve
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +49,18 @@ def test_code_that_runs_in_place_leaves_the_heap_to_the_tables(image):
 def test_a_heap_that_is_too_small_is_noticed(image):
     with pytest.raises(Failed, match="MemoryError"):
         run(image, "crowd", 2000, heap_kb=64, micropython=tool("micropython32"))
+
+
+@pytest.mark.slow
+def test_a_board_with_less_heap_than_its_load_takes_sheds_some_and_delivers_the_rest(image):
+    outcome = run(image, "crowd", 3000, MOST_KB["crowd"] - 12, micropython=tool("micropython32"))
+    assert outcome.percent < 100 and outcome.shed and outcome.delivered > 100
+
+
+@pytest.mark.slow
+def test_a_frame_allocates_no_more_than_it_did(image):
+    sizes = [size for _, size in costs(image, 600, tool("micropython32"))]
+    assert all(0 < size <= most for size, most in zip(sizes, FRAME_BYTES, strict=True))
 
 
 def test_a_leak_is_growth_and_tables_that_fill_are_not():

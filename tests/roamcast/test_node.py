@@ -241,3 +241,29 @@ def test_a_brief_log_has_deliveries_counters_and_few_frames():
     assert kinds.count("deliver") == 100
     assert "counters" in kinds
     assert 1 <= kinds.count("rx") <= 5
+
+
+def test_a_node_that_is_short_of_memory_leaves_events_with_their_senders():
+    net = line()
+    net["b"].context.short = True
+    with raises(Busy):
+        net.publish("b", n=0)
+    with raises(Busy):
+        net.publish("b", keep=60_000, n=0)
+    net.publish("a", n=1)
+    assert net.run(2000).received("c") == []
+    assert net["b"].status()["drops"]["low_memory"] > 0
+    net["b"].context.short = False
+    assert net.run(5000).received("c") == [1]
+
+
+def test_a_node_that_sheds_its_tables_names_what_it_held_and_goes_on():
+    net = line()
+    net.cut("b", "c")
+    lost = net.publish("a", n=1)
+    net.run(1000)["b"].shed(net.now)
+    assert net["b"].status()["neighbours"] == []
+    net.join("b", "c").run(5000).publish("a", n=2)
+    assert net.run(10_000).received("c") == [2]
+    drops = [each for each in net.records["b"] if each.get("reason") == "low_memory"]
+    assert [each["event"] for each in drops] == [lost]

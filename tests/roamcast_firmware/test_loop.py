@@ -158,18 +158,15 @@ def test_stuck_sending_is_cured_without_a_reset(bench):
     [
         ("network.WLAN.fault = 'dead'", "ESP_ERR_ESPNOW_NO_MEM"),
         ("while True: hoard.append(bytes(5000))", "MemoryError"),
-        # These leave the node no allocation that fails.
-        ("while gc.collect() or gc.mem_free() > 1500: hoard = [hoard]", "MemoryError"),
-        ("esp32.free = 1000", "MemoryError('Wi-Fi"),
+        ("esp32.free = 1000", "MemoryError('Wi-Fi"),  # no allocation of Python's fails
     ],
-    ids=["dead radio", "out of memory", "low memory", "low memory for Wi-Fi"],
+    ids=["dead radio", "the app is out of memory", "low memory for Wi-Fi"],
 )
 def test_what_cannot_be_cured_is_logged_and_ends_in_a_reset(bench, trouble, error):
     app = f"""
-        import esp32, gc, machine, network
+        import esp32, machine, network
         hoard = []
         async def main(node):
-            global hoard
             if machine.reset_cause() == machine.PWRON_RESET:
                 {trouble}
             else:
@@ -180,6 +177,42 @@ def test_what_cannot_be_cured_is_logged_and_ends_in_a_reset(bench, trouble, erro
     assert board.resets == [POWER, HARD]
     [fault] = records(board, "fault")
     assert error in fault["error"]
+
+
+def test_a_board_sheds_load_while_its_app_has_the_heap_and_then_recovers(bench):
+    app = """
+        import asyncio, gc
+        async def main(node):
+            pings = await node.subscribe("kind = 'ping'")
+            hoard = None
+            while gc.collect() or gc.mem_free() > 10_000:
+                hoard = [hoard, bytes(200)]
+            await asyncio.sleep(1.1)
+            print("hoarding")
+            while "low_memory" not in (await node.status())["drops"]:
+                await asyncio.sleep(0.2)
+            hoard = None
+            async for ping in pings:
+                print("got", ping.id)
+    """
+    linux = bench.linux()
+    board = bench.board(app, heap="300k")
+    board.wait_to_print("hoarding")
+    board.wait_to_print(f"got {linux.publish(keep=600, kind='ping')}")
+    assert board.resets == [POWER]
+
+
+@pytest.mark.parametrize(("heap", "subscriptions"), [("260k", 16), ("4000k", 128)])
+def test_a_board_sizes_its_tables_by_its_heap(bench, heap, subscriptions):
+    app = """
+        async def main(node):
+            try:
+                while True:
+                    await node.subscribe("TRUE")
+            except ValueError as refusal:
+                print(refusal)
+    """
+    bench.board(app, heap=heap).wait_to_print(f"its limit of {subscriptions} subscriptions")
 
 
 def test_the_watchdog_resets_a_board_whose_app_never_yields(bench):

@@ -16,6 +16,7 @@ ticks_diff = time.ticks_diff
 _ticks_add = time.ticks_add
 
 census = None  # set by the app
+stand_ins = 0  # bytes, set by `weigh`
 # asyncio stamps ready tasks with the true time, which must be past. Ticks wrap, as on a board.
 _now = _ticks_add(time.ticks_ms(), 10**7)
 _due = _now

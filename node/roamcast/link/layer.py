@@ -6,6 +6,7 @@ from roamcast.link.neighbours import Neighbours
 from roamcast.wire import kinds
 from roamcast.wire.event import KEPT, LIFETIME
 from roamcast.wire.frame import (
+    carried,
     event_ids,
     first_kind,
     frame_id,
@@ -279,7 +280,10 @@ class LinkLayer:
             return  # some media hand a node its own frames
         try:
             if handler := self.shared.frame_handlers.get(first_kind(body)):
-                handler(link, origin, counter, body, address)
+                if node.short:
+                    node.drop("low_memory")
+                else:
+                    handler(link, origin, counter, body, address)
                 return
             if code != self.code:
                 node.drop("other_stack")
@@ -300,7 +304,9 @@ class LinkLayer:
 
     def dispatch(self, kind: int, payload: bytes, sender: "Neighbour", delay: int = 0) -> None:
         """Hands a message, which began to arrive `delay` ms ago, to whoever deals in its kind."""
-        if kind <= kinds.RECOVERED:
+        if kind <= kinds.FRAGMENT and self.node.short:  # unanswered, its sender holds on to it
+            self.node.drop("low_memory", carried(kind, payload))
+        elif kind <= kinds.RECOVERED:
             self.on_event(kind, payload, sender, delay)
         elif handler := self.handlers.get(kind) or self.shared.handlers.get(kind):
             handler(payload, sender)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 class Publisher:
     def __init__(self, node: "Context", stacks: "list[Stack]") -> None:
-        self.clock = node.clock
+        self.node = node
         self.stacks = stacks
         self.origin = node.origin
         self.number = 0
@@ -21,11 +21,12 @@ class Publisher:
             self.origin = successor(self.origin)
             self.number = 0
         self.number += 1
-        return Event(make_key(self.origin, self.number - 1), self.clock.now, body, kept, earlier)
+        key = make_key(self.origin, self.number - 1)
+        return Event(key, self.node.clock.now, body, kept, earlier)
 
     def ready(self) -> bool:
         """Whether every stack can take another event without dropping one."""
-        return all(stack.router.ready() for stack in self.stacks)
+        return not self.node.short and all(stack.router.ready() for stack in self.stacks)
 
     def send(self, event: Event, but: "Stack | None" = None) -> None:
         for stack in self.stacks:
