@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, get_type_hints
 
 from roamcast.errors import Refused
 from roamcast.limits import PROFILES
@@ -15,37 +15,28 @@ VERSION = 1
 
 
 class Config(NamedTuple):
-    link: list[str]
-    state: Path
+    """Each setting is annotated with what a user may give: a type, a range or choices."""
+
+    link: Annotated[list[str], list]
+    state: Annotated[Path, str]
     options: dict[str, Any]
-    key: Path | None = None
-    open: bool = False
-    id: int | None = None
-    stack: str = "adaptive"
-    profile: str = "host"
-    group: str | None = None
-    hold: int | None = None
-    log: str = "full"
-    log_files: int = 8
-    log_file_kb: int = 8192
-    position: str | None = None
+    key: Annotated[Path | None, str] = None
+    open: Annotated[bool, bool] = False
+    id: Annotated[int | None, range(2**32)] = None
+    stack: Annotated[str, str] = "adaptive"
+    profile: Annotated[str, tuple(PROFILES)] = "host"
+    group: Annotated[str | None, str] = None
+    hold: Annotated[int | None, range(1, 1_000_001)] = None
+    log: Annotated[str, ("full", "brief", "off")] = "full"
+    log_files: Annotated[int, range(1, 100_001)] = 8
+    log_file_kb: Annotated[int, range(1, 2**20 + 1)] = 8192
+    position: Annotated[str | None, str] = None
 
 
-# setting: its type, its range or its choices
 _ALLOWED: dict[str, type | range | tuple[str, ...]] = {
-    "link": list,
-    "state": str,
-    "key": str,
-    "open": bool,
-    "id": range(2**32),
-    "stack": str,
-    "profile": tuple(PROFILES),
-    "group": str,
-    "hold": range(1, 1_000_001),
-    "log": ("full", "brief", "off"),
-    "log_files": range(1, 100_001),
-    "log_file_kb": range(1, 2**20 + 1),
-    "position": str,
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(Config, include_extras=True).items()
+    if name != "options"
 }
 SETTINGS = tuple(_ALLOWED)
 _TYPES = {list: "a list of text", str: "text", bool: "true or false"}

@@ -35,15 +35,25 @@ class Parser(ArgumentParser):
             **settings,
         )
         self.actions: dict[str, Parser] = {}
+        self._section: Any = self
 
     def add(self, name: str, help: str | None = None, **settings: Any) -> None:
-        """`add_argument`, which fills in what is shared, and mentions a default."""
-        settings = SHARED.get(name, {}) | settings | ({"help": help} if help else {})
+        """`add_argument` for a name as the help shows it, such as "--wait SECONDS".
+
+        It fills in what is shared, and mentions a default.
+        """
+        name, _, metavar = name.partition(" ")
+        given = {key: text for key, text in (("help", help), ("metavar", metavar)) if text}
+        settings = SHARED.get(name, {}) | settings | given
         if settings.get("default") and "default:" not in settings["help"]:
             settings["help"] += " (default: %(default)s)"
         if "choices" in settings:
             settings["type"] = one_of(settings["choices"])
-        self.add_argument(name, **settings)
+        self._section.add_argument(name, **settings)
+
+    def begin_section(self, title: str) -> None:
+        """The help lists what is added from now on under this heading."""
+        self._section = self.add_argument_group(title)
 
     def add_actions(self, manuals: Mapping[str, str]) -> "dict[str, Parser]":
         """Subcommands, each with a text like a command's docstring. The choice is `args.action`."""

@@ -5,32 +5,27 @@ import math
 import os
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pathlib import Path
 
 
-def whole(least: float = -math.inf, most: float = math.inf) -> Callable[[str], int]:
-    def read(text: str) -> int:
-        try:
-            if least <= (value := int(text)) <= most:
-                return value
-        except ValueError:
-            pass
-        raise ArgumentTypeError(f"must be a whole number{_span(least, most)}, not {text!r}")
-
-    return read
+def whole(least: float = -math.inf, most: float = math.inf) -> Callable[[str], float]:
+    return _between(int, least, most, f" a whole number{_span(least, most)}")
 
 
 def number(least: float = -math.inf, most: float = math.inf) -> Callable[[str], float]:
+    return _between(float, least, most, _span(least, most) or " a number")
+
+
+def _between(kind: type[float], least: float, most: float, wanted: str) -> Callable[[str], float]:
     def read(text: str) -> float:
-        try:
-            if math.isfinite(value := float(text)) and least <= value <= most:
+        with suppress(ValueError):
+            if least <= (value := kind(text)) <= most and abs(value) != math.inf:
                 return value
-        except ValueError:
-            pass
-        raise ArgumentTypeError(f"must be{_span(least, most) or ' a number'}, not {text!r}")
+        raise ArgumentTypeError(f"must be{wanted}, not {text!r}")
 
     return read
 

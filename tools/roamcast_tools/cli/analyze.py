@@ -11,20 +11,19 @@ Examples:
 """
 
 import argparse
-import json
 import posixpath
 
 from roamcast_tools.analysis import report
 from roamcast_tools.analysis.pipeline import analyze
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import place
-from roamcast_tools.common.terminal import say
+from roamcast_tools.common.terminal import say, show
 
 
 def configure(parser: Parser) -> None:
     add = parser.add
     add("runs", "a folder of logs", metavar="DIR", nargs="+", type=place)
-    add("--out", "the folder for the report", metavar="REPORT", type=place, required=True)
+    add("--out REPORT", "the folder for the report", type=place, required=True)
     add(
         "--anonymize",
         "leave out names, node ids, coordinates, dates, notes and the tables",
@@ -39,9 +38,7 @@ def run(args: argparse.Namespace) -> int:
     found = analyze(
         args.runs, args.out, args.master, say, trial=args.trial, anonymize=args.anonymize
     )
-    if args.json:
-        print(json.dumps({each.name: each.summary for each in found}))
-    else:
-        print(report.text(found))
-        print(f"\nReport: {posixpath.join(args.out, report.PAGE)}")
+    page = posixpath.join(args.out, report.PAGE)
+    summaries = {each.name: each.summary for each in found}
+    show(args.json, summaries, [report.text(found), f"\nReport: {page}"])
     return 0

@@ -8,13 +8,12 @@ Examples:
 """
 
 import argparse
-import json
 
 from roamcast_tools.analysis import report
 from roamcast_tools.analysis.pipeline import analyze
 from roamcast_tools.analysis.spark import check_java
 from roamcast_tools.cli._parser import Parser
-from roamcast_tools.common.terminal import say
+from roamcast_tools.common.terminal import say, show
 from roamcast_tools.emulate.launch import emulate
 from roamcast_tools.scenario import build, load
 
@@ -38,8 +37,6 @@ def run(args: argparse.Namespace) -> int:
         emulate(plan, folder)
     out = (args.out / "report").resolve()
     found = analyze(list(plans), out, progress=say)
-    if args.json:
-        print(json.dumps({each.name: each.summary for each in found}))
-    else:
-        print(f"{report.text(found)}\n\nReport: {out / report.PAGE}")
+    summaries = {each.name: each.summary for each in found}
+    show(args.json, summaries, [report.text(found), f"\nReport: {out / report.PAGE}"])
     return 0

@@ -32,11 +32,10 @@ def configure(parser: Parser) -> None:
     add("--link")
     add("--key")
     add(
-        "--duration",
+        "--duration SECONDS",
         "listen to each link for this long",
         type=number(0, _LONGEST_SECONDS),
         default=5,
-        metavar="SECONDS",
     )
     add("--state")
     add("--json", "print the findings as JSON")

@@ -36,8 +36,8 @@ def configure(parser: Parser) -> None:
     add("--stay", "go on after the scenario's end, until Ctrl-C", action="store_true")
     add("--capture")
     add("--gateway", "serve the live page, and say where", action="store_true")
-    add("--gateway-node", "the gateway's node (default: the first)", type=whole(0), metavar="ID")
-    add("--listen", "the page's address (default: a free local port)", metavar="HOST:PORT")
+    add("--gateway-node ID", "the gateway's node (default: the first)", type=whole(0))
+    add("--listen HOST:PORT", "the page's address (default: a free local port)")
     add("--allow-overload", "only warn if the machine can't keep up", action="store_true")
     add("--json", "print the whole result as JSON")
 

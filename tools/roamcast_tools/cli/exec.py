@@ -23,7 +23,7 @@ from roamcast_tools.emulate.supervisor import MARK
 def configure(parser: Parser) -> None:
     add = parser.add
     parser.usage = "%(prog)s [-h] [--run DIR] NODE [-- COMMAND...]"
-    add("--run", "the run's folder, if several are going", type=path, metavar="DIR")
+    add("--run DIR", "the run's folder, if several are going", type=path)
     add("node", "the node's id", type=whole(0), metavar="NODE")
     add("command", "what to run (default: $SHELL)", nargs=argparse.REMAINDER, metavar="COMMAND")
 

@@ -25,12 +25,12 @@ from roamcast_tools.common.terminal import Progress, say
 
 def configure(parser: Parser) -> None:
     add = parser.add
-    add("--out", "a new file (default: standard output)", metavar="FILE")
+    add("--out FILE", "a new file (default: standard output)")
     add("--format", "what to write (default: by the file's ending, else jsonl)", choices=WRITERS)
-    add("--filter", "only the events that match", default="", metavar="FILTER")
-    add("--source", "only this node's events", type=whole(), metavar="ID")
-    add("--since", "only those from this time on", default="", metavar="TIME")
-    add("--until", "only those before this time", default="", metavar="TIME")
+    add("--filter FILTER", "only the events that match", default="")
+    add("--source ID", "only this node's events", type=whole())
+    add("--since TIME", "only those from this time on", default="")
+    add("--until TIME", "only those before this time", default="")
     add("--state")
 
 

@@ -5,9 +5,9 @@ Examples:
 """
 
 import argparse
-import json
 
 from roamcast_tools.cli._parser import Parser
+from roamcast_tools.common.terminal import show
 from roamcast_tools.field.image import build
 
 _BUILD = """Write the .mpy files, package.json and manifest.py.
@@ -33,10 +33,7 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> int:
     sizes = build(args.out, args.stacks, args.debug, args.leaf)
     total = sum(sizes.values())
-    if args.json:
-        print(json.dumps({"files": sizes, "bytes": total}))
-    else:
-        for name, size in sizes.items():
-            print(f"{size:8,}  {name}")
-        print(f"{total:8,}  bytes of .mpy in {args.out}")
+    rows = sizes | {f"bytes of .mpy in {args.out}": total}
+    lines = (f"{size:8,}  {name}" for name, size in rows.items())
+    show(args.json, {"files": sizes, "bytes": total}, lines)
     return 0

@@ -11,7 +11,6 @@ Examples:
 """
 
 import argparse
-import json
 import logging
 from typing import Any
 
@@ -22,6 +21,7 @@ from roamcast_host.keys import read_keys
 from roamcast_tools.cli._input import assignments
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path, whole
+from roamcast_tools.common.terminal import show
 from roamcast_tools.field.boards import batch, bundle, interpreter
 from roamcast_tools.field.boards.install import LAST_CHANNEL, Bundle, Installed, install
 
@@ -36,22 +36,17 @@ def configure(parser: Parser) -> None:
     add("--key")
     add("--open")
     add("--modem", "make a modem for a computer, rather than a node", action="store_true")
-    add(
-        "--leaf",
-        "make a sensor that wakes at this interval",
-        type=whole(*INTERVALS),
-        metavar="SECONDS",
-    )
-    add("--app", "has `async def main(node)`, or a leaf's `read()`", type=path, metavar="FILE")
-    add("--micropython", "first ERASE the board, and write this", type=path, metavar="FILE")
-    add("--channel", "the same on all", type=whole(1, LAST_CHANNEL), default=1, metavar="N")
+    add("--leaf SECONDS", "make a sensor that wakes at this interval", type=whole(*INTERVALS))
+    add("--app FILE", "has `async def main(node)`, or a leaf's `read()`", type=path)
+    add("--micropython FILE", "first ERASE the board, and write this", type=path)
+    add("--channel N", "the same on all", type=whole(1, LAST_CHANNEL), default=1)
     add("--id", "number the boards from N (default: by their chips)")
     add("--stack")
     add("--option")
     add("--stacks")
     add("--log", "how much a board logs (default: brief)")
     # A larger log would take longer to fetch than the watchdog lets a board be stopped.
-    add("--log-kb", f"flash for the log (default: {_LOG_KB})", type=whole(8, 4096), metavar="N")
+    add("--log-kb N", f"flash for the log (default: {_LOG_KB})", type=whole(8, 4096))
     add("--json", "print the boards as JSON")
 
 
@@ -67,11 +62,8 @@ def run(args: argparse.Namespace) -> int:
         return install(port, shared, None if args.id is None else args.id + args.ports.index(port))
 
     boards, status = batch.on_each(args.ports, flash)
-    if args.json:
-        print(json.dumps([{"port": port} | board._asdict() for port, board in boards.items()]))
-    else:
-        for port, board in boards.items():
-            print(f"{port}: {_describe(board, args.channel, args.leaf)}")
+    lines = (f"{port}: {_describe(each, args.channel, args.leaf)}" for port, each in boards.items())
+    show(args.json, [{"port": port} | board._asdict() for port, board in boards.items()], lines)
     ids = [board.id for board in boards.values() if board.id is not None]
     if len(set(ids)) < len(ids):
         raise OSError("two of these boards have the same id: number them afresh with --id")

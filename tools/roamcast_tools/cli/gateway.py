@@ -27,10 +27,9 @@ from roamcast_gateway.web.server import Server
 from roamcast_host import roster
 from roamcast_host.files import read_text, refuse_exposed
 from roamcast_host.protocol import state_folder
-from roamcast_tools.cli._parser import Parser, one_of
+from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number, path
 
-_MQTT_VERSIONS = ("5", "3.1.1")
 _MOST = 10**9
 _positive = number(10**-6, _MOST)
 
@@ -38,75 +37,55 @@ _positive = number(10**-6, _MOST)
 def configure(parser: Parser) -> None:
     add = parser.add
     add("--state")
-    add("--listen", "the page's address", default="127.0.0.1:8750", metavar="HOST:PORT")
+    add("--listen HOST:PORT", "the page's address", default="127.0.0.1:8750")
     add(
-        "--filter",
+        "--filter FILTER",
         "store what matches, besides telemetry; may be repeated (default: everything)",
         action="append",
         default=[],
-        metavar="FILTER",
     )
     add("--roster")
     add(
-        "--token-file",
+        "--token-file FILE",
         "the token that clients must give; needed off loopback (default: $ROAMCAST_TOKEN)",
         type=path,
-        metavar="FILE",
     )
     add(
-        "--retain-mb",
+        "--retain-mb N",
         "past this size, delete the oldest events",
         type=number(1, _MOST),
         default=Retention().megabytes,
-        metavar="N",
     )
-    add("--retain-days", "also delete events older than this", type=_positive, metavar="N")
+    add("--retain-days N", "also delete events older than this", type=_positive)
     add(
-        "--publish-rate",
+        "--publish-rate N",
         "events a second that HTTP and MQTT may put into the mesh",
         type=_positive,
         default=20,
-        metavar="N",
     )
-    _configure_mqtt(parser)
-
-
-def _configure_mqtt(parser: Parser) -> None:
-    add = parser.add_argument_group("MQTT").add_argument
-    add("--mqtt", metavar="URL", help="the broker: mqtt://[USER@]HOST[:PORT], or mqtts:// for TLS")
+    parser.begin_section("MQTT")
+    add("--mqtt URL", "the broker: mqtt://[USER@]HOST[:PORT], or mqtts:// for TLS")
     add(
-        "--mqtt-password-file",
+        "--mqtt-password-file FILE",
+        "the user's password (default: $ROAMCAST_MQTT_PASSWORD)",
         type=path,
-        metavar="FILE",
-        help="the user's password (default: $ROAMCAST_MQTT_PASSWORD)",
     )
-    add("--mqtt-ca", type=path, metavar="FILE", help="trust this authority, not the system's")
-    add("--mqtt-cert", type=path, metavar="FILE", help="a client certificate, as PEM")
-    add("--mqtt-key", type=path, metavar="FILE", help="its key, if that is in a file of its own")
+    add("--mqtt-ca FILE", "trust this authority, not the system's", type=path)
+    add("--mqtt-cert FILE", "a client certificate, as PEM", type=path)
+    add("--mqtt-key FILE", "its key, if that is in a file of its own", type=path)
+    add("--mqtt-version", "what the broker speaks (default: 5)", choices=("5", "3.1.1"))
+    add("--mqtt-topic TEMPLATE", f"where events go (default: {topics.DEFAULT_TEMPLATE})")
+    add("--mqtt-filter FILTER", "send only the stored events that match")
     add(
-        "--mqtt-version",
-        choices=_MQTT_VERSIONS,
-        type=one_of(_MQTT_VERSIONS),
-        help="what the broker speaks (default: 5)",
-    )
-    add(
-        "--mqtt-topic",
-        metavar="TEMPLATE",
-        help=f"where events go (default: {topics.DEFAULT_TEMPLATE})",
-    )
-    add("--mqtt-filter", metavar="FILTER", help="send only the stored events that match")
-    add(
-        "--mqtt-in",
+        "--mqtt-in TOPIC",
+        "publish this topic's messages into the mesh; takes + and #; may be repeated",
         action="append",
-        metavar="TOPIC",
-        help="publish this topic's messages into the mesh; takes + and #; may be repeated",
     )
     add(
-        "--home-assistant",
+        "--home-assistant PREFIX",
+        "announce nodes and their values under this discovery prefix (default: %(const)s)",
         nargs="?",
         const="homeassistant",
-        metavar="PREFIX",
-        help="announce nodes and their values under this discovery prefix (default: %(const)s)",
     )
 
 

@@ -27,11 +27,6 @@ from roamcast_tools.cli._input import assignments, node_settings
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import whole
 
-_COUNTS = {
-    "log_files": "log files to keep",
-    "log_file_kb": "the size at which a new log file starts",
-}
-
 
 def configure(parser: Parser) -> None:
     add = parser.add
@@ -44,23 +39,21 @@ def configure(parser: Parser) -> None:
     add("--id", "the node's id (default: drawn once per state folder)")
     add("--stack", f"the stack, or a FILE.py with a router of your own (default: {usual['stack']})")
     add("--option")
-    add(
-        "--profile",
-        f"the tables' size: host or board (default: {usual['profile']})",
-        metavar="NAME",
-    )
-    add("--group", "let this Unix group use the node too", metavar="NAME")
-    add("--position", "gpsd[:HOST:PORT], nmea:PORT[,baud=N] or file:PATH", metavar="SOURCE")
+    add("--profile NAME", f"the tables' size: host or board (default: {usual['profile']})")
+    add("--group NAME", "let this Unix group use the node too")
+    add("--position SOURCE", "gpsd[:HOST:PORT], nmea:PORT[,baud=N] or file:PATH")
     add("--log", f"how much it logs (default: {usual['log']})")
     add(
-        "--hold",
+        "--hold N",
         "events that each named subscription holds at most (default: what the disk has room for)",
         type=whole(),
-        metavar="N",
     )
-    for name, summary in _COUNTS.items():
-        option = "--" + name.replace("_", "-")
-        add(option, f"{summary} (default: {usual[name]})", type=whole(), metavar="N")
+    add("--log-files N", f"log files to keep (default: {usual['log_files']})", type=whole())
+    add(
+        "--log-file-kb N",
+        f"the size at which a new log file starts (default: {usual['log_file_kb']})",
+        type=whole(),
+    )
 
 
 def run(args: argparse.Namespace) -> int:

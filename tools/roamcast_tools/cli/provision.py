@@ -11,7 +11,6 @@ Examples:
 """
 
 import argparse
-import json
 import tempfile
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from roamcast_host import config
 from roamcast_tools.cli._input import assignments, node_settings
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path
-from roamcast_tools.common.terminal import Progress, say
+from roamcast_tools.common.terminal import Progress, say, show
 from roamcast_tools.field.provision import package
 from roamcast_tools.field.provision.changes import Changes, Entry, Tree
 from roamcast_tools.field.provision.contents import LIBRARY, STATE, contents
@@ -39,9 +38,9 @@ def configure(parser: Parser) -> None:
     add("--id", "the node's id (default: each Pi draws its own)")
     add("--stack")
     add("--option")
-    add("--country", "whose radio rules apply, as in GB or US", metavar="CODE")
-    add("--ssh-key", "public keys that may fetch the logs", type=path, metavar="FILE")
-    add("--wheels", "install from these, with no network", type=path, metavar="DIR")
+    add("--country CODE", "whose radio rules apply, as in GB or US")
+    add("--ssh-key FILE", "public keys that may fetch the logs", type=path)
+    add("--wheels DIR", "install from these, with no network", type=path)
     add("--dry-run", "list the changes, and make none", action="store_true")
     add("--json", "print the changes as JSON")
     instead = parser.add_mutually_exclusive_group().add_argument
@@ -74,11 +73,8 @@ def _provision(system: System, args: argparse.Namespace) -> None:
     changes = Changes(system, {} if args.undo else _wanted(system, args))
     if not args.dry_run:
         changes.apply()
-    if args.json:
-        print(json.dumps([{"action": each.action, "path": each.path} for each in changes.list]))
-    else:
-        for change in changes.list:
-            print(f"{change.action:<8}{change.path}")
+    made = [{"action": each.action, "path": each.path} for each in changes.list]
+    show(args.json, made, map("{action:<8}{path}".format_map, made))
     if not changes.list:
         say("Nothing to change.")
     elif args.dry_run:

@@ -31,11 +31,10 @@ def configure(parser: Parser) -> None:
     add("attrs", "the event's attributes", nargs="*", metavar="NAME=VALUE")
     add("--stdin", "publish each line as it arrives", action="store_true")
     add(
-        "--keep",
+        "--keep SECONDS",
         "hold events this long, on disk, for subscribers that are out of reach",
         type=number(0, KEEP_SECONDS),
         default=0,
-        metavar="SECONDS",
     )
     add("--state")
 

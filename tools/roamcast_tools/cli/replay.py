@@ -9,20 +9,19 @@ Examples:
 """
 
 import argparse
-import json
 
 from roamcast_tools.analysis import replay
 from roamcast_tools.analysis.finished import opened
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import whole
-from roamcast_tools.common.terminal import say
+from roamcast_tools.common.terminal import say, show
 
 
 def configure(parser: Parser) -> None:
     add = parser.add
     add("run")
     add("--out", "the folder for the scenario and its files", default="replay")
-    add("--phase", "only this phase of a trial", type=whole(), metavar="N")
+    add("--phase N", "only this phase of a trial", type=whole())
     add("--trial")
     add("--master")
     add("--json", "print the scenario's path and the notes on it as JSON")
@@ -35,5 +34,5 @@ def run(args: argparse.Namespace) -> int:
     for note in written.notes:
         say(f"note: {note}")
     scenario = str(args.out / replay.SCENARIO)
-    print(json.dumps({"scenario": scenario, "notes": written.notes}) if args.json else scenario)
+    show(args.json, {"scenario": scenario, "notes": written.notes}, [scenario])
     return 0

@@ -31,7 +31,7 @@ from roamcast_tools.field.boards.selftest import Findings, examine
 def configure(parser: Parser) -> None:
     add = parser.add
     add("ports")
-    add("--channel", "where to test", type=whole(1, LAST_CHANNEL), default=1, metavar="N")
+    add("--channel N", "where to test", type=whole(1, LAST_CHANNEL), default=1)
     add("--json", "print the report as JSON")
 
 

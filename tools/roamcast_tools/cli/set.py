@@ -32,11 +32,10 @@ def configure(parser: Parser) -> None:
     add("nodes", "ids, or names in the roster", metavar="NODE[,NODE...]")
     add("settings", "a value is read as JSON, else as text", nargs="+", metavar="NAME=VALUE")
     add(
-        "--wait",
+        "--wait SECONDS",
         "for how long to wait for answers",
         type=number(0, LONGEST // 1000),
         default=900,
-        metavar="SECONDS",
     )
     add("--cancel", "withdraw the pending order that says just this", action="store_true")
     add("--roster")

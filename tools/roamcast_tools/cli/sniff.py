@@ -43,13 +43,8 @@ def configure(parser: Parser) -> None:
     add("--key")
     add("--capture")
     add("--count", "exit after N frames")
-    add(
-        "--duration",
-        "listen for this long",
-        type=number(0.001, _LONGEST_SECONDS),
-        metavar="SECONDS",
-    )
-    add("--port", "decode this UDP port too", type=whole(1, 65535), metavar="N")
+    add("--duration SECONDS", "listen for this long", type=number(0.001, _LONGEST_SECONDS))
+    add("--port N", "decode this UDP port too", type=whole(1, 65535))
     add("--json", "print a line of JSON for each frame")
 
 

@@ -24,8 +24,8 @@ from roamcast_tools.common.terminal import say
 def configure(parser: Parser) -> None:
     add = parser.add
     add("filter", "a condition; TRUE matches every event", nargs="?", metavar="FILTER")
-    add("--name", "make or resume a named subscription", metavar="NAME")
-    add("--forget", "only end a named subscription", metavar="NAME")
+    add("--name NAME", "make or resume a named subscription")
+    add("--forget NAME", "only end a named subscription")
     add("--count", "exit after N events")
     add("--state")
 

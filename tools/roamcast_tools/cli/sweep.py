@@ -9,13 +9,12 @@ Examples:
 """
 
 import argparse
-import json
 
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._shared import repeated
 from roamcast_tools.cli._values import whole
 from roamcast_tools.common.folder import claim
-from roamcast_tools.common.terminal import say
+from roamcast_tools.common.terminal import say, show
 from roamcast_tools.study.sweep import output
 from roamcast_tools.study.sweep.grid import lay_out
 from roamcast_tools.study.sweep.running import RESULTS, complete
@@ -26,7 +25,7 @@ def configure(parser: Parser) -> None:
     add("scenario")
     add("--set")
     add("--vary", **repeated("KEY=A,B,C", "a key and its values"))
-    add("--seeds", "runs of each point", type=whole(), default=3, metavar="N")
+    add("--seeds N", "runs of each point", type=whole(), default=3)
     add("--out", "the sweep's folder", required=True)
     add("--master")
     add("--json", "print the table's rows as JSON")
@@ -38,9 +37,6 @@ def run(args: argparse.Namespace) -> int:
     claim(args.out, ".roamcast-sweep", ours)
     results = complete(grid, args.out, args.master, say)
     output.write(args.out, grid.keys, results)
-    if args.json:
-        print(json.dumps(output.rows(grid.keys, results)))
-    else:
-        print(output.text(grid.keys, results))
-        print(f"\nTable: {args.out / output.TABLE}\nPlots: {args.out / output.PLOTS}")
+    files = f"\nTable: {args.out / output.TABLE}\nPlots: {args.out / output.PLOTS}"
+    show(args.json, output.rows(grid.keys, results), [output.text(grid.keys, results), files])
     return 0

@@ -9,11 +9,10 @@ Examples:
 """
 
 import argparse
-import json
 
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number, path
-from roamcast_tools.common.terminal import printable, say
+from roamcast_tools.common.terminal import printable, say, show
 from roamcast_tools.traces import describe, read_trace, times
 
 _LISTED = 32
@@ -36,13 +35,11 @@ def configure(parser: Parser) -> None:
     info, at = parser.add_actions(_ACTIONS).values()
     for action in (info, at):
         action.add("files", "a trace, or GPS logs", type=path, nargs="+", metavar="FILE")
-        action.add("--zone", "of times that name none: UTC+2, UTC-5 or Europe/Rome", metavar="ZONE")
+        action.add("--zone ZONE", "of times that name none: UTC+2, UTC-5 or Europe/Rome")
         action.add("--align", "line up GPS logs of different times", action="store_true")
         action.add("--json")
-    info.add(
-        "--range", "count link changes at this radio range", type=number(0.001, 1e9), metavar="M"
-    )
-    info.add("--until", "count them up to this time only", type=number(), metavar="SECONDS")
+    info.add("--range M", "count link changes at this radio range", type=number(0.001, 1e9))
+    info.add("--until SECONDS", "count them up to this time only", type=number())
     at.add("seconds", "the time, on the file's clock", type=number(), metavar="SECONDS")
 
 
@@ -57,11 +54,7 @@ def run(args: argparse.Namespace) -> int:
             say(f"Warning: {name} starts later, at {trace.start:.15g} s on its own clock")
     else:
         result = describe.facts(trace, name, args.range, args.until)
-    if args.json:
-        print(json.dumps(result))
-    else:
-        for key, value in result.items():
-            print(f"{key:<16}{_readable(value)}")
+    show(args.json, result, (f"{key:<16}{_readable(value)}" for key, value in result.items()))
     return 0
 
 

@@ -11,9 +11,7 @@ Examples:
 """
 
 import argparse
-import json
 import os
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +23,10 @@ from roamcast_tools.cli import FAILED
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._shared import repeated
 from roamcast_tools.cli._values import number, path, whole
-from roamcast_tools.common.terminal import headed, say, table
+from roamcast_tools.common.terminal import headed, say, show, table
 from roamcast_tools.field.trial import collect, record, sources, tracks
 from roamcast_tools.field.trial.control import Coordinator
-from roamcast_tools.field.trial.plan import Plan
+from roamcast_tools.field.trial.plan import OPTIONS, Plan
 
 _ACTIONS = {
     "start": """Check the nodes, spread a plan, and show who has confirmed.
@@ -60,20 +58,6 @@ Examples:
     roamcast trial collect --out orchard --card /media/pi --gpx rover=walk.gpx
 """,
 }
-_NUMBERS = {
-    "duration": ("SECONDS", "of publishing in each phase"),
-    "repeat": ("N", "rounds, each with every stack once, in shuffled order"),
-    "lead": ("SECONDS", "before the first phase, for the plan to spread"),
-    "warmup": ("SECONDS", "at the start of each phase, for routes to form"),
-    "drain": ("SECONDS", "at the end of each phase, for events to arrive"),
-    "rate": ("N", "events per second, from all nodes together"),
-    "share": ("FRACTION", "of the nodes that subscribe, unless --subscriber names them"),
-    "payload": ("BYTES", "of each event, beside its patterns"),
-    "patterns": ("N", "patterns in all; a subscriber wants an event if they share one"),
-    "per_event": ("N", "patterns that an event has"),
-    "per_subscriber": ("N", "patterns that a subscriber has"),
-    "seed": ("N", "for the order of phases, the subscribers and the events"),
-}
 
 
 def configure(parser: Parser) -> None:
@@ -83,11 +67,10 @@ def configure(parser: Parser) -> None:
     each["mark"].add("text", "the note", metavar="TEXT")
     for name in ("start", "status", "stop"):
         each[name].add(
-            "--wait",
+            "--wait SECONDS",
             "for how long to ask silent nodes again",
             type=number(0, 3600),
             default=10,
-            metavar="SECONDS",
         )
     for action in each.values():
         action.add("--roster")
@@ -99,17 +82,10 @@ def _configure_start(parser: Parser) -> None:
     add = parser.add
     add("name", "the trial's name", metavar="NAME")
     add("--stack", "a stack to compare; may be repeated", action="append", required=True)
-    defaults = {field.name: field.default for field in fields(Plan)}
-    for name, (metavar, summary) in _NUMBERS.items():
-        option = "--" + name.replace("_", "-")
-        kind = number() if name in ("rate", "share") else whole()
-        add(
-            option,
-            f"{summary} (default: %(default)s)",
-            type=kind,
-            default=defaults[name],
-            metavar=metavar,
-        )
+    for name, each in OPTIONS.items():
+        option = f"--{name.replace('_', '-')} {each.metadata['metavar']}"
+        kind = number() if each.type is float else whole()
+        add(option, each.metadata["meaning"], type=kind, default=each.default)
     add("--subscriber", **repeated("NODE", "an id, or a name in the roster"))
     add("--force", "start even if nodes aren't ready", action="store_true")
 
@@ -122,7 +98,7 @@ def _configure_collect(parser: Parser) -> None:
     add("--card", type=path, **repeated("DIR", "a mounted card, or a state folder"))
     add("--serial", **repeated("PORT", "a board, which restarts afterwards"))
     add("--gpx", **repeated("NODE=FILE", "a GPX, KML or TCX track; may end in ,zone=UTC+2"))
-    add("--ssh-config", "instead of ~/.ssh/config", type=path, metavar="FILE")
+    add("--ssh-config FILE", "instead of ~/.ssh/config", type=path)
     add("--no-ssh", "skip the roster's SSH addresses", action="store_true")
 
 
@@ -132,7 +108,7 @@ def run(args: argparse.Namespace) -> int:
         state = _coordinators_state(args, state)
     nodes = roster.find(args.roster, state)
     outcome = _collect(args, state, nodes) if args.action == "collect" else _steer(args, nodes)
-    print(json.dumps(outcome) if args.json else "\n".join(_describe(outcome)))
+    show(args.json, outcome, _describe(outcome))
     return 0 if args.action in ("status", "mark") or outcome["ok"] else FAILED
 
 
@@ -152,7 +128,7 @@ def _steer(args: argparse.Namespace, nodes: roster.Roster) -> dict[str, Any]:
         coordinator = Coordinator(client, nodes, getattr(args, "wait", 0), _say)
         if args.action == "start":
             subscribers = tuple({roster.identify(word, nodes): 0 for word in args.subscriber})
-            numbers = {name: getattr(args, name) for name in _NUMBERS}
+            numbers = {name: getattr(args, name) for name in OPTIONS}
             plan = Plan(
                 name=args.name, stacks=tuple(args.stack), subscribers=subscribers, **numbers
             )

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from roamcast_host.text import CONTROL
@@ -19,6 +19,12 @@ _passing = False
 
 def say(message: str) -> None:
     _write(printable(message) + "\n")
+
+
+def show(as_json: bool, result: object, lines: Iterable[str]) -> None:
+    """Prints a command's result: as JSON, or else as these lines for people."""
+    for line in [json.dumps(result)] if as_json else lines:
+        print(line)
 
 
 class Progress:

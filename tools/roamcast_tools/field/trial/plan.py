@@ -4,8 +4,9 @@ import math
 import re
 import struct
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from random import Random
+from typing import Any
 
 from roamcast.errors import Refused
 from roamcast.services.notices import LONGEST
@@ -15,21 +16,12 @@ from roamcast.wire.notice import BODY_BYTES
 from roamcast_runtime.trial import NUMBERS, SHORTEST_PERIOD, draw
 
 MAX_PHASES = 96
-# option: its lowest and highest value
-_RANGES = {
-    "lead": (0, 3600),
-    "warmup": (0, 3600),
-    "duration": (1, 65535),
-    "drain": (0, 3600),
-    "repeat": (1, MAX_PHASES),
-    "seed": (0, 2**30 - 1),
-    "rate": (0.001, 1000),
-    "share": (0, 1),
-    "payload": (0, 800),  # with the rest of the event, what a board takes
-    "patterns": (1, 255),
-    "per_event": (1, 32),
-    "per_subscriber": (1, 32),
-}
+
+
+def _number(default: float, span: tuple[float, float], metavar: str, meaning: str) -> Any:
+    """A number of the plan, which is an option of `roamcast trial start`."""
+    about = {"range": span, "metavar": metavar, "meaning": meaning}
+    return field(default=default, metadata=about)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,24 +30,36 @@ class Plan:
 
     name: str
     stacks: tuple[str, ...]
-    lead: int = 30
-    warmup: int = 30
-    duration: int = 120
-    drain: int = 10
-    repeat: int = 1
-    seed: int = 1
-    rate: float = 2
-    share: float = 0.2
     subscribers: tuple[int, ...] = ()
-    payload: int = 24
-    patterns: int = 96
-    per_event: int = 9
-    per_subscriber: int = 7
+    duration: int = _number(120, (1, 65535), "SECONDS", "of publishing in each phase")
+    repeat: int = _number(
+        1, (1, MAX_PHASES), "N", "rounds, each with every stack once, in shuffled order"
+    )
+    lead: int = _number(30, (0, 3600), "SECONDS", "before the first phase, for the plan to spread")
+    warmup: int = _number(
+        30, (0, 3600), "SECONDS", "at the start of each phase, for routes to form"
+    )
+    drain: int = _number(10, (0, 3600), "SECONDS", "at the end of each phase, for events to arrive")
+    rate: float = _number(2, (0.001, 1000), "N", "events per second, from all nodes together")
+    share: float = _number(
+        0.2, (0, 1), "FRACTION", "of the nodes that subscribe, unless --subscriber names them"
+    )
+    # With the rest of the event, the largest is what a board takes.
+    payload: int = _number(24, (0, 800), "BYTES", "of each event, beside its patterns")
+    patterns: int = _number(
+        96, (1, 255), "N", "patterns in all; a subscriber wants an event if they share one"
+    )
+    per_event: int = _number(9, (1, 32), "N", "patterns that an event has")
+    per_subscriber: int = _number(7, (1, 32), "N", "patterns that a subscriber has")
+    seed: int = _number(
+        1, (0, 2**30 - 1), "N", "for the order of phases, the subscribers and the events"
+    )
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.-]*", self.name) or len(self.name.encode()) > 24:
             raise Refused("a trial's name is up to 24 bytes of letters, digits, '.', '-' and '_'")
-        for option, (low, high) in _RANGES.items():
+        for option, number in OPTIONS.items():
+            low, high = number.metadata["range"]
             if not low <= getattr(self, option) <= high:
                 raise Refused(f"--{option.replace('_', '-')} must be from {low} to {high}")
         if max(self.per_event, self.per_subscriber) > self.patterns:
@@ -110,3 +114,6 @@ class Plan:
         frames = (self.rate + 1) * (1 + peers)
         per_second = frames + self.rate + 1 if full else frames / 32 + self.rate + 0.2
         return math.ceil(per_second * self.seconds)
+
+
+OPTIONS = {each.name: each for each in fields(Plan) if each.metadata}
