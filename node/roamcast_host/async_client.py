@@ -20,7 +20,7 @@ from roamcast_host.subscription import BaseSubscription
 _REPLY_BYTES = 1 << 24  # the status of a node with every table full is the longest line
 
 
-class _Connection:
+class Connection:
     """Connects when it is first used, and again after a failure."""
 
     def __init__(self, state: str) -> None:
@@ -77,7 +77,7 @@ class _Connection:
         self._streams = await asyncio.open_unix_connection(sock=connection, limit=_REPLY_BYTES)
 
 
-class AsyncSubscription(BaseSubscription[_Connection]):
+class AsyncSubscription(BaseSubscription[Connection]):
     """For `async for`. While it is being read, it subscribes again to a restarted node."""
 
     def __aiter__(self) -> Self:
@@ -105,9 +105,9 @@ class AsyncClient:
     def __init__(self, state: Folder | None = None, timeout: float = 10.0) -> None:
         self.state = protocol.state_folder(state)
         self._timeout = timeout
-        self._connection = _Connection(self.state)
+        self._connection = Connection(self.state)
         # Apart, so that a publish that waits for room holds up nothing else.
-        self._publishing = _Connection(self.state)
+        self._publishing = Connection(self.state)
         self._subscriptions: set[AsyncSubscription] = set()
 
     async def __aenter__(self) -> Self:
@@ -127,7 +127,7 @@ class AsyncClient:
         return str(reply["id"])
 
     async def subscribe(self, filter: str, name: str | None = None) -> AsyncSubscription:
-        subscription = AsyncSubscription(_Connection(self.state), filter, name, self._timeout)
+        subscription = AsyncSubscription(Connection(self.state), filter, name, self._timeout)
         await subscription._subscribe()
         self._subscriptions.add(subscription)
         return subscription

@@ -14,7 +14,6 @@ import socket
 import sys
 from contextlib import ExitStack, closing
 from functools import partial
-from pathlib import Path
 
 from roamcast.errors import Refused
 from roamcast.node import Node
@@ -23,6 +22,7 @@ from roamcast.wire.event import LIFETIME
 from roamcast_host import folder, identity, moments, position, stack_file
 from roamcast_host.bindings import Binding, bindings
 from roamcast_host.config import Config
+from roamcast_host.files import refusing
 from roamcast_host.jsonform import dumps, parse
 from roamcast_host.keys import Keys, read_keys
 from roamcast_host.logs import LogFiles
@@ -51,7 +51,8 @@ def run(config: Config) -> None:
     keys = read_keys(config.key) if config.key else None
     with stack_file.blamed(), ExitStack() as resources:
         listener = resources.enter_context(folder.claim(config.state, config.group))
-        store = resources.enter_context(closing(_open_store(config.state / "state")))
+        with refusing(f"can't open {config.state / 'state'}"):
+            store = resources.enter_context(closing(Store(config.state / "state")))
         radios = [resources.enter_context(closing(open_radio(link))) for link in links]
         if len({radio.link.name for radio in radios}) < len(radios):
             raise Refused("two links have the same name: drop one, or give each a name=")
@@ -304,10 +305,3 @@ def _time_off(store: Store) -> tuple[int, bool]:
         return moments.elapsed(Moment(*parse(store[_SAVED_AT])), moments.now())
     except (KeyError, ValueError, TypeError):
         return 0, True
-
-
-def _open_store(path: Path) -> Store:
-    try:
-        return Store(path)
-    except OSError as error:
-        raise Refused(f"can't open {path}: {error.strerror}") from None

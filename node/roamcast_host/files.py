@@ -3,7 +3,8 @@
 import os
 import shlex
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from roamcast.errors import Refused
@@ -46,12 +47,19 @@ def free_bytes(folder: Path) -> int:
     return disk.f_bavail * disk.f_frsize
 
 
+@contextmanager
+def refusing(what: str) -> Iterator[None]:
+    """The system's error within becomes a refusal: `what`, then the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        raise Refused(f"{what}: {error.strerror}") from None
+
+
 def refuse_exposed(path: Path, what: str) -> None:
     """For a secret. Its group may read it, which is how a service is given one."""
-    try:
+    with refusing(f"can't read the {what} {path}"):
         found = path.stat()
-    except OSError as error:
-        raise Refused(f"can't read the {what} {path}: {error.strerror}") from None
     if stat.S_ISREG(found.st_mode) and found.st_mode & 0o026:
         access = "change" if found.st_mode & 0o022 else "read"
         # Whoever doesn't own the file may need its group's access.
@@ -71,11 +79,8 @@ def refuse_newer(path: Path, version: object, known: int) -> None:
 
 def read_text(path: Path, what: str, decode: Callable[[bytes], str] = decode) -> str:
     """A small file that a person may have edited, on any system."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(TEXT_BYTES + 1)
-    except OSError as error:
-        raise Refused(f"can't read the {what} {path}: {error.strerror}") from None
+    with refusing(f"can't read the {what} {path}"), path.open("rb") as file:
+        data = file.read(TEXT_BYTES + 1)
     if len(data) > TEXT_BYTES:
         raise Refused(f"{path} is too large to be a {what}")
     return decode(data)

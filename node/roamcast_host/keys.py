@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESCCM
 
 from roamcast.errors import Refused
-from roamcast_host.files import read_text, refuse_exposed, refuse_newer, write_whole
+from roamcast_host.files import read_text, refuse_exposed, refuse_newer, refusing, write_whole
 from roamcast_host.text import decode_unicode
 
 __all__ = ["read_keys"]
@@ -92,10 +92,8 @@ def write_key(path: str | Path, key: bytes) -> None:
 
 def write_keys(path: Path, keys: Keys) -> None:
     lines = [HEADER, *(f"{role} {key.hex()}" for role, key in keys.by_role().items())]
-    try:
+    with refusing(f"can't write the key file {path}"):
         write_whole(path.resolve(), [f"{line}\n".encode() for line in lines])
-    except OSError as error:
-        raise Refused(f"can't write the key file {path}: {error.strerror}") from None
 
 
 def read_keys(path: str | Path) -> Keys:

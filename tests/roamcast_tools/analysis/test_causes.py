@@ -10,7 +10,7 @@ MISS = Miss(4, subscribed=0, learned=100)
 
 
 def sent(node, at=T + 5, **more):
-    return Visit(node, T, at, at, **more)
+    return Visit(node, T, at, **more)
 
 
 def dropped(node, reason, at=T + 5):

@@ -70,12 +70,11 @@ def test_attributes_match_as_they_would_after_a_trip_over_the_wire():
     assert observer.finish()["wanted"] == 1
 
 
-@pytest.mark.parametrize("ending", ["unsubscribe", "halt"])
-def test_a_subscription_wants_only_what_is_published_while_it_lasts(ending):
+def test_a_subscription_wants_only_what_is_published_while_it_lasts():
     observer = booted()
     observer.subscribe(120, 1, "a", 0, "n > 0")
     publish(observer, 119, 120, 139, 140)
-    getattr(observer, ending)(140, 1, *(("a", 0) if ending == "unsubscribe" else ()))
+    observer.halt(140, 1)
     assert observer.finish()["wanted"] == 2
 
 

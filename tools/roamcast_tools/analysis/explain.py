@@ -10,9 +10,10 @@ from roamcast_host import jsonform
 from roamcast_tools.analysis.finished import Finished
 from roamcast_tools.analysis.metrics import causes
 from roamcast_tools.analysis.metrics.graph import Contact, Graph, parted
-from roamcast_tools.analysis.report.figures import CAUSES, count, listed
+from roamcast_tools.analysis.report.figures import CAUSES, listed
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.common.terminal import aligned, printable
+from roamcast_tools.common.words import count
 
 _EXAMPLES = 3  # events listed for each cause
 _LEFT_OUT = {

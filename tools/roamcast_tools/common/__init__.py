@@ -1,1 +1,1 @@
-"""What every room of the tools may use: folders, the terminal, child processes and estimates."""
+"""What every room of the tools may use: folders, the terminal, words, processes and estimates."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from roamcast.errors import Refused
+from roamcast_host.files import refusing
 
 
 def claim(out: Path, marker: str, names: Sequence[str]) -> None:
@@ -29,10 +30,8 @@ def claim(out: Path, marker: str, names: Sequence[str]) -> None:
 
 def remove(path: Path) -> None:
     """Removes a file, a folder or a link, but never what a link points to."""
-    try:
+    with refusing(f"can't remove {path}"):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
-    except OSError as error:
-        raise Refused(f"can't remove {path}: {error.strerror}") from None

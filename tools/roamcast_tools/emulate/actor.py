@@ -5,6 +5,7 @@ import signal
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from zlib import crc32
 
 from roamcast.errors import Busy, Refused
@@ -19,32 +20,26 @@ from roamcast_tools.scenario.plan import Action, Crash, NodeSpec, Publish, Reboo
 _BUSY_SECONDS = 0.02
 
 
+@dataclass(eq=False)
 class Actor:
     """Each node has its own, so that one that is busy or rebooting holds up no other."""
 
-    def __init__(
-        self,
-        spec: NodeSpec,
-        actions: Sequence[Action],
-        daemon: Daemon,
-        program: Program,
-        clock: Clock,
-        observer: Observer,
-    ) -> None:
-        self.daemon = daemon
-        self.program = program
+    spec: NodeSpec
+    actions: Sequence[Action]
+    daemon: Daemon
+    program: Program
+    clock: Clock
+    observer: Observer
+
+    def __post_init__(self) -> None:
         self.boot: str | None = None
         """None while the node is down."""
         self.starting = False
         """While this is true, the node may send frames of a boot that the observer doesn't know."""
         self.last_publish = 0.0
-        self._spec = spec
-        self._actions = actions
-        self._clock = clock
-        self._observer = observer
         self._readers: list[asyncio.Task[None]] = []
         # Only a named subscription outlives a reboot, and it costs a disk write for each event.
-        self._named = any(isinstance(each, Reboot) and each.keep_state for each in actions)
+        self._named = any(isinstance(each, Reboot) and each.keep_state for each in self.actions)
         self._busy = asyncio.Lock()  # The plan and a hand on the controls take turns.
         self._planned_filters: list[str] = []
         self._wipes = 0
@@ -59,8 +54,8 @@ class Actor:
     def announce(self, at: float) -> None:
         """Tells the observer of the boot that `start` began."""
         assert self.boot is not None
-        links = [(link.name, link.bitrate if link.broadcast else None) for link in self._spec.links]
-        self._observer.boot(at, self._spec.id, self.boot, links, offset=self._clock.origin)
+        links = [(link.name, link.bitrate if link.broadcast else None) for link in self.spec.links]
+        self.observer.boot(at, self.spec.id, self.boot, links, offset=self.clock.origin)
         self.starting = False
 
     def check(self) -> None:
@@ -68,12 +63,12 @@ class Actor:
         self.program.check()
 
     async def perform(self, lateness: Lateness) -> None:
-        for action in self._actions:
-            if not await self._clock.until(action.at):
+        for action in self.actions:
+            if not await self.clock.until(action.at):
                 return
             async with self._turn():
                 # To wait for a reboot or for a full queue is the node's doing, not the machine's.
-                lateness.add(self._clock.now() - max(action.at, self._free_from))
+                lateness.add(self.clock.now() - max(action.at, self._free_from))
                 try:
                     await self._do(action)
                 except Refused as error:
@@ -122,26 +117,26 @@ class Actor:
 
     async def _publish(self, action: Publish) -> None:
         attrs = dict(action.attrs)
-        while self.boot is not None and (sent := self._clock.now()) < self._observer.run.end:
+        while self.boot is not None and (sent := self.clock.now()) < self.observer.run.end:
             try:
                 event = await self.daemon.client.publish(attrs, action.keep / 1000, wait=False)
             except Busy:
-                if sent >= self._observer.run.stop:
+                if sent >= self.observer.run.stop:
                     break
                 await asyncio.sleep(_BUSY_SECONDS)
-                self._free_from = self._clock.now()
+                self._free_from = self.clock.now()
             else:
-                self._observer.publish(sent, self._spec.id, self.boot, event, attrs)
+                self.observer.publish(sent, self.spec.id, self.boot, event, attrs)
                 self.last_publish = sent
                 return
-        self._observer.unpublished()
+        self.observer.unpublished()
 
     async def _subscribe(self, text: str) -> None:
         if self.boot is None:
             return
         name = self._name(text)
         sub, events = await self.daemon.subscribe(text, name if self._named else None)
-        self._observer.subscribe(self._now_or_end(), self._spec.id, self.boot, sub, text, name)
+        self.observer.subscribe(self._now_or_end(), self.spec.id, self.boot, sub, text, name)
         self._readers.append(asyncio.create_task(self._read(events, self.boot, sub, name)))
 
     def _name(self, text: str) -> str:
@@ -153,7 +148,7 @@ class Actor:
         async for event in events:
             # After a crash a node offers again, and says so, what it never saw acknowledged.
             if not (event.redelivered and (name, event.id) in self._handed):
-                self._observer.deliver(self._clock.now(), self._spec.id, boot, sub, event.id)
+                self.observer.deliver(self.clock.now(), self.spec.id, boot, sub, event.id)
             if self._named:
                 self._handed.add((name, event.id))
 
@@ -162,9 +157,9 @@ class Actor:
             return
         await self._note_drops()
         await self.program.end(signal.SIGKILL)
-        self._observer.halt(self._now_or_end(), self._spec.id)
+        self.observer.halt(self._now_or_end(), self.spec.id)
         await self._end(signal.SIGKILL)
-        self._free_from = self._clock.now()
+        self._free_from = self.clock.now()
 
     async def _reboot(self, keep_state: bool) -> None:
         await self._crash()
@@ -174,15 +169,15 @@ class Actor:
         self._filters.clear()
         await self.start()
         self.program.start()
-        self._free_from = self._clock.now()
+        self._free_from = self.clock.now()
         self.announce(self._now_or_end())
 
     def _now_or_end(self) -> float:
         """A slow reboot may outlast the run, and no interval may start after it stops."""
-        return min(self._clock.now(), self._observer.run.end)
+        return min(self.clock.now(), self.observer.run.end)
 
     async def _note_drops(self) -> None:
-        self._observer.drops((await self.daemon.client.status())["drops"])
+        self.observer.drops((await self.daemon.client.status())["drops"])
 
     async def _end(self, how: signal.Signals) -> None:
         self.boot = None

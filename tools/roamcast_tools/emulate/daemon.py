@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from roamcast_host import protocol
-from roamcast_host.async_client import AsyncClient
+from roamcast_host.async_client import AsyncClient, Connection
 from roamcast_host.keys import write_key
 from roamcast_host.protocol import Event, Message, NoNode
 from roamcast_tools.common.folder import remove
@@ -114,22 +113,17 @@ class Daemon:
 
         The Python client won't do here: it follows a node into its next boot, and never ends.
         """
-        connection = socket.socket(socket.AF_UNIX)
-        protocol.at_socket(self.state, connection.connect)
-        reader, writer = await asyncio.open_unix_connection(sock=connection)
-        writer.write(protocol.request("subscribe", filter=text, name=name))
-        if not (reply := await reader.readline()):
-            raise protocol.no_node(str(self.state))
+        connection = Connection(str(self.state))
+        reply = await connection.ask(protocol.request("subscribe", filter=text, name=name), None)
 
         async def events() -> AsyncIterator[Event]:
-            with closing(writer), suppress(ConnectionError):
-                while (line := await reader.readline()).endswith(b"\n"):
-                    event = protocol.read_event(protocol.read_reply(line))
-                    yield event
+            with closing(connection), suppress(NoNode):
+                while True:
+                    yield (event := protocol.read_event(await connection.read()))
                     if name is not None and self._process is not None:
-                        writer.write(protocol.request("ack", id=event.id))
+                        connection.tell(protocol.request("ack", id=event.id))
 
-        return protocol.read_reply(reply)["sub"], events()
+        return reply["sub"], events()
 
     def _failure(self, what: str) -> NodeFailed:
         return NodeFailed.quoting(f"node {self._id} {what}", self.state / _MESSAGES)

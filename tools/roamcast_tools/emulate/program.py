@@ -8,14 +8,16 @@ import subprocess
 import sysconfig
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from roamcast.errors import Refused
 from roamcast_tools.common.terminal import say
+from roamcast_tools.common.words import named
 from roamcast_tools.emulate.daemon import COMMAND_ERRORS, COMMAND_OUTPUT, NodeFailed, ending
 from roamcast_tools.emulate.medium import Medium
 from roamcast_tools.emulate.supervisor import MARK, marked
@@ -26,7 +28,6 @@ _COMMAND_OF = "ROAMCAST_COMMAND_OF"  # Tells its processes from those of `roamca
 # Python would otherwise lose all that it has buffered when it is stopped at the run's end.
 _UNBUFFERED = {"PYTHONUNBUFFERED": "1"}
 _FIRST_LINE_BYTES = 256  # As much as the kernel reads.
-_MOST_NAMED = 20
 _GRACE_SECONDS = 2
 _POLL_SECONDS = 0.02
 
@@ -39,7 +40,7 @@ def require_programs(plan: Plan) -> None:
     """Refuses a command that its nodes couldn't start."""
     folder = _working_folder(plan)
     for name in sorted({node.command[0] for node in plan.nodes if node.command}):
-        nodes = _named(node.id for node in plan.nodes if node.command[:1] == (name,))
+        nodes = named("node", [node.id for node in plan.nodes if node.command[:1] == (name,)])
         place = f"{plan.name}: the command on {nodes}"
         if os.sep in name and not shutil.which(folder / name):
             raise Refused(f"{place}: {folder / name} is not an executable file")
@@ -79,12 +80,13 @@ def unfinished(programs: Mapping[int, "Program"]) -> dict[str, list[int]]:
         if sum(parent not in parents for parent in parents.values()) > (node in running)
     ]
     if running:
-        say(f"  stopping the command, which is still running on {_named(running)}")
+        say(f"  stopping the command, which is still running on {named('node', running)}")
     if forked:
-        say(f"  stopping processes that the command left behind on {_named(forked)}")
+        say(f"  stopping processes that the command left behind on {named('node', forked)}")
     return {"running": running, "forked": forked}
 
 
+@dataclass(eq=False)
 class Program:
     """On a node without a command, every method does nothing.
 
@@ -92,29 +94,26 @@ class Program:
     shares of the processors they would hold up the emulator and the nodes until they had loaded.
     """
 
-    def __init__(
-        self, plan: Plan, spec: NodeSpec, state: Path, medium: Medium, niceness: int
-    ) -> None:
-        self._niceness = niceness
-        self._spec = spec
-        self._folder = _working_folder(plan)
-        self._state = state
-        self._medium = medium
-        self._process: subprocess.Popen[bytes] | None = None
+    plan: Plan
+    spec: NodeSpec
+    state: Path
+    medium: Medium
+    niceness: int
+    _process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        if not self._spec.command:
+        if not self.spec.command:
             return
-        identity = environment(self._spec.id, self._state) | {_COMMAND_OF: str(self._spec.id)}
+        identity = environment(self.spec.id, self.state) | {_COMMAND_OF: str(self.spec.id)}
         with (
-            self._medium.inside(self._spec.id),
-            (self._state / COMMAND_OUTPUT).open("ab") as output,
-            (self._state / COMMAND_ERRORS).open("ab") as errors,
+            self.medium.inside(self.spec.id),
+            (self.state / COMMAND_OUTPUT).open("ab") as output,
+            (self.state / COMMAND_ERRORS).open("ab") as errors,
         ):
             try:
                 self._process = subprocess.Popen(
-                    self._spec.command,
-                    cwd=self._folder,
+                    self.spec.command,
+                    cwd=_working_folder(self.plan),
                     env={**_UNBUFFERED, **os.environ, **identity, "PATH": search_path()},
                     stdin=subprocess.DEVNULL,
                     stdout=output,
@@ -124,10 +123,10 @@ class Program:
                     process_group=0,
                 )
             except OSError as error:
-                what = f"node {self._spec.id} can't start its command: {error}"
+                what = f"node {self.spec.id} can't start its command: {error}"
                 raise ProgramFailed(what) from None
         with suppress(ProcessLookupError, PermissionError):  # It has ended, or changed its user.
-            lower = os.getpriority(os.PRIO_PROCESS, 0) + self._niceness
+            lower = os.getpriority(os.PRIO_PROCESS, 0) + self.niceness
             os.setpriority(os.PRIO_PGRP, self._process.pid, lower)
 
     def running(self) -> bool:
@@ -135,8 +134,8 @@ class Program:
 
     def check(self) -> None:
         if self._process is not None and (status := self._process.poll()):
-            what = f"the command on node {self._spec.id} failed with {ending(status)}"
-            raise ProgramFailed.quoting(what, self._state / COMMAND_ERRORS)
+            what = f"the command on node {self.spec.id} failed with {ending(status)}"
+            raise ProgramFailed.quoting(what, self.state / COMMAND_ERRORS)
 
     async def end(self, how: signal.Signals) -> None:
         """What it does once signalled is no failure. What escapes is left to the supervisor."""
@@ -164,9 +163,3 @@ def _working_folder(plan: Plan) -> Path:
 def search_path() -> str:
     """So that `roamcast` and `python3` are this installation's, even if it is not activated."""
     return os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-
-
-def _named(nodes: Iterable[int]) -> str:
-    ids = list(map(str, nodes))
-    more = f" and {len(ids) - _MOST_NAMED} more" if len(ids) > _MOST_NAMED else ""
-    return f"node{'s' * (len(ids) > 1)} {', '.join(ids[:_MOST_NAMED])}{more}"

@@ -1,6 +1,7 @@
 """Carries out what is asked of a run through its control socket."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from roamcast.errors import Refused
 from roamcast_host.protocol import Message
@@ -17,22 +18,14 @@ from roamcast_tools.scenario.values import Selector, selection
 _coordinate = number(-MAX_METRES, MAX_METRES)
 
 
+@dataclass
 class Remote:
-    def __init__(
-        self,
-        plan: Plan,
-        world: World,
-        medium: Medium,
-        actors: Mapping[int, Actor],
-        clock: Clock,
-        put_in_force: Callable[[], Awaitable[None]],
-    ) -> None:
-        self._selector = Selector({node.id: node for node in plan.nodes})
-        self._world = world
-        self._medium = medium
-        self._actors = actors
-        self._clock = clock
-        self._put_in_force = put_in_force
+    plan: Plan
+    world: World
+    medium: Medium
+    actors: Mapping[int, Actor]
+    clock: Clock
+    put_in_force: Callable[[], Awaitable[None]]
 
     async def answer(self, request: Message) -> Message:
         match request["op"]:
@@ -42,13 +35,13 @@ class Remote:
                 return self._enter(self._nodes(request["node"])[0])
             case "kill":
                 for node in self._nodes(request["nodes"]):
-                    await self._actors[node].kill()
+                    await self.actors[node].kill()
             case "restart":
                 for node in self._nodes(request["nodes"]):
-                    await self._actors[node].restart(request["keep_state"])
+                    await self.actors[node].restart(request["keep_state"])
             case _:
-                self._change_world(request, int(self._clock.now()))
-                await self._put_in_force()
+                self._change_world(request, int(self.clock.now()))
+                await self.put_in_force()
         return {}
 
     def _change_world(self, request: Message, now: int) -> None:
@@ -61,27 +54,27 @@ class Remote:
                         places[node] = _coordinate(x), _coordinate(y)
                     except Refused as error:
                         raise Refused(f"each coordinate of node {node} {error}") from None
-                self._world.move(places, now)
+                self.world.move(places, now)
             case "cut":
-                self._world.cut(self._nodes(request["nodes"]), now)
+                self.world.cut(self._nodes(request["nodes"]), now)
             case "heal":
-                self._world.heal(now)
+                self.world.heal(now)
             case unknown:
                 raise Refused(f"an emulation can't {unknown}")
 
     def _describe(self) -> Message:
-        now = int(self._clock.now())
+        now = int(self.clock.now())
         return {
-            "medium": self._medium.name,
-            "boots": [(node, actor.boot) for node, actor in self._actors.items()],
-            "links": sorted({(edge.a, edge.b) for edge in self._world.edges(now)}),
-            "positions": list(self._world.positions(now).items()),
+            "medium": self.medium.name,
+            "boots": [(node, actor.boot) for node, actor in self.actors.items()],
+            "links": sorted({(edge.a, edge.b) for edge in self.world.edges(now)}),
+            "positions": list(self.world.positions(now).items()),
         }
 
     def _enter(self, node: int) -> Message:
         return {
-            "environment": environment(node, self._actors[node].daemon.state),
-            "namespaces": self._medium.namespaces(node),
+            "environment": environment(node, self.actors[node].daemon.state),
+            "namespaces": self.medium.namespaces(node),
         }
 
     def _nodes(self, given: object) -> Sequence[int]:
@@ -89,4 +82,4 @@ class Remote:
             chosen = selection(given)
         except Refused:
             raise Refused(f"expected node ids or a group's name, not {given!r}") from None
-        return self._selector.select(chosen)
+        return Selector({node.id: node for node in self.plan.nodes}).select(chosen)

@@ -15,6 +15,7 @@ from roamcast.errors import Refused
 from roamcast_host.keys import new_key
 from roamcast_host.protocol import Message
 from roamcast_tools.common.terminal import Progress, say
+from roamcast_tools.common.words import count
 from roamcast_tools.emulate import control, live_page
 from roamcast_tools.emulate.actor import Actor
 from roamcast_tools.emulate.clock import Clock
@@ -130,8 +131,7 @@ class EmulationRun:
         self._clock.stopped.set()
 
     async def _start_nodes(self) -> None:
-        plan, count, medium = self._plan, len(self._actors), self._medium.name
-        nodes = f"{count} node{'s' * (count > 1)}"
+        plan, nodes, medium = self._plan, count(len(self._actors), "node"), self._medium.name
         say(f"Emulating {plan.name} with {plan.stack}: {nodes}, on the {medium} medium")
         began = time.monotonic()
         # A few at a time: all at once is no faster, and starves those that are already running.
@@ -180,8 +180,7 @@ class EmulationRun:
         await self._put_in_force()
 
     def _how_far(self, at: int) -> str:
-        count = self._frames.count
-        plan, frames = self._plan, f"{count:,} frame{'s' * (count != 1)}"
+        plan, frames = self._plan, count(self._frames.count, "frame")
         if at >= plan.end:
             return f"  {at // 1000} s, staying until Ctrl-C: {frames}"
         phase = "measuring" if at < plan.measure_until else "draining"

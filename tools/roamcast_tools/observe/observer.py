@@ -70,9 +70,6 @@ class Observer:
         name = f"{boot}/{sub}" if name is None else name
         self._deliveries.subscribe(Subscription(node, boot, sub, name, int(t), self.run.end), text)
 
-    def unsubscribe(self, t: float, node: int, boot: str, sub: int) -> None:
-        self._deliveries.subscriptions[node, boot, sub].stop = int(t)
-
     def publish(self, t: float, node: int, boot: str, event: str, attrs: dict[str, Any]) -> None:
         """A node accepted an event."""
         self._deliveries.publish(Publish(node, boot, event, int(t)), attrs)

@@ -1,14 +1,11 @@
 """`[energy]`: what the nodes draw. There are no defaults, for none has been measured."""
 
-from dataclasses import dataclass
-
-from .schema import key, number
+from .schema import Section, key, number
 
 _current = number(0, 100_000)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Currents:
+class Currents(Section):
     battery_mah: float = key(number(0.001, 10**9))
     listen_ma: float = key(number(0.001, 100_000))
     send_ma: float = key(_current)

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from .schema import Mistake, key, lowered, nearest, number, table, under
+from .schema import Mistake, Section, key, lowered, nearest, number, table, under
 
 _SHARES = ("delivery", "connected_delivery")
 _MORE_IS_BETTER = (*_SHARES, "events", "wanted", "delivered", "battery_days")
@@ -18,8 +17,7 @@ _LESS_IS_BETTER = (
 _amount = number(0, 10**15)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Bounds:
+class Bounds(Section):
     min: float = key(_amount, 0)
     max: float = key(_amount, math.inf)
 

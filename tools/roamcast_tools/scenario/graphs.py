@@ -1,17 +1,15 @@
 """Topology models that are random graphs, for the papers' wired experiments."""
 
-from dataclasses import dataclass
 from random import Random
 
 from .chance import stream
 from .layout import Layout, Setting, lossless
 from .limits import MAX_DEGREE
-from .schema import Mistake, key, whole
+from .schema import Mistake, Section, key, whole
 from .values import node_count
 
 
-@dataclass(frozen=True, kw_only=True)
-class Regular:
+class Regular(Section):
     """A connected random graph in which every node has `degree` links."""
 
     nodes: int = key(node_count)
@@ -44,8 +42,7 @@ class Regular:
                 return list(graph.edges)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tree:
+class Tree(Section):
     """Each node joins a random earlier one that has fewer than `degree` links."""
 
     nodes: int = key(node_count)

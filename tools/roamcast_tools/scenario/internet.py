@@ -4,7 +4,6 @@ Without `peers` the routers are the nodes, joined by wires. With `peers` they ar
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from random import Random
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from roamcast_tools.traces.limits import MAX_NODES
 
 from .chance import stream
 from .layout import Layout, Setting, lossless
-from .schema import Mistake, flag, key, whole
+from .schema import Mistake, Section, flag, key, whole
 from .underlay import Part, Underlay, link
 from .values import node_count, share
 
@@ -33,8 +32,7 @@ _PEER, _ACCESS = _Grade(100), _Grade(200)
 _Wire = tuple[int, int, _Grade]
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Internet:
+class _Internet(Section):
     peers: int | None = key(node_count, None)
     landmarks: int = key(whole(1, 32), 1)
     silent: float = key(share, 0)
@@ -84,7 +82,6 @@ def _reliability(random: Random, grade: _Grade) -> float:
     return drawn
 
 
-@dataclass(frozen=True, kw_only=True)
 class TransitStub(_Internet):
     """As GT-ITM's: transit domains, all joined, with stub domains on each of their routers."""
 
@@ -122,7 +119,6 @@ class TransitStub(_Internet):
                 yield *pair, grade
 
 
-@dataclass(frozen=True, kw_only=True)
 class TwoLevel(_Internet):
     """As BRITE's top-down model: preferential attachment among domains, and within each."""
 

@@ -1,7 +1,6 @@
 """`[radio]`, `[wire]` and `[links.NAME]`: what carries frames, and how well."""
 
 from collections.abc import Set
-from dataclasses import dataclass
 
 from roamcast.link import MIN_MTU
 from roamcast_tools.traces.proximity import Proximity
@@ -11,12 +10,11 @@ from .layout import Layout
 from .plan import LinkSpec
 from .reception import Bursty, Graph, PathLoss, Reception, Shadowed, Timetable
 from .recorded import Intervals
-from .schema import Mistake, flag, key, number, table, whole
+from .schema import Mistake, Section, flag, key, number, table, whole
 from .values import metres, share
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Medium:
+class _Medium(Section):
     """What wires and radios share."""
 
     bitrate: int = key(whole(100, 10**11), 1_000_000)
@@ -48,7 +46,6 @@ class _Medium:
         return Graph(links, delivery)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Wire(_Medium):
     """Point-to-point links."""
 
@@ -64,7 +61,6 @@ class Wire(_Medium):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Radio(_Medium):
     """A broadcast medium. Its range decides who hears whom wherever nodes have positions."""
 

@@ -6,7 +6,6 @@ smaller one.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from random import Random
 
 from roamcast_tools.traces.track import Point, Track
@@ -14,14 +13,13 @@ from roamcast_tools.traces.track import Point, Track
 from .chance import stream
 from .layout import Layout, Setting, on_run_clock
 from .limits import MAX_WAYPOINTS
-from .schema import Mistake, Span, key, number, pair, span
+from .schema import Mistake, Section, Span, key, number, pair, span
 from .values import metres, node_count, seconds
 
 _SLOWEST = 0.01  # m/s
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Moving:
+class _Moving(Section):
     nodes: int = key(node_count)
     area: Point = key(pair(metres))
     speed: Span = key(span(number(0, 1000)))
@@ -51,7 +49,6 @@ class _Moving:
         return speed / (length + speed * sum(self.pause) / 2)
 
 
-@dataclass(frozen=True, kw_only=True)
 class RandomWaypoint(_Moving):
     """Go straight to a random point, pause, and repeat."""
 
@@ -63,7 +60,6 @@ class RandomWaypoint(_Moving):
         return self._layout(setting, track, self._legs(max(self.area) / 3))
 
 
-@dataclass(frozen=True, kw_only=True)
 class RandomDirection(_Moving):
     """Go straight to the border, pause, and leave in a random direction."""
 
@@ -85,7 +81,6 @@ class RandomDirection(_Moving):
         return track
 
 
-@dataclass(frozen=True, kw_only=True)
 class GroupMobility(_Moving):
     """Hong, Gerla, Pei and Chiang's reference point group mobility.
 

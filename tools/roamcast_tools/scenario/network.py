@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from roamcast_tools.traces.proximity import Contact
@@ -22,22 +23,17 @@ class Cut(NamedTuple):
         return (a in self.side) != (b in self.side)
 
 
+@dataclass(eq=False)
 class Network:
-    def __init__(
-        self,
-        media: Mapping[str, Reception],
-        cuts: Sequence[Cut],
-        tracks: Mapping[int, Track],
-        losses: Mapping[str, float] | None = None,
-    ) -> None:
-        self._losses = losses or {}
-        self._media = media
-        self._cuts = sorted(cuts, key=lambda cut: cut.start)
-        self._tracks = tracks
+    media: Mapping[str, Reception]
+    cuts: Sequence[Cut]
+    """In order of start."""
+    tracks: Mapping[int, Track]
+    losses: Mapping[str, float]
 
     def hearers(self, node: int, link: str, at: float) -> Sequence[Hearer]:
-        hearers = self._media[link].hearers(node, at)
-        for cut in self._cuts:
+        hearers = self.media[link].hearers(node, at)
+        for cut in self.cuts:
             if cut.start <= at < cut.end:
                 hearers = [each for each in hearers if not cut.separates(node, each.node)]
         return hearers
@@ -45,22 +41,22 @@ class Network:
     def route(self, node: int, to: object, link: str, at: float) -> Sequence[Hearer]:
         if not isinstance(to, int):
             return ()
-        if any(cut.start <= at < cut.end and cut.separates(node, to) for cut in self._cuts):
+        if any(cut.start <= at < cut.end and cut.separates(node, to) for cut in self.cuts):
             return ()
-        return [Hearer(to, 1 - self._losses.get(link, 0), None)]
+        return [Hearer(to, 1 - self.losses.get(link, 0), None)]
 
     def edges(self, at: float) -> set[Edge]:
-        cuts = [cut for cut in self._cuts if cut.start <= at < cut.end]
+        cuts = [cut for cut in self.cuts if cut.start <= at < cut.end]
         return {
             Edge(link, a, b)
-            for link, medium in self._media.items()
+            for link, medium in self.media.items()
             for a, b in medium.two_way(at)
             if not any(cut.separates(a, b) for cut in cuts)
         }
 
     def changes(self, until: int) -> Iterator[LinkChange]:
         changes: set[LinkChange] = set()
-        for link, medium in self._media.items():
+        for link, medium in self.media.items():
             for contact in medium.contacts():
                 edge = Edge(link, contact.a, contact.b)
                 for start, end in self._uncut(contact, until + 1):
@@ -74,12 +70,12 @@ class Network:
         return iter(sorted(changes))
 
     def positions(self, at: float) -> dict[int, Point]:
-        return {node: track.at(at) for node, track in self._tracks.items() if track.exists(at)}
+        return {node: track.at(at) for node, track in self.tracks.items() if track.exists(at)}
 
     def _uncut(self, contact: Contact, horizon: int) -> Iterator[tuple[int, int]]:
         """The parts of a contact that no partition covers, in whole milliseconds."""
         start, end = math.ceil(contact.start), math.ceil(min(contact.end, horizon))
-        for cut in self._cuts:
+        for cut in self.cuts:
             if cut.start < end and cut.separates(contact.a, contact.b):
                 if start < cut.start:
                     yield start, cut.start

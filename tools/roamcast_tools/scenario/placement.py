@@ -1,7 +1,6 @@
 """Topology models in which nodes stand still, or follow a file."""
 
 import math
-from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
 
@@ -14,12 +13,11 @@ from roamcast_tools.traces.track import Point, Track
 from .chance import stream
 from .layout import Layout, Setting, lossless, on_run_clock
 from .mobility import anywhere
-from .schema import Mistake, flag, key, listed, number, pair, text, under, whole
+from .schema import Mistake, Section, flag, key, listed, number, pair, text, under, whole
 from .values import located, metres, milliseconds, node_count
 
 
-@dataclass(frozen=True, kw_only=True)
-class Static:
+class Static(Section):
     """Placed uniformly at random."""
 
     nodes: int = key(node_count)
@@ -31,8 +29,7 @@ class Static:
         return Layout(range(self.nodes), tracks)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Line:
+class Line(Section):
     """Without a radio, wires join each node to the next."""
 
     nodes: int = key(node_count)
@@ -42,7 +39,6 @@ class Line:
         return _rows(self.nodes, self.nodes, self.spacing)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Grid(Line):
     """Filled row by row. Without a radio, wires join each node to its four neighbours."""
 
@@ -64,8 +60,7 @@ def _files(value: Any) -> tuple[str, ...]:
     return listed(text, at_least=1)(value) if isinstance(value, list) else (text(value),)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _FromFile:
+class _FromFile(Section):
     file: tuple[str, ...] = key(_files)
 
     def _read(self, setting: Setting, zone: tzinfo | None = None, align: bool = False) -> Trace:
@@ -77,7 +72,6 @@ class _FromFile:
         return trace
 
 
-@dataclass(frozen=True, kw_only=True)
 class Positions(_FromFile):
     def layout(self, setting: Setting) -> Layout:
         trace = self._read(setting)
@@ -88,7 +82,6 @@ class Positions(_FromFile):
         return Layout(trace.nodes, on_run_clock(trace.tracks, trace.start))
 
 
-@dataclass(frozen=True, kw_only=True)
 class Replay(_FromFile):
     start: float | None = key(number(-MAX_MAGNITUDE, MAX_MAGNITUDE), None)
     channel: int | None = key(whole(0, 2**16), None)

@@ -4,7 +4,6 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from statistics import NormalDist
 from typing import Protocol
@@ -15,7 +14,7 @@ from roamcast_tools.traces.track import Track
 
 from .chance import scramble, uniform
 from .plan import Hearer
-from .schema import key, number
+from .schema import Section, key, number
 
 _NORMAL = NormalDist()
 _TAIL = 2.5  # standard deviations; beyond them lies under 1% on each side
@@ -107,8 +106,7 @@ class Graph:
         return [Contact(a, b, 0, math.inf) for a, b in self._two_way]
 
 
-@dataclass(frozen=True, kw_only=True)
-class PathLoss:
+class PathLoss(Section):
     """Log-distance path loss with log-normal shadowing.
 
     A link's margin over the receiver's sensitivity is 10 * exponent * log10(range / distance) dB,

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from roamcast_tools.traces.table import Row, Table, find_table
 from .layout import Layout, LinkInterval, Setting
 from .limits import MAX_EVENTS
 from .plan import Hearer, Publish, Subscribe
-from .schema import Mistake, key, table, text, under, whole
+from .schema import Mistake, Section, key, table, text, under, whole
 from .values import Selector, located, milliseconds, node_ids, seconds
 from .workload import WorkloadContext
 
@@ -31,8 +30,7 @@ def _source(folder: Path, file: str) -> Source:
     return read_sources(located(file, folder))[0]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Measured:
+class Measured(Section):
     """Each row of a CSV file says for a time what share of one node's frames another hears."""
 
     file: str = key(text)
@@ -110,8 +108,7 @@ class Intervals:
                     yield Contact(a, b, start, stop)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Event:
+class _Event(Section):
     v: int = key(whole(1, EVENTS_VERSION), EVENTS_VERSION)
     at: float = key(seconds)
     node: int = key(whole(0, 2**32 - 1))
@@ -119,8 +116,7 @@ class _Event:
     attrs: jsonform.Attrs = key(jsonform.from_json)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Recorded:
+class Recorded(Section):
     """Events from a file of JSON lines. The script makes the subscriptions."""
 
     file: str = key(text)

@@ -1,7 +1,6 @@
 """Reads TOML tables into dataclasses whose fields say what they accept.
 
-    @dataclass(frozen=True, kw_only=True)
-    class Line:
+    class Line(Section):
         spacing: float = key(number(0, 1000), 100)
 
 A check takes a value and returns it cleaned, or raises `Mistake`.
@@ -11,7 +10,7 @@ import dataclasses
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, dataclass_transform
 
 from roamcast.errors import Refused
 from roamcast_tools.traces.source import quoted
@@ -46,6 +45,14 @@ def key(check: Check[Any], default: Any = dataclasses.MISSING) -> Any:
     if default is dataclasses.MISSING:
         return dataclasses.field(metadata={"check": check})
     return dataclasses.field(default_factory=lambda: default, metadata={"check": check})
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class Section:
+    """A table of a scenario. Each subclass is a frozen dataclass, whose fields are its keys."""
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(cls, frozen=True, kw_only=True)
 
 
 def keys_of(kind: Any) -> dict[str, "dataclasses.Field[Any]"]:

@@ -3,32 +3,27 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from roamcast_tools.traces.track import Period
 
 from .network import Cut
 from .plan import Action, Crash, Reboot, Subscribe
-from .schema import Mistake, flag, key, under
+from .schema import Mistake, Section, flag, key, under
 from .values import Selection, Selector, filter_text, milliseconds, seconds, selection
 
 
-@dataclass(frozen=True, kw_only=True)
-class Step:
+class Step(Section):
     at: float = key(seconds)
 
 
-@dataclass(frozen=True, kw_only=True)
 class _OnNodes(Step):
     nodes: Selection = key(selection)
 
 
-@dataclass(frozen=True, kw_only=True)
 class _Reboot(_OnNodes):
     state: bool = key(flag, True)
 
 
-@dataclass(frozen=True, kw_only=True)
 class _Subscribe(_OnNodes):
     filter: str = key(filter_text)
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from roamcast.leaves.leaf import INTERVALS
@@ -20,6 +19,7 @@ from .placement import Grid, Line, Positions, Replay, Static
 from .recorded import Measured, Recorded
 from .schema import (
     Mistake,
+    Section,
     Span,
     key,
     listed,
@@ -65,16 +65,14 @@ WORKLOADS: dict[str, type[Workload]] = {
 _command = listed(text, at_least=1)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Clock:
+class Clock(Section):
     """Each node draws its own from these ranges."""
 
     offset: Span = key(span(number(0, 10**9)), (0, 0))
     drift: Span = key(span(number(-100_000, 100_000)), (0, 0))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Group:
+class Group(Section):
     count: int | None = key(node_count, None)
     ids: Sequence[int] | None = key(node_ids, None)
     links: Sequence[str] | None = key(listed(text, at_least=1), None)
@@ -89,8 +87,7 @@ class Group:
             raise Mistake("needs one of count and ids")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Section):
     version: int = key(whole(VERSION, VERSION), VERSION)
     seed: int = key(whole(0, 2**63 - 1), 1)
     warmup: float = key(seconds, 0)

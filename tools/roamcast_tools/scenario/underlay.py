@@ -4,6 +4,7 @@ Routers, links and peers fail by chance, each by itself and anew for every frame
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from math import prod
@@ -27,25 +28,20 @@ def link(a: int, b: int) -> tuple[int, int]:
     return min(a, b), max(a, b)
 
 
+@dataclass(eq=False)
 class Underlay:
     """Frames take the route of least delay. The first `landmarks` peers are the bootstrap."""
 
-    def __init__(
-        self,
-        delays: Mapping[tuple[int, int], float],
-        homes: Sequence[int],
-        reliability: Mapping[Part, float],
-        silent: frozenset[int] = frozenset(),
-        landmarks: int = 1,
-    ) -> None:
+    delays: Mapping[tuple[int, int], float]
+    homes: Sequence[int]
+    reliability: Mapping[Part, float]
+    silent: frozenset[int] = frozenset()
+    landmarks: int = 1
+
+    def __post_init__(self) -> None:
         import networkx  # slow to import
 
-        self.delays = delays
-        self.homes = homes
-        self.reliability = reliability
-        self.silent = silent
-        self.landmarks = landmarks
-        graph = networkx.Graph((a, b, {"weight": delay}) for (a, b), delay in delays.items())
+        graph = networkx.Graph((a, b, {"weight": delay}) for (a, b), delay in self.delays.items())
         self._ways = cache(lambda home: networkx.dijkstra_predecessor_and_distance(graph, home))
         self.route = cache(self._route)
 

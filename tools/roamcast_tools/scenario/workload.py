@@ -14,7 +14,7 @@ from .chance import stream
 from .fields import Field, field
 from .limits import MAX_EVENT_BYTES, MAX_EVENTS, MAX_SECONDS, MAX_SUBSCRIPTIONS
 from .plan import Publish, Subscribe
-from .schema import Mistake, key, listed, named, number, table, under, whole
+from .schema import Mistake, Section, key, listed, named, number, table, under, whole
 from .values import Selection, Selector, filter_text, milliseconds, seconds, selection, share
 
 _rate = number(0, MAX_EVENTS)
@@ -59,8 +59,7 @@ class Workload(Protocol):
     def publications(self, context: WorkloadContext) -> list[Publish]: ...
 
 
-@dataclass(frozen=True, kw_only=True)
-class Patterns:
+class Patterns(Section):
     """The papers' workload: a subscriber wants an event if they share a pattern."""
 
     rate: float = key(_rate)
@@ -107,14 +106,12 @@ def _any_of(patterns: Sequence[int]) -> str:
     return " OR ".join(f"patterns CONTAINS {pattern}" for pattern in patterns)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Subscribers:
+class _Subscribers(Section):
     nodes: Selection = key(selection, "all")
     filter: str = key(filter_text)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Publishers:
+class _Publishers(Section):
     nodes: Selection = key(selection, "all")
     rate: float | None = key(_rate, None)
     every: float | None = key(number(0.001, MAX_SECONDS), None)
@@ -151,8 +148,7 @@ class _Publishers:
             yield from ((at, node) for at in context.period[random.randrange(interval) :: interval])
 
 
-@dataclass(frozen=True, kw_only=True)
-class Custom:
+class Custom(Section):
     """The user's own filters and events."""
 
     subscribe: Sequence[_Subscribers] = key(listed(table(_Subscribers)), ())

@@ -12,10 +12,8 @@ are rare between real clocks. Here every frame backs off.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from random import Random
 
-from roamcast_tools.scenario.plan import Hearer, LinkSpec, Topology
-from roamcast_tools.sim.clock import Scheduler
+from roamcast_tools.scenario.plan import Hearer
 from roamcast_tools.sim.medium import Medium
 
 SLOT = 20
@@ -39,12 +37,9 @@ class Radio:
         return self.sends_at
 
 
+@dataclass(eq=False)
 class Air(Medium):
-    def __init__(
-        self, link: LinkSpec, topology: Topology, scheduler: Scheduler, random: Random
-    ) -> None:
-        super().__init__(link, topology, scheduler, random)
-        self._radios: defaultdict[int, Radio] = defaultdict(Radio)
+    _radios: defaultdict[int, Radio] = field(default_factory=lambda: defaultdict(Radio))
 
     def request(self, node: int) -> None:
         radio = self._radios[node]

@@ -1,6 +1,7 @@
 """What carries frames between nodes, and the two media on which frames never meet."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from math import ceil
 from random import Random
 from typing import Any, Protocol
@@ -21,20 +22,18 @@ class Port(Protocol):
     def receive(self, frame: bytes, sender: int, signal: int | None) -> None: ...
 
 
+@dataclass(eq=False)
 class Medium:
     """One link, shared by all the nodes that have it. A subclass decides when they may send."""
 
-    def __init__(
-        self, link: LinkSpec, topology: Topology, scheduler: Scheduler, random: Random
-    ) -> None:
-        self.link = link
-        self.topology = topology
-        self.scheduler = scheduler
-        self.random = random
-        self.ports: dict[int, Port] = {}
-        self.received = 0
-        self.lost = 0
-        self.collided = 0
+    link: LinkSpec
+    topology: Topology
+    scheduler: Scheduler
+    random: Random
+    ports: dict[int, Port] = field(default_factory=dict)
+    received: int = 0
+    lost: int = 0
+    collided: int = 0
 
     def request(self, node: int) -> None:
         """The node has something to send. Call its port's `pull` once, from the scheduler."""
@@ -106,14 +105,11 @@ class Routers(Wires):
         self.scheduler.at(self.scheduler.now + taken, done, underlay.trace(node, to))
 
 
+@dataclass(eq=False)
 class ClearAir(Medium):
     """Broadcast with `radio.collisions = false`: a frame waits only for its sender's last one."""
 
-    def __init__(
-        self, link: LinkSpec, topology: Topology, scheduler: Scheduler, random: Random
-    ) -> None:
-        super().__init__(link, topology, scheduler, random)
-        self._sending_until: dict[int, int] = {}
+    _sending_until: dict[int, int] = field(default_factory=dict)
 
     def request(self, node: int) -> None:
         self.scheduler.at(self.scheduler.now, self._send, node)

@@ -32,7 +32,6 @@ class Visit(NamedTuple):
 
     node: int
     heard: int | None = None
-    first_sent: int | None = None
     last_sent: int | None = None
     dropped: int | None = None
     reason: str | None = None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from roamcast_tools.analysis.metrics import causes
 from roamcast_tools.analysis.summary.findings import Findings
+from roamcast_tools.common.words import count
 
 UNKNOWN = "n/a"
 _MOST_BARS = 8
@@ -28,10 +29,6 @@ CAUSES = {
 
 def number(value: float | None, unit: str = "", places: int = 0) -> str:
     return UNKNOWN if value is None else f"{value:,.{places}f} {unit}".rstrip()
-
-
-def count(value: int, noun: str, plural: str = "") -> str:
-    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
 
 
 def listed(items: Sequence[str]) -> str:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from roamcast_tools.analysis.metrics import causes
 from roamcast_tools.analysis.report import comparison, figures
-from roamcast_tools.analysis.report.figures import CAUSES, count, percent
+from roamcast_tools.analysis.report.figures import CAUSES, percent
 from roamcast_tools.analysis.summary.findings import Column, Findings
+from roamcast_tools.common.words import count
 
 _NOTABLE = 0.05  # of the misses, for a cause to get a finding
 _NAMED = 3  # nodes or links in one finding

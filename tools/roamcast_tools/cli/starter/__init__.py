@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from roamcast.errors import Refused
+from roamcast_host.files import refusing
 
 FILES = {
     "scenario.toml": "a small moving network, to simulate or emulate",
@@ -26,11 +27,8 @@ def write(folder: Path) -> list[str]:
         raise Refused(f"can't use {folder} as a folder: {reason}") from None
     with ExitStack() as undo:
         for name in missing:
-            try:
-                with (folder / name).open("xb") as file:
-                    undo.callback((folder / name).unlink)
-                    file.write((files(__name__) / "files" / name).read_bytes())
-            except OSError as error:
-                raise Refused(f"can't write {folder / name}: {error.strerror}") from None
+            with refusing(f"can't write {folder / name}"), (folder / name).open("xb") as file:
+                undo.callback((folder / name).unlink)
+                file.write((files(__name__) / "files" / name).read_bytes())
         undo.pop_all()
     return missing

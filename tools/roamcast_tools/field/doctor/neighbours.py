@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from roamcast.wire.frame import VERSION
+from roamcast_tools.common.words import count, named
 from roamcast_tools.field.doctor.finding import Finding
 
 # A reason for dropping frames: what their sender has, and the fix.
@@ -21,13 +22,13 @@ _NAMED = 10
 def of_node(status: dict[str, Any]) -> Iterator[Finding]:
     ids = sorted({neighbour["id"] for neighbour in status["neighbours"]})
     if ids:
-        yield Finding("ok", "neighbours", f"it hears {_listed('node', ids)}")
+        yield Finding("ok", "neighbours", f"it hears {named('node', ids, _NAMED)}")
     else:
         fix = "bring another node into range, with the same link options and key"
         yield Finding("warning", "neighbours", "it has no neighbour", fix)
     for reason, (what, fix) in _STRANGERS.items():
-        if count := status["drops"].get(reason):
-            text = f"since its start it has dropped {_counted(count, 'frame')} with {what}"
+        if dropped := status["drops"].get(reason):
+            text = f"since its start it has dropped {count(dropped, 'frame')} with {what}"
             # Among neighbours of its own, strangers may just be another network.
             yield Finding("warning" if ids else "problem", "neighbours", text, fix)
     for twin in status["twins"]:
@@ -50,15 +51,6 @@ def overheard(records: Iterable[dict[str, Any]], sealed: bool | None) -> Iterato
     for reason, senders in others.items():
         if senders:
             what, fix = _STRANGERS[reason]
-            names = _listed("node" if reason == "other_key" else "station", sorted(senders))
-            text = f"heard {_counted(len(senders), 'neighbour')} with {what}: {names}"
+            names = named("node" if reason == "other_key" else "station", sorted(senders), _NAMED)
+            text = f"heard {count(len(senders), 'neighbour')} with {what}: {names}"
             yield Finding("warning", "neighbours", text, fix)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def _listed(noun: str, names: list[Any]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return f"{noun}{'s' * (len(names) != 1)} {', '.join(map(str, names[:_NAMED]))}{more}"

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from roamcast.errors import Refused
+from roamcast_host.files import refusing
 from roamcast_tools.field.provision.system import Target
 
 USUAL_TARGETS = (Target("aarch64", "3.11"), Target("aarch64", "3.13"))  # Bookworm and Trixie
@@ -24,10 +25,8 @@ _PLATFORMS = {
 
 
 def gather(target: Target, wheels: Path) -> None:
-    try:
+    with refusing(f"can't use {wheels} for the wheels"):
         wheels.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Refused(f"can't use {wheels} for the wheels: {error.strerror}") from None
     if cause := _pip(target, ["download", f"--dest={wheels}"]):
         raise Refused(f"can't gather wheels for {target}: {cause}{_hint(target)}")
 

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from roamcast.errors import Refused
 from roamcast.services.notices import LONGEST
 from roamcast_gateway import database
+from roamcast_host.files import refusing
 from roamcast_host.logs import trial_mark
 from roamcast_host.roster import Entry, Roster
 from roamcast_tools.field.trial import coverage, record, tracks
@@ -53,11 +54,9 @@ class Collection:
         self._out = out
         self._trial = trial
         self._say = say
-        try:
+        with refusing(f"can't use {out} as the output folder"):
             out.mkdir(parents=True, exist_ok=True)
             trial_record.write(out / trial_record.NAME, trial)
-        except OSError as error:
-            raise Refused(f"can't use {out} as the output folder: {error.strerror}") from None
 
     def fetch(self, sources: Sequence[Source]) -> None:
         pool = ThreadPoolExecutor(_AT_ONCE)

@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from roamcast.errors import Refused
-from roamcast_host.files import write_whole
+from roamcast_host.files import refusing, write_whole
 from roamcast_host.roster import Entry, Roster
 from roamcast_tools.field.trial.plan import Plan
 from roamcast_tools.observe.trial_record import VERSION, Record, read, write
@@ -71,12 +70,10 @@ class RecordStore:
 
     def prepare(self) -> None:
         """Finds out before a trial starts whether its record can be stored."""
-        try:
+        with refusing(f"can't write to {self.folder}"):
             self.folder.mkdir(parents=True, exist_ok=True)
             write_whole(self.folder / ".probe", [bytes(4096)])
             (self.folder / ".probe").unlink()
-        except OSError as error:
-            raise Refused(f"can't write to {self.folder}: {error.strerror}") from None
 
     def put(self, record: Record) -> None:
         write(self._path(record["id"]), record)

@@ -1,10 +1,12 @@
 """The papers' experiments. Each is a module here with a table of `CASES` and their `claims`."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 
 from roamcast.errors import Refused
-from roamcast_tools.study.reproduce.experiment import Claim, run_cases
+from roamcast_tools.study.reproduce.experiment import Claim
+from roamcast_tools.study.reproduce.workers import run_all
 
 EXPERIMENTS = (
     "semiprobabilistic",
@@ -26,4 +28,5 @@ def reproduce(
     if seed not in _SEEDS:
         raise Refused(f"the seed must be from 0 to {_SEEDS[-1]:,}, not {seed}")
     experiment = import_module(f"{__name__}.{name.replace('-', '_')}")
-    return list(experiment.claims(run_cases(experiment.CASES, seed, progress)))
+    results = run_all([partial(case.run, seed) for case in experiment.CASES.values()], progress)
+    return list(experiment.claims(dict(zip(experiment.CASES, results, strict=True))))

@@ -1,17 +1,14 @@
 """What an experiment is made of: cases to run, and claims to judge by their results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol
 
 from roamcast_tools.scenario import build, load
 from roamcast_tools.scenario.plan import Plan
 from roamcast_tools.sim import simulate
-from roamcast_tools.study.reproduce.workers import run_all
 
-Key = TypeVar("Key")
 Result = dict[str, Any]
 
 
@@ -63,10 +60,3 @@ class Claim:
             return None
         above = self.low is None or self.measured >= self.low
         return above and (self.high is None or self.measured <= self.high)
-
-
-def run_cases(
-    cases: Mapping[Key, Runnable], seed: int, progress: Callable[[int, int], None]
-) -> dict[Key, Result]:
-    results = run_all([partial(case.run, seed) for case in cases.values()], progress)
-    return dict(zip(cases, results, strict=True))

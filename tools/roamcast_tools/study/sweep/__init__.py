@@ -3,7 +3,6 @@
     grid        the points, checked, and a self-contained task for each point and seed
     task        what an executor does with one
     running     Spark, and the results that let a sweep resume
-    estimates   means and confidence intervals
     output      the tables and plots
 
 Executors import this package for `task`, so it imports nothing itself.
