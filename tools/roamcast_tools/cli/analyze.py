@@ -11,13 +11,14 @@ Examples:
 """
 
 import argparse
+import json
 import posixpath
 
 from roamcast_tools.analysis import report
 from roamcast_tools.analysis.pipeline import analyze
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import place
-from roamcast_tools.common.terminal import say, show
+from roamcast_tools.common.terminal import say
 
 
 def configure(parser: Parser) -> None:
@@ -38,7 +39,9 @@ def run(args: argparse.Namespace) -> int:
     found = analyze(
         args.runs, args.out, args.master, say, trial=args.trial, anonymize=args.anonymize
     )
-    page = posixpath.join(args.out, report.PAGE)
-    summaries = {each.name: each.summary for each in found}
-    show(args.json, summaries, [report.text(found), f"\nReport: {page}"])
+    if args.json:
+        print(json.dumps({each.name: each.summary for each in found}))
+    else:
+        print(report.text(found))
+        print(f"\nReport: {posixpath.join(args.out, report.PAGE)}")
     return 0

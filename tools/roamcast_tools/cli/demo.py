@@ -8,12 +8,13 @@ Examples:
 """
 
 import argparse
+import json
 
 from roamcast_tools.analysis import report
 from roamcast_tools.analysis.pipeline import analyze
 from roamcast_tools.analysis.spark import check_java
 from roamcast_tools.cli._parser import Parser
-from roamcast_tools.common.terminal import say, show
+from roamcast_tools.common.terminal import say
 from roamcast_tools.emulate.launch import emulate
 from roamcast_tools.scenario import build, load
 
@@ -37,6 +38,8 @@ def run(args: argparse.Namespace) -> int:
         emulate(plan, folder)
     out = (args.out / "report").resolve()
     found = analyze(list(plans), out, progress=say)
-    summaries = {each.name: each.summary for each in found}
-    show(args.json, summaries, [report.text(found), f"\nReport: {out / report.PAGE}"])
+    if args.json:
+        print(json.dumps({each.name: each.summary for each in found}))
+    else:
+        print(f"{report.text(found)}\n\nReport: {out / report.PAGE}")
     return 0

@@ -8,11 +8,12 @@ Examples:
 """
 
 import argparse
+import json
 from dataclasses import asdict
 
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import whole
-from roamcast_tools.common.terminal import Progress, show, table
+from roamcast_tools.common.terminal import Progress, table
 from roamcast_tools.study.reproduce import EXPERIMENTS, Claim, reproduce
 
 _FORMATS = {
@@ -43,16 +44,21 @@ def run(args: argparse.Namespace) -> int:
             progress.show(f"{done} of {total} simulations done", at_once=done in (0, total))
 
         claims = reproduce(args.name, args.seed, count)
-    wanted = [asdict(each) | {"holds": each.holds} for each in claims if args.all or each.bounded]
-    headings = ("claim", "paper", "measured", "accepted", "holds")
-    show(args.json, wanted, table([headings, *map(_row, claims)]))
+    if args.json:
+        wanted = [claim for claim in claims if args.all or claim.bounded]
+        print(json.dumps([asdict(claim) | {"holds": claim.holds} for claim in wanted]))
+    else:
+        print(
+            *table([("claim", "paper", "measured", "accepted", "holds"), *map(_row, claims)]),
+            sep="\n",
+        )
     return 0
 
 
 def _row(claim: Claim) -> tuple[str, ...]:
-    figure = _FORMATS[claim.unit].format
+    show = _FORMATS[claim.unit].format
     bounds = {"from": claim.low, "to": claim.high}
-    accepted = " ".join(f"{word} {figure(at)}" for word, at in bounds.items() if at is not None)
+    accepted = " ".join(f"{word} {show(at)}" for word, at in bounds.items() if at is not None)
     verdict = "" if not claim.bounded else "yes" if claim.holds else "no"
-    paper = "" if claim.paper is None else figure(claim.paper)
-    return claim.claim, paper, figure(claim.measured), accepted, verdict
+    paper = "" if claim.paper is None else show(claim.paper)
+    return claim.claim, paper, show(claim.measured), accepted, verdict

@@ -9,12 +9,13 @@ Examples:
 """
 
 import argparse
+import json
 
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._shared import repeated
 from roamcast_tools.cli._values import whole
 from roamcast_tools.common.folder import claim
-from roamcast_tools.common.terminal import say, show
+from roamcast_tools.common.terminal import say
 from roamcast_tools.study.sweep import output
 from roamcast_tools.study.sweep.grid import lay_out
 from roamcast_tools.study.sweep.running import RESULTS, complete
@@ -37,6 +38,9 @@ def run(args: argparse.Namespace) -> int:
     claim(args.out, ".roamcast-sweep", ours)
     results = complete(grid, args.out, args.master, say)
     output.write(args.out, grid.keys, results)
-    files = f"\nTable: {args.out / output.TABLE}\nPlots: {args.out / output.PLOTS}"
-    show(args.json, output.rows(grid.keys, results), [output.text(grid.keys, results), files])
+    if args.json:
+        print(json.dumps(output.rows(grid.keys, results)))
+    else:
+        print(output.text(grid.keys, results))
+        print(f"\nTable: {args.out / output.TABLE}\nPlots: {args.out / output.PLOTS}")
     return 0

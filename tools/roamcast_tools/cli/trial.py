@@ -11,6 +11,7 @@ Examples:
 """
 
 import argparse
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from roamcast_tools.cli import FAILED
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._shared import repeated
 from roamcast_tools.cli._values import number, path, whole
-from roamcast_tools.common.terminal import headed, say, show, table
+from roamcast_tools.common.terminal import headed, say, table
 from roamcast_tools.field.trial import collect, record, sources, tracks
 from roamcast_tools.field.trial.control import Coordinator
 from roamcast_tools.field.trial.plan import OPTIONS, Plan
@@ -108,7 +109,7 @@ def run(args: argparse.Namespace) -> int:
         state = _coordinators_state(args, state)
     nodes = roster.find(args.roster, state)
     outcome = _collect(args, state, nodes) if args.action == "collect" else _steer(args, nodes)
-    show(args.json, outcome, _describe(outcome))
+    print(json.dumps(outcome) if args.json else "\n".join(_describe(outcome)))
     return 0 if args.action in ("status", "mark") or outcome["ok"] else FAILED
 
 
