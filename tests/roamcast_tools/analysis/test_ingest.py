@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pyarrow.parquet
 import pytest
@@ -18,7 +18,7 @@ from roamcast_tools.analysis.logs.ingest import ingest
 from roamcast_tools.analysis.logs.parsing import _PLAIN_FRAME, frames
 from roamcast_tools.analysis.logs.runs import find_runs
 from roamcast_tools.analysis.pipeline import analyze
-from roamcast_tools.analysis.spark import tune
+from roamcast_tools.analysis.spark import tuned
 from roamcast_tools.analysis.tables import Tables
 from roamcast_tools.scenario import build, load
 from roamcast_tools.sim import simulate
@@ -53,8 +53,8 @@ def published(node, count=3):
 
 
 def read(spark, logs, report, earlier):
-    tables = Tables(spark, str(report), tune(spark, 0))
-    return ingest(tables, find_runs([logs])[0], str(earlier))
+    with tuned(spark, 0) as tiny:
+        return ingest(Tables(spark, str(report), tiny), find_runs([logs])[0], str(earlier))
 
 
 @pytest.fixture(scope="module")
@@ -155,6 +155,18 @@ def test_unusable_logs_are_refused_and_the_last_report_stays(spark, tmp_path, te
         analyze([tmp_path], out)
     assert sorted(path.name for path in out.iterdir()) == [".roamcast-report", "index.html"]
     assert (out / "index.html").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("usable", [True, False])
+def test_a_notebooks_spark_gets_its_settings_back(spark, tmp_path, usable):
+    (logs := tmp_path / "logs").mkdir()
+    (logs / "1.jsonl").write_text("".join(published(1)) if usable else '{"kind":"temp"}\n')
+    before = spark.conf.getAll
+    assert "spark.sql.shuffle.partitions" in before
+    assert "spark.sql.codegen.factoryMode" not in before
+    with nullcontext() if usable else pytest.raises(Refused):
+        analyze([logs], tmp_path / "report")
+    assert spark.conf.getAll == before
 
 
 @pytest.mark.parametrize(("bound", "anchor"), [(False, "gateway"), (True, "none")])

@@ -13,7 +13,7 @@ from roamcast_tools.analysis import report
 from roamcast_tools.analysis.logs.ingest import ingest
 from roamcast_tools.analysis.logs.runs import Run, find_runs
 from roamcast_tools.analysis.metrics.flow import measure
-from roamcast_tools.analysis.spark import LIGHT, session, tune
+from roamcast_tools.analysis.spark import LIGHT, session, tuned
 from roamcast_tools.analysis.storage import is_uri, storage
 from roamcast_tools.analysis.summary.anonymous import anonymized
 from roamcast_tools.analysis.summary.energy import read_energy
@@ -83,26 +83,26 @@ class _Draft:
         """`runs` is the number in the report."""
         progress(f"analysing {run.name}: {len(run.logs):,} logs, {run.size / 1e6:,.1f} MB")
         place = report.place(run.name, runs)
-        tiny = tune(self._spark, run.size)
-        step: Progress = (lambda message: None) if tiny else progress
-        tables = Tables(self._spark, f"{self._folder}/{place}".rstrip("/"), tiny)
-        plan = trials.read_plan(run)
+        with tuned(self._spark, run.size) as tiny:
+            step: Progress = (lambda message: None) if tiny else progress
+            tables = Tables(self._spark, f"{self._folder}/{place}".rstrip("/"), tiny)
+            plan = trials.read_plan(run)
 
-        read = ingest(tables, run, f"{self._out}/{place}".rstrip("/"))
-        if read.files_read < len(run.logs):
-            progress(f"{read.files_read:,} of them are new since the last report")
-        self._tables.append((tables, read.borrowed))
+            read = ingest(tables, run, f"{self._out}/{place}".rstrip("/"))
+            if read.files_read < len(run.logs):
+                progress(f"{read.files_read:,} of them are new since the last report")
+            self._tables.append((tables, read.borrowed))
 
-        step(f"aligning the clocks of {read.census.types.total():,} records")
-        timeline = lay_out(run, read, plan, trial)
+            step(f"aligning the clocks of {read.census.types.total():,} records")
+            timeline = lay_out(run, read, plan, trial)
 
-        step("measuring links and deliveries")
-        measured = measure(tables, run, read, timeline, plan)
+            step("measuring links and deliveries")
+            measured = measure(tables, run, read, timeline, plan)
 
-        step("summing up")
-        findings = gather(run.name, read, timeline, plan, **measured)
-        self._storage.remove(tables.scratch)
-        return findings.with_energy(read_energy(run))
+            step("summing up")
+            findings = gather(run.name, read, timeline, plan, **measured)
+            self._storage.remove(tables.scratch)
+            return findings.with_energy(read_energy(run))
 
     def publish(self, found: Sequence[Findings], with_tables: bool) -> None:
         if not with_tables:

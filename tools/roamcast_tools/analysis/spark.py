@@ -11,7 +11,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -115,10 +115,13 @@ def session(
         raise Refused(f"Spark failed: {_cause(trace)} (details in {log})") from error
 
 
-def tune(spark: SparkSession, size: int) -> bool:
+@contextmanager
+def tuned(spark: SparkSession, size: int) -> Iterator[bool]:
     """For logs of so many bytes, and says whether they are tiny.
 
     A small run's time goes on planning, compiling and starting tasks, and hardly any on its rows.
+    The session may be a notebook's, so it gets its settings back: these would ruin a large query,
+    and without generated code Spark can't even list its tables.
     """
     tiny, small = size < TINY, size < SMALL
     partitions = max(2 * spark.sparkContext.defaultParallelism, size // _PARTITION)
@@ -131,9 +134,20 @@ def tune(spark: SparkSession, size: int) -> bool:
         "autoBroadcastJoinThreshold": -1 if tiny else "10m",
         "maxSinglePartitionBytes": sys.maxsize if tiny else "128m",
     }
-    for name, value in settings.items():
-        spark.conf.set(f"spark.sql.{name}", value)
-    return tiny
+    with ExitStack() as restore:
+        for name, value in settings.items():
+            key = f"spark.sql.{name}"
+            restore.callback(_put_back, spark, key, spark.conf.get(key, None))
+            spark.conf.set(key, value)
+        yield tiny
+
+
+def _put_back(spark: SparkSession, key: str, value: str | None) -> None:
+    with suppress(Py4JError, ConnectionError):  # if Java has died, the first error says why
+        if value is None:
+            spark.conf.unset(key)
+        else:
+            spark.conf.set(key, value)
 
 
 def check_java() -> None:
