@@ -15,6 +15,7 @@ from roamcast.stacks import STACKS
 
 QUIET = 60_000  # ms from healing until every new event must arrive
 REBUILD = 30_000  # ms that an overlay which builds its own tree is given after a reboot
+ON_FULL_DISK = -1  # the name of the subscription that a node makes as its disk fills
 
 # Each filter with its meaning in Python, so that the core's matcher isn't its own judge.
 FILTERS = {
@@ -247,8 +248,20 @@ def _full_disk(dice, case, start, end):
     place = dice.randrange(len(case.ids))
     steps = [Step(start, "fill_disk", (place, True))]
     if dice.random() < 0.5 and end - start > 2:
+        if end - start >= 10_000:  # time for a subscription to spread and its events to come
+            steps[:0] = _kept_for(case, place, start, end)
         steps += [Step(end - 2, "crash", (place,)), Step(end - 1, "boot", (place, True))]
     return [*steps, Step(end, "fill_disk", (place, False))]
+
+
+def _kept_for(case, place, start, end):
+    """Kept events from the neighbours, for a node that will lose what it hasn't stored."""
+    dice = random.Random(f"{case.seed} full disk")
+    yield Step(start, "subscribe", (place, ON_FULL_DISK, "TRUE", dice.random() < 0.3))
+    for sender, receiver in case.edges:
+        if receiver == place:
+            at = dice.randint(start, (start + end) // 2)
+            yield Step(at, "publish", (sender, _event(dice, case, 0), 3_600_000))
 
 
 def _clean_stop(dice, case, start, end):

@@ -90,6 +90,9 @@ class Referee:
         takers = [s for s in station.subscriptions.values() if s.number == delivery.subscription]
         require(takers and FILTERS[takers[0].text](event.attrs), "only matching", what)
         require(delivery.id not in takers[0].had, "at most once", what)
+        # A plain subscription ends with its boot, but the next one must repeat no kept event.
+        repeat = delivery.kept and not takers[0].named and delivery.id in station.had_before
+        require(not repeat, "at most once", what + ", before and after a restart")
         takers[0].had.add(delivery.id)
         station.had.add(delivery.id)
         event.stored |= takers[0].named

@@ -51,6 +51,7 @@ class Station:
         self.handed = []
         self.subscriptions = {}
         self.had = set()  # by any subscription, since the disk was new
+        self.had_before = set()  # those of them from earlier boots
         self.stalled = None  # since when
         self.steady = 0  # since when it has run without a stall
         self.booted = self.crashed = 0
@@ -96,6 +97,7 @@ class Station:
         case, dice = self.case, self.dice
         if not with_state:
             self.disk, self.had = {}, set()
+        self.had_before = set(self.had)
         self.booted = self.steady = now
         self.set_clock(now, dice.choice((0, 0, 2**30 - 20_000, 2**32 - 20_000, 2**45)))
         self._ran -= self.clock(now)

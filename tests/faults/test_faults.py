@@ -18,7 +18,7 @@ from roamcast.services.kept import KeptEvents
 from roamcast.services.kept_store import KeptStore
 from roamcast.stacks import STACKS
 
-from .case import FAULTS, STRAINS, builds_tree, draw
+from .case import FAULTS, ON_FULL_DISK, STRAINS, builds_tree, draw
 from .trial import attempt
 
 
@@ -119,6 +119,12 @@ SABOTAGE = {
 }
 
 
+def reads_on_a_full_disk(case):
+    """With a plain subscription, which has an event as soon as the node delivers it."""
+    made = [step.arguments for step in case.steps if step.verb == "subscribe"]
+    return any(name == ON_FULL_DISK and not named for _, name, _, named in made)
+
+
 # What a case needs for the rarer flaws to show. Picking such seeds saves running the others.
 SUITS = {
     "forgets deliveries in a crash": lambda case: "crash" in case.faults,
@@ -128,7 +134,7 @@ SUITS = {
         case.bitrate < 1e6 and case.mtu < 1400 and "host" in case.profiles
     ),
     "never looks back": lambda case: "burst" in case.faults,
-    "ignores a failed save": lambda case: "full disk" in case.faults,
+    "ignores a failed save": reads_on_a_full_disk,
     "doubts nobody": lambda case: "one-way" in case.faults and case.healed > 120_000,
 }
 
