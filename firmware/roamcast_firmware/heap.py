@@ -2,7 +2,6 @@
 
 An allocation that fails leaves some table half updated, and then only a reset is safe. So the node
 keeps a reserve, by measuring. Whatever its events weigh, all its tables together stop at that.
-The radio watches Wi-Fi's heap.
 """
 
 import gc
@@ -11,6 +10,7 @@ from roamcast.limits import PROFILES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from roamcast_firmware.radio import Radio
     from roamcast_runtime.driver import Driver
 
 _LIMITS = PROFILES["board"]
@@ -18,7 +18,7 @@ _LIMITS = PROFILES["board"]
 # Bytes, on a 32-bit port.
 _RESERVE = 12 * 1024  # with less free, no event is taken on. It holds any part that loads on demand
 _FLOOR = 6 * 1024  # with less, the tables are emptied and halved
-_PIECE = 1280
+_PIECE = 1280  # holds the largest event
 _AMPLE = 28 * 1024  # with more, the reserve is surely there in large enough pieces
 _TABLES = 56 * 1024  # those that can be resized, when full, at the `board` profile's caps
 _REST = 72 * 1024  # the other tables, the parts that load on demand, the app and the reserve
@@ -29,32 +29,14 @@ _PATIENCE_S = 5  # in which a burst of events passes
 _HOPELESS_S = 300
 
 
-def _free() -> int:
-    free: int = gc.mem_free()  # type: ignore[attr-defined]
-    return free
-
-
-def _usable() -> int:
-    """The free bytes, of which half must be in gaps that can hold the largest event."""
-    gc.collect()
-    free = _free()
-    pieces: object = None
-    size = 0
-    try:
-        while size < _RESERVE:
-            pieces = pieces, bytearray(_PIECE)
-            size += 2 * _PIECE
-    except MemoryError:
-        return min(free, size)
-    return free
-
-
 class Heap:
     """Make it before the node, whose limits it sets."""
 
-    def __init__(self) -> None:
+    def __init__(self, radio: "Radio") -> None:
+        self._radio = radio
+        self._wifis = radio.last_block()
         gc.collect()
-        halves = 2 * (_free() - _REST) // _TABLES
+        halves = 2 * (self._free() - _REST) // _TABLES
         self._most = min(max(50 * halves, 100), _LARGEST)
         self._unmeasured = self._short_s = 0
         _LIMITS.resize(self._most)
@@ -71,10 +53,6 @@ class Heap:
         self._driver.node.drop("low_memory")
         return False
 
-    def _workable(self) -> bool:
-        self._unmeasured -= 1
-        return self._unmeasured >= 0 or self._measure() >= _FLOOR
-
     def tick(self) -> None:
         """Call this each second."""
         gc.collect()
@@ -88,16 +66,41 @@ class Heap:
         if larger > _LIMITS.percent and free > _RESERVE + _TABLES * larger // 100:
             self._resize(larger)
 
+    def _workable(self) -> bool:
+        self._unmeasured -= 1
+        return self._unmeasured >= 0 or self._measure() >= _FLOOR
+
     def _measure(self) -> int:
-        free = _free()
+        self._wifis = self._radio.last_block()
+        free = self._free()
         # Left until the heap is full, collection scatters what lasts, and no frame fits between.
         gc.threshold(max(free // 4, _PIECE))  # type: ignore[attr-defined]
         if free < _AMPLE:
-            free = _usable()
+            free = self._usable()
             while free < _FLOOR and self._shrink():
-                free = _usable()
+                free = self._usable()
         self._unmeasured = (free - _RESERVE) // _PER_FRAME
         self._driver.node.context.short = free < _RESERVE
+        return free
+
+    def _free(self) -> int:
+        free: int = gc.mem_free() - self._wifis  # type: ignore[attr-defined]
+        return free
+
+    def _usable(self) -> int:
+        """The free bytes, of which half must be in gaps that are large enough."""
+        gc.collect()
+        free = self._free()
+        pieces: object = None
+        for size in range(0, _RESERVE, 2 * _PIECE):
+            try:
+                pieces = pieces, bytearray(_PIECE)
+                if self._radio.room() < self._wifis // 2:  # the heap grew into Wi-Fi's block
+                    raise MemoryError
+            except MemoryError:
+                pieces = None
+                gc.collect()  # which gives that back
+                return min(free, size)
         return free
 
     def _shrink(self) -> bool:

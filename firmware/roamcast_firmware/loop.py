@@ -32,7 +32,7 @@ _RELAY_S = 60  # after the app has failed, so that a broken app doesn't cost the
 def run(radio: Radio, config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
     radio.link = Link("espnow", MTU)
     store = Store(feed)
-    heap = Heap()
+    heap = Heap(radio)
     node = Node(
         config["id"],
         [radio.link],
@@ -51,6 +51,8 @@ def run(radio: Radio, config: "dict[str, Any]", feed: "Callable[[], None]") -> N
     driver = Driver(node, [radio], clock, store.save, log.write if log else None)
     heap.watch(driver)
     agent = _start_agent(node, store, config["log_kb"] if log else 0)
+    _retire(radio, radio.link, heap, driver, agent, node, node.context, node.journal)
+    _retire(node.shared, node.notices, node.subscriptions, node.publisher, node.twins)
 
     async def listen() -> None:
         async for sender, frame in radio.espnow:
@@ -90,6 +92,12 @@ def run(radio: Radio, config: "dict[str, Any]", feed: "Callable[[], None]") -> N
         if log:  # but not the saves, which may be half made
             log.write(node.records)
             log.flush()
+
+
+def _retire(*parts: "Any") -> None:
+    """Frees the code that made parts of which there is only ever one. `del` wouldn't."""
+    for part in parts:
+        type(part).__init__ = None
 
 
 def _start_agent(node: Node, store: Store, log_kb: int) -> "Agent":

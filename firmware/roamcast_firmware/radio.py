@@ -15,10 +15,16 @@ _DEAF_S = 120
 _STARVED_S = 3
 _INTERNAL = 1 << 11  # ESP-IDF's MALLOC_CAP_INTERNAL: Wi-Fi's buffers are not in PSRAM
 LEAST_ROOM = 2048  # Wi-Fi takes a block of 1,600 bytes for each frame, or goes deaf in silence
+_ENOUGH = 16_000  # for ten of them
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link import Link
+
+
+def _blocks() -> list[int]:
+    """The largest that is free in each region of the chip's own memory, in rising order."""
+    return sorted([0] + [heap[2] for heap in esp32.idf_heap_info(esp32.HEAP_DATA | _INTERNAL)])
 
 
 class Radio:
@@ -59,8 +65,12 @@ class Radio:
 
     def room(self) -> int:
         """The largest free block of ESP-IDF's heap, which `gc.mem_free` doesn't tell apart."""
-        largest: int = max([heap[2] for heap in esp32.idf_heap_info(esp32.HEAP_DATA | _INTERNAL)])
-        return largest
+        return _blocks()[-1]
+
+    def last_block(self) -> int:
+        """That block, if Wi-Fi can't do without it. Python's heap would take it whole to grow."""
+        blocks = _blocks()
+        return blocks[-1] if blocks[-2] < _ENOUGH else 0
 
     def check(self) -> int:
         """Call this each second. Returns how many frames a full buffer has cost since boot."""

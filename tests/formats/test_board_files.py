@@ -67,6 +67,11 @@ def test_a_board_resumes_with_its_config_app_setting_and_kept_event(release, ben
     board.wait_to_print("samples 16")  # the app's own default is 4
     event = bench.machine.subscriber(bench.linux(), "kind = 'parcel' AND samples = 4").event()
     assert (event["source"], event["attrs"]) == (7, {"kind": "parcel", "samples": 4})
+    board.unplug()
+    for pattern in ("node/log/*", "node/state/64*"):  # its log, and the ids that it has delivered
+        [old] = (release / "boards/node").glob(pattern)
+        now = board.flash / old.relative_to(release / "boards/node")
+        assert now.read_bytes() == old.read_bytes()
 
 
 @pytest.mark.slow
