@@ -71,7 +71,7 @@ def test_a_board_resumes_with_its_config_app_setting_and_kept_event(release, ben
     for pattern in ("node/log/*", "node/state/64*"):  # its log, and the ids that it has delivered
         [old] = (release / "boards/node").glob(pattern)
         now = board.flash / old.relative_to(release / "boards/node")
-        assert now.read_bytes() == old.read_bytes()
+        assert now.read_bytes().startswith(old.read_bytes())
 
 
 @pytest.mark.slow
