@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _LIMITS = PROFILES["board"]
 
 # Bytes, on a 32-bit port.
-_RESERVE = 12 * 1024  # with less free, no event is taken on. It holds any part that loads on demand
+_TIGHT = 20 * 1024  # with less free, the code for kept events or for leaves isn't loaded
+_RESERVE = 12 * 1024  # with less, no event is taken on. It holds any other part that has to load
 _FLOOR = 6 * 1024  # with less, the tables are emptied and halved
 _PIECE = 1280  # holds the largest event
 _AMPLE = 28 * 1024  # with more, the reserve is surely there in large enough pieces
@@ -79,8 +80,9 @@ class Heap:
             free = self._usable()
             while free < _FLOOR and self._shrink():
                 free = self._usable()
-        self._unmeasured = (free - _RESERVE) // _PER_FRAME
-        self._driver.node.context.short = free < _RESERVE
+        self._unmeasured = (free - _TIGHT) // _PER_FRAME
+        context = self._driver.node.context
+        context.tight, context.short = free < _TIGHT, free < _RESERVE
         return free
 
     def _free(self) -> int:

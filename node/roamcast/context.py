@@ -16,6 +16,7 @@ class Context:
     interest: "Callable[[], bytes]"  # the encoded filter for what should come here, if anything
     status: "Callable[[], dict[str, Any]]"
     short = False  # of memory, says the host: take on no event, neither its own nor another's
+    tight = False  # likewise: load the code of no further service
 
     def __init__(
         self,

@@ -249,7 +249,9 @@ class Node:
     def ready(self, now: int, kept: bool) -> bool:
         """False while `publish` is sure to be busy."""
         self._at(now)
-        return not self.context.short if kept else self.publisher.ready()
+        if kept:
+            return not (self.context.short if self.kept else self.context.tight)
+        return self.publisher.ready()
 
     def publish(self, values: "dict[str, Any]", now: int, keep: int = 0, age: int = 0) -> str:
         """Returns the event's id. With `keep`, holds it that many ms for those who are away.
@@ -350,8 +352,13 @@ class Node:
             self._receipts().acknowledge(event, stack.link)
         self.publisher.send(event, stack)
 
+    def _need_room(self) -> None:
+        if self.context.tight:
+            raise Busy("the node is short of memory")
+
     def _kept(self) -> "KeptEvents":
         if not self.kept:
+            self._need_room()
             from roamcast.services.kept import KeptEvents
 
             self.kept = KeptEvents(self.context, self.publisher, self.subscriptions)
@@ -366,6 +373,7 @@ class Node:
 
     def _parent(self) -> "Parent":
         if not self.parent:
+            self._need_room()
             from roamcast.services.parent import Parent
 
             self.parent = Parent(

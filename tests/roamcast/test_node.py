@@ -4,6 +4,7 @@ from roamcast.errors import Busy, Refused
 from roamcast.link import Link
 from roamcast.link.links import LAST_COUNTER
 from roamcast.node import Node
+from roamcast.wire import kinds
 
 STACKS = ("adaptive", "flood")
 
@@ -255,6 +256,19 @@ def test_a_node_that_is_short_of_memory_leaves_events_with_their_senders():
     assert net["b"].status()["drops"]["low_memory"] > 0
     net["b"].context.short = False
     assert net.run(5000).received("c") == [1]
+
+
+def test_a_node_whose_memory_is_tight_starts_no_service_but_goes_on_with_those_it_has():
+    net = line()
+    net.publish("a", keep=60_000, n=1)
+    net["a"].context.tight = net["b"].context.tight = True
+    assert not net["b"].ready(net.now, True) and net["a"].ready(net.now, True)
+    with raises(Busy):
+        net.publish("b", keep=60_000, n=0)
+    net["a"].stacks[0].link.send(kinds.RECEIPT, b"stray")
+    net.publish("a", keep=60_000, n=2)
+    assert sorted(net.run(2000).received("c")) == [1, 2]
+    assert net["b"].kept is None and net["b"].status()["drops"]["low_memory"] == 1
 
 
 def test_a_node_that_sheds_its_tables_names_what_it_held_and_goes_on():

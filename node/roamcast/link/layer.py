@@ -1,6 +1,6 @@
 """The link layer of one stack: messages in, sealed frames out, and the way back."""
 
-from roamcast.errors import Malformed
+from roamcast.errors import Busy, Malformed
 from roamcast.link import Message
 from roamcast.link.neighbours import Neighbours
 from roamcast.wire import kinds
@@ -301,6 +301,8 @@ class LinkLayer:
                         node.drop("malformed")
         except Malformed:
             node.drop("malformed")
+        except Busy:  # there is no room for the code that deals with it
+            node.drop("low_memory")
 
     def dispatch(self, kind: int, payload: bytes, sender: "Neighbour", delay: int = 0) -> None:
         """Hands a message, which began to arrive `delay` ms ago, to whoever deals in its kind."""
