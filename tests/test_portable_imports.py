@@ -11,8 +11,8 @@ ALLOWED = {
     "roamcast": CORE,
     "roamcast_runtime": CORE | {"asyncio", "cryptolib", "json", "roamcast_runtime"},
 }
-# Imported only on CPython. scripts/footprint.py runs a node without it, so a slip shows there.
-HOST_ONLY = ROOT / "node/roamcast/filters/index.py"
+# What these import runs only on CPython. scripts/footprint.py runs a board, so a slip shows there.
+HOST_ONLY = {ROOT / "node/roamcast/filters/index.py", ROOT / "node/roamcast/memory.py"}
 
 
 def imports(node):
@@ -33,7 +33,7 @@ def forbidden(source, package):
 
 @pytest.mark.parametrize("package", ALLOWED)
 def test_only_allowed_modules_are_imported(package):
-    paths = set((ROOT / "node" / package).rglob("*.py")) - {HOST_ONLY}
+    paths = set((ROOT / "node" / package).rglob("*.py")) - HOST_ONLY
     found = {str(path): forbidden(path.read_text(), package) for path in paths}
     assert found
     assert {path: names for path, names in found.items() if names} == {}

@@ -12,6 +12,7 @@ from roamcast.wire.event import Event
 from .neighbours import LIMITS, Neighbours
 
 FEW = 4
+_ALL = 199  # of the scenario's other subscribers
 _WANTED, _ORDERS, _THEIRS = 0, 1, 100  # patterns: two of the app's subscriptions; everybody else's
 _ROOM = 250 - frame.OVERHEAD - 3
 
@@ -30,6 +31,7 @@ class Crowd(Neighbours):
         self.peers = origins[: LIMITS.neighbours]
         self.subscribers = [origin[4:8] for origin in origins[: 12 + LIMITS.subscribers]]
         self.subscribers = self.subscribers[-LIMITS.subscribers :]  # half of them neighbours
+        self.quiet = [origin[4:8] for origin in origins[12:][LIMITS.subscribers : _ALL]]
         self.events = 0
         self.recent = []  # short keys
         self.kept = b""  # the origin of the board's kept events
@@ -57,16 +59,29 @@ class Crowd(Neighbours):
 
     def _beacon(self, peer):
         self.greet(peer)
+        if self.quiet:
+            self._quiet_ones(peer)
         routes = [self._route(tag, self.dice.randrange(4, 20)) for tag in self.subscribers]
         self.say(peer, [(kinds.ROUTES, b"".join(routes))])
         tag = self.subscribers[self.peers.index(peer) % len(self.subscribers)]
-        wanted = f"patterns CONTAINS {_THEIRS} OR patterns CONTAINS {self.dice.randrange(300, 400)}"
-        self.say(
-            peer, [(kinds.FILTERS, self._route(tag, 8) + b"\0\0" + cbor.encode(parse(wanted)))]
-        )
+        self.say(peer, [self._filter(tag)])
 
-    def _route(self, tag, distance):
-        return struct.pack(">4sHBB", tag, self.rounds & 0xFFFF, distance, self.rounds % 255 + 1)
+    def _quiet_ones(self, peer):
+        """Each peer names its own peers, and tells of a few of the other subscribers in turn."""
+        self.quiet = self.quiet[8:] + self.quiet[:8]
+        around = b"".join(each[4:6] for each in self.dice.sample(self.peers, 13))
+        routes = b"".join(self._route(tag, 8, 1) for tag in self.quiet[:8])
+        self.say(peer, [(kinds.HELLO, b"\x20" + around), (kinds.ROUTES, routes)])
+        for at in (0, 4) if self.rounds <= 2 else ():
+            self.say(peer, [self._filter(tag, 1) for tag in self.quiet[at : at + 4]])
+
+    def _filter(self, tag, version=0):
+        wanted = f"patterns CONTAINS {_THEIRS} OR patterns CONTAINS {self.dice.randrange(300, 400)}"
+        return kinds.FILTERS, self._route(tag, 8, version) + b"\0\0" + cbor.encode(parse(wanted))
+
+    def _route(self, tag, distance, version=0):
+        version = version or self.rounds % 255 + 1
+        return struct.pack(">4sHBB", tag, self.rounds & 0xFFFF, distance, version)
 
     def _event(self, size=24, **values):
         """From the next publisher: for the app, by chance, and for the board to relay to three."""

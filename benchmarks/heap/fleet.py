@@ -80,5 +80,5 @@ class Fleet(Neighbours):
         event = Event(key, 0, cbor.encode(values))
         for sender in self._toward(publisher)[:3]:
             distance = HOP * (1 + _hops(_BOARD, subscriber))
-            slot = b"\1" + self._tag(subscriber) + self.tag[:2] + bytes((distance,))
+            slot = b"\0" + self._tag(subscriber) + self.tag[:2] + bytes((distance,))
             self.say(self.origins[sender], [(kinds.EVENT, event.encode(0, slot))], 30)

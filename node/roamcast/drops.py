@@ -18,7 +18,7 @@ REASONS = {
     "broken_path": "A receipt, request or repair lost its next hop",
     "too_late publishers_full": "Past a limit of promise 1",
     "forgotten": "A filter arrived too late for it",
-    "subscribers_full": "Given up for one subscriber, of more than the router can track",
+    "subscribers_full": "No room for a subscriber, whose events go by chance instead",
     "stopped": "The node stopped before anybody took it",
     "unclaimed kept_full": "A kept event expired, or was evicted, without a due receipt",
     "slow_subscriber subscription_full": "A plain subscriber lagged, or a named one was full",
@@ -54,7 +54,7 @@ WHEN_FULL = {
     "subscribers": (
         "Events for the subscribers left out are flooded, which costs airtime and has no retries"
         " at each hop.",
-        "Subscribe on fewer nodes, or use Linux nodes, which hold more than boards.",
+        "Use shorter filters, or nodes with more memory.",
     ),
     "neighbours": (
         "Further nodes in range are ignored, so routes may be longer.",

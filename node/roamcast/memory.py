@@ -4,13 +4,22 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, TypeVar
 
+    Pure = TypeVar("Pure")
     Row = tuple[int, ...]
 
 if sys.implementation.name == "micropython" or TYPE_CHECKING:
     derived = property
+
+    def remembered(function: "Pure") -> "Pure":
+        """Marks a function whose results a host keeps."""
+        return function
+
 else:
+    from functools import lru_cache
+
+    remembered = lru_cache(4096)
 
     class derived:
         """A property that never changes, and that a host therefore works out only once."""

@@ -44,6 +44,8 @@ class StackContext:
     on_running: "Callable[[bytes, int], None]"  # an origin was in use at a time
     on_filter: "Callable[[bytes], None]"  # the subscriber with this tag has a new filter
 
+    on_chance: "Callable[[], None]"  # an event travels with no hop answering for it
+
     def __init__(
         self,
         node: "Context",

@@ -63,6 +63,7 @@ class Stack:
         self.recovery: "Recovery" = recovery(self.context, self.overlay, self.router)
         self.context.on_peer = self.router.on_peer
         self.context.on_peer_lost = self.router.on_peer_lost
+        self.context.on_chance = self.recovery.on_chance
         self.link.on_event = self.on_event
         self.link.on_frame = self._piggyback
         self.link.on_neighbour = self._on_neighbour

@@ -2,10 +2,13 @@
 
 It is owed to each subscription that wants it, exists when it is accepted, outlasts it and can be
 reached. That is so if the network is sound throughout. Under `adaptive` it is also so, whatever
-goes wrong, once the publisher has the subscriber's filter.
+goes wrong, once the publisher has the subscriber's filter, unless the event goes by chance.
 """
 
+from unittest.mock import patch
+
 from roamcast.filters import matches
+from roamcast.routing.adaptive.chance import Chance
 from roamcast.wire.event import LIFETIME
 from roamcast.wire.origin import text
 
@@ -25,6 +28,7 @@ class Account:
         self.retries = world.case.stack == "adaptive"
         self.open = []  # for each event and subscription that wants it
         self.named = set()  # the events that a drop, or a crash, has taken
+        self.by_chance = set()  # those that no hop answers for
         self.rough = []  # when the network was not sound: from, until
         self.lag = -1  # the most that the medium has delayed a message from end to end
         self.jumps = []  # when a clock was stepped, which makes events look older than they are
@@ -41,6 +45,15 @@ class Account:
             count(reason, event)
 
         journal.drop = drop
+
+    def watching_chance(self):
+        """A context in which to run."""
+
+        def on_copy(chance, event, sender, take=Chance.on_copy):
+            self.by_chance.add(text(event.name))
+            take(chance, event, sender)
+
+        return patch.object(Chance, "on_copy", on_copy)
 
     def crashed(self, station):
         """A node that dies can't count what it had in hand."""
@@ -88,8 +101,8 @@ class Account:
     def _look(self, debt):
         node = debt.publisher.node
         if self.retries and not debt.known and node is debt.source and debt.publisher.running:
-            interest = node.stacks[0].router.interests().get(debt.tag)
-            debt.known = interest is not None and matches(interest, debt.attrs)
+            gradient = node.stacks[0].router.gradients.table.get(debt.tag)
+            debt.known = bool(gradient and gradient.next and matches(gradient.filter, debt.attrs))
 
     def _owed(self, debt):
         case, subscription = self.world.case, debt.subscription
@@ -100,7 +113,7 @@ class Account:
             return False  # on a fast clock, the event seems to have come before the subscription
         if subscription.since > debt.at - self.lag:
             return False  # and so it does if word of the subscription lingers unseen on the air
-        if debt.known or debt.publisher is debt.station:
+        if (debt.known and debt.name not in self.by_chance) or debt.publisher is debt.station:
             return True
         start = debt.at - QUIET
         settled = self.retries or subscription.since <= start

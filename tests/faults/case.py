@@ -38,6 +38,7 @@ def cramped():
     caps = {"publishers": 4, "sources": 3, "reorder": 8, "kept": 6, "neighbours": 3, "cache": 2}
     caps |= {"strangers": 2, "queue": 12, "transfers": 2, "window": 3, "subscribers": 2}
     vars(limits).update(caps, custody=4, reorder_fast=16, recent=4)
+    vars(limits).update(subscriber_bytes=150, cuts=2, passed_bytes=400)
     return limits
 
 

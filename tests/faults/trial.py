@@ -23,7 +23,8 @@ def attempt(seed, stack=None, trace=None):
         trace(case)
     world = World(case, trace)
     try:
-        return Outcome(case.stack, world.run())
+        with world.account.watching_chance():
+            return Outcome(case.stack, world.run())
     except Broken as error:
         broken, detail = error.promise, str(error)
     except Exception:

@@ -26,14 +26,12 @@ _NUMBERED = dict(_EPIDEMIC, expected="sources", lost="sources")
 _PROTOCOLS = {
     ("overlay", "graph"): {"watches": "neighbours"},
     ("router", "adaptive"): {
-        "gradients.table": "subscribers",
+        "gradients.table.active": "subscribers",
         "custody.jobs.table": "custody",
         "custody.jobs.order": "custody",
         "custody.jobs.flying": "custody",
         "custody.jobs.parked": "custody",
         "custody.history.entries": "recent",
-        "chance.spread.entries": "sources",
-        "chance.heard": "custody",
     },
     ("router", "mpr"): {"relayed.entries": "sources", "reach": "neighbours"},
     ("recovery", "push"): _EPIDEMIC,
@@ -42,6 +40,19 @@ _PROTOCOLS = {
     ("recovery", "pull-source"): dict(_NUMBERED, routes="sources"),
     ("recovery", "digest"): {"cache": "cache"},
 }
+
+
+def _adaptive_sizes(router):
+    table, cut, chance = router.gradients.table, router.gradients.cut, router.chance
+    sizes = [("offers", len(each.offers), "offers") for each in table.active.values()]
+    if table.quiet:
+        sizes.append(("quiet", sum(map(len, table.quiet.strings)), "subscriber_bytes"))
+    if cut:
+        sizes.append(("cuts", len(cut.until) - 1, "cuts"))  # one more stands for all events
+    if chance:
+        sizes.append(("chance.keys", len(chance.newer + chance.older) - 10, "passed_bytes"))
+        sizes.append(("chance.heard", len(chance.heard), "custody"))
+    return sizes
 
 
 def overflows(node):
@@ -61,9 +72,7 @@ def overflows(node):
     sizes += [size for stack in node.stacks for size in tree_sizes(stack)]
     for stack in node.stacks:
         if stack.options["router"] == "adaptive":
-            sizes += [
-                ("offers", len(g.offers), "offers") for g in stack.router.gradients.table.values()
-            ]
+            sizes += _adaptive_sizes(stack.router)
     sizes.append(("kept bytes", sum(len(held.body) for held in node.kept.store.held), "kept_bytes"))
     for link in node.links:
         for queue in (link.control, link.data):

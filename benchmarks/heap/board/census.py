@@ -14,7 +14,8 @@ def census(node):
     stack = node.stacks[0]
     layer = stack.link
     router = stack.router
-    gradients = router.gradients.table
+    gradients = router.gradients.table.active
+    chance = router.chance
     fragments = layer._fragments
     link = node.links[0]
     print(
@@ -28,14 +29,14 @@ def census(node):
         node.journal.counters.get("reports", 0) + node.journal.drops.get("report_failed", 0),
         len(node.subscriptions.table),
         len(node.subscriptions.delivered.shared.entries),
-        min(len(stack.seen.entries), len(router.chance.spread.entries), len(node.twins.boots)),
+        min(len(stack.seen.entries), len(node.twins.boots)),
         len(stack.overlay.peers),
         len(layer.neighbours.strangers),
         len(gradients),
         min([len(each.offers) for each in gradients.values()] or [0]),
-        min(len(router.custody.jobs.order), len(router.chance.heard)),
+        min(len(router.custody.jobs.order), len(chance.heard) if chance else 0),
         len(stack.recovery.cache),
-        min(len(link.control), len(link.data)),
+        min(2 * len(link.control), len(link.data)),  # filters leave half of that queue free
         min(len(fragments.incoming), len(fragments.outgoing)) if fragments else 0,
         len(node.kept.store.held) if node.kept else 0,
         node.kept.store.size if node.kept else 0,

@@ -1,6 +1,7 @@
 """An interest: one encoded filter that stands for all of a node's subscriptions."""
 
 from roamcast.filters.form import ANY, EQUAL, EVERYTHING, check
+from roamcast.memory import remembered
 from roamcast.wire import cbor
 
 TYPE_CHECKING = False
@@ -16,6 +17,13 @@ def read_interest(data: bytes, limit: int) -> "tuple[bytes, Filter]":
     if len(data) > limit:
         return ALL_EVENTS, EVERYTHING
     return data, check(cbor.decode(data)) if data else [ANY]
+
+
+@remembered
+def filter_of(interest: bytes) -> "Filter":
+    """Of an interest that `read_interest` has passed."""
+    decoded: "Filter" = cbor.decode(interest) if interest else [ANY]
+    return decoded
 
 
 def moved_to(tag: bytes) -> bytes:

@@ -179,6 +179,10 @@ class LinkLayer:
                     return False
         return True
 
+    def backed_up(self) -> bool:
+        """Whether control messages that can wait had better, as a queue is half full."""
+        return any(2 * len(link.control) >= self.node.limits.queue for link in self.links)
+
     def cost_us(self, size: int) -> int:
         """Of the slowest link's budget, for that many more bytes in its frames."""
         percent = self.node.limits.airtime_percent

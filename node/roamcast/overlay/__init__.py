@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
 
 HOP = 4  # the cost of a link that loses nothing
+CURRENT = 9000  # ms for which a list of peers is believed; `introduce` renews it twice as often
 
 
 class Overlay(Protocol):
@@ -29,8 +30,11 @@ class Overlay(Protocol):
             self.hello()
 
     def hello(self) -> None:
-        """Promises the next beacon, in quarters of a second."""
-        self.link.send(HELLO, bytes((self.stack.beacons.interval // 250 + 1,)))
+        self.link.send(HELLO, self.promise())
+
+    def promise(self) -> bytes:
+        """How a hello starts: the time until the next beacon, in quarters of a second."""
+        return bytes((self.stack.beacons.interval // 250 + 1,))
 
     def add(self, peer: "Neighbour") -> None:
         if peer not in self.peers:
@@ -63,6 +67,13 @@ class Overlay(Protocol):
 
     def missed(self, peer: "Neighbour", sent: int) -> None:
         """A peer failed to respond to what we sent at a given time."""
+
+    def introduce(self) -> None:
+        """Names this node's peers in the next frame, unless it has lately."""
+
+    def around(self, peer: "Neighbour") -> bytes:
+        """The handles of a peer's own peers; empty if it hasn't named them lately."""
+        return b""
 
     def penalty(self, peer: "Neighbour") -> int:
         """What to add to a link's cost for trouble too recent to tell others about."""

@@ -6,8 +6,9 @@ because on a lossy link silence is often chance. One that fails to answer the ro
 once, and then asked in the same way.
 """
 
-from roamcast.overlay import HOP, Overlay
+from roamcast.overlay import CURRENT, HOP, Overlay
 from roamcast.protocol import HURRY
+from roamcast.wire.kinds import HELLO
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +31,9 @@ def _luck(neighbour: "Neighbour") -> int:
 
 
 class _Watch:
+    around = b""  # the handles of its own peers
+    named = 0  # when it listed them
+
     def __init__(self, now: int) -> None:
         self.interval = 4000  # within which it promised its next beacon
         self.probes = -1  # left before it is forgotten; negative while it isn't doubted
@@ -45,6 +49,18 @@ class Graph(Overlay):
     def start(self) -> None:
         super().start()
         self.watches: "dict[Neighbour, _Watch]" = {}
+        self.introduced = self.clock.now - CURRENT
+
+    def introduce(self) -> None:
+        if self.clock.now - self.introduced >= CURRENT // 2:
+            self.introduced = self.clock.now
+            lately = self.clock.now - CURRENT
+            handles = sorted([peer.handle for peer in self.peers if peer.heard > lately])
+            self.link.send(HELLO, self.promise() + b"".join(handles[: self.link.room // 4]), 1500)
+
+    def around(self, peer: "Neighbour") -> bytes:
+        watch = self.watches.get(peer)
+        return watch.around if watch and self.clock.now - watch.named < CURRENT else b""
 
     def beacon(self) -> None:
         self.hello()
@@ -112,7 +128,11 @@ class Graph(Overlay):
     def on_hello(self, payload: bytes, sender: "Neighbour") -> None:
         super().on_hello(payload, sender)
         if payload:
-            self.watches[sender].interval = max(250 * payload[0], 1000)
+            watch = self.watches[sender]
+            watch.interval = max(250 * payload[0], 1000)
+            if len(payload) > 1:
+                watch.around = payload[1 : 1 + 2 * self.node.limits.neighbours]
+                watch.named = self.clock.now
 
     def on_proof(self, neighbour: "Neighbour", fresh: bool, asked: bool) -> None:
         if fresh:

@@ -25,6 +25,9 @@ class Recovery(Protocol):
     def on_event(self, event: "Event", sender: "Neighbour | None") -> None:
         """Sees each event that passes, once, before the router does; it may fill its own slot."""
 
+    def on_chance(self) -> None:
+        """The router has an event that travels by chance, which no hop answers for."""
+
     def on_recovered(self, event: "Event", sender: "Neighbour") -> None:
         """An event was heard that some node's recovery sent."""
 

@@ -52,9 +52,17 @@ class Router(Protocol):
     def interests(self) -> "dict[bytes, Filter]":
         """What is known to be wanted, by *label*: four bytes that mean the same to every node.
 
-        A router that gives "known filters" labels each subscriber's filter with its tag.
+        A router that gives "known filters" labels each subscriber's filter with its tag. Among many
+        it may leave out those that have been quiet, whom the next two methods still find.
         """
         return {}
+
+    def interest_of(self, label: bytes) -> "Filter | None":
+        return self.interests().get(label)
+
+    def quietly_wanting(self, attrs: "dict[str, Any]") -> list[bytes]:
+        """The tags of those left out of `interests` that want an event, and can be reached."""
+        return []
 
     def wants(self, label: bytes) -> bool:
         """Whether a label stands for something that this node subscribes to."""
@@ -65,7 +73,7 @@ class Router(Protocol):
         return []
 
     def informed(self) -> bool:
-        """Whether `interests` leaves nobody out."""
+        """Whether every subscriber is known."""
         return False
 
     def routes(self) -> "list[dict[str, Any]]":

@@ -169,15 +169,19 @@ class KeptEvents:
 
     def _owed(self, held: "Held", but: "Container[bytes]" = ()) -> bool:
         """Whether a subscriber that is there lacks it."""
-        lacking = [tag for tag in self.audience if tag not in held.receipts and tag not in but]
-        return _wanted(held, [self.audience[tag] for tag in lacking])
+        values = attrs.decode(held.body)
+        wanting = [tag for tag, wanted in self.audience.items() if filters.matches(wanted, values)]
+        for stack in self.publisher.stacks:
+            wanting += stack.router.quietly_wanting(values)
+        return any(tag not in held.receipts and tag not in but for tag in wanting)
 
     def _awaited(self, held: "Held", within: int) -> bool:
         """Whether a subscriber lacks it that was there within some ms, and so may be back."""
         since = self.store.now() - within
         known = self.known
         lacking = [tag for tag in known if tag not in held.receipts and known[tag][1] > since]
-        return _wanted(held, [known[tag][0] for tag in lacking])
+        values = attrs.decode(held.body) if lacking else {}
+        return any(filters.matches(known[tag][0], values) for tag in lacking)
 
     def _tick(self) -> None:
         now = self.store.now()
@@ -316,7 +320,7 @@ class KeptEvents:
         for held in had:
             held.claimed = True
             if tag not in held.receipts:
-                held.receipts = tag + held.receipts[: 4 * limits.subscribers]
+                held.receipts = tag + held.receipts[: 4 * limits.receipts]
                 self.silent = [each for each in self.silent if each != tag]
         self.unanswered = [
             (held, until)
@@ -324,8 +328,3 @@ class KeptEvents:
             if tag not in held.receipts or self._owed(held, self.silent)
         ]
         self.jammed = False
-
-
-def _wanted(held: "Held", interests: "list[Filter]") -> bool:
-    values = attrs.decode(held.body) if interests else {}
-    return any(filters.matches(interest, values) for interest in interests)

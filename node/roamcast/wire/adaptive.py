@@ -9,11 +9,13 @@ from roamcast.wire.frame import records
 BY_CHANCE = 1
 PROMPT = 2  # the sender can't wait for acknowledgements to gather
 TARGET = ">4s2sB"  # a subscriber's tag, its relay's handle, the sender's distance from it
+TARGET_BYTES = 7
 
 ACK_RECORD = ">5sB"  # the event's short key, and `ack_check`
 ROUTE_RECORD = ">4sHBB"  # tag, sequence number, distance, version of the filter
 ROUTE_BYTES = 8
-CUT = b"\0\0\0\0"  # not a subscriber: this route's number says for how many seconds a cut holds
+CUT = b"\0\0\0\0"  # not a subscriber's tag: it marks a cut among the routes
+CUT_RECORD = ">4sH2s"  # that tag, for how many seconds the cut holds, for which clue
 QUERY_RECORD = ">4s2sBH"  # tag, handle of who is asked, for which of these two, number to exceed
 WANT_FILTER = 0
 WANT_NUMBER = 1

@@ -16,7 +16,7 @@ from random_filters import (
     typed_events,
 )
 from roamcast.errors import Refused
-from roamcast.filters import matches, parse
+from roamcast.filters import clues, matches, parse
 from roamcast.filters.cover import covers
 from roamcast.filters.index import Index
 from roamcast.filters.match import Matcher
@@ -54,6 +54,21 @@ def test_filters_select_the_rows_that_sqlite_does():
         expected = [at for (at,) in database.execute(f"SELECT id FROM e WHERE {text} ORDER BY id")]
         assert [at for at, event in enumerate(events) if matches(filter, event)] == expected, text
     database.close()
+
+
+def test_clues_rule_out_many_events_and_none_that_matches():
+    rng = random.Random(7)
+    events = [(event, set(clues.of_event(event))) for event in mixed_events()]
+    ruled_out = 0
+    for _ in range(2000):
+        text = condition(rng, MIXED, rng.randrange(4))
+        filter = parse(text)
+        needed = clues.of_filter(filter)
+        for event, given in events:
+            if given.isdisjoint(needed):
+                ruled_out += 1
+                assert not matches(filter, event), (text, event)
+    assert ruled_out > 10_000
 
 
 def test_a_covering_filter_misses_no_event_of_the_covered_one():

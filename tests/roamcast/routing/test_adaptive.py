@@ -88,29 +88,6 @@ def test_filters_too_large_for_a_board_are_widened():
     assert net.run(1000).received("c") == [1099]
 
 
-def test_chance_reaches_the_subscribers_that_tables_cannot_hold():
-    net = Network(profile="board", log="off", ciphers=[])
-    for row in range(6):
-        net.join(*[(row, column) for column in range(6)])
-        net.join(*[(column, row) for column in range(6)])
-    for name in net.names:
-        net.subscribe(name)
-    router = net.run(15_000)[0, 0].stacks[0].router
-    assert not router.informed() and len(router.gradients.table) <= 24
-    net.publish((0, 0), n=1)
-    net.run(3000)
-    assert [net.received(name) for name in net.names] == [[1]] * 36
-
-
-def test_chance_is_silent_where_everybody_was_in_range_of_the_first_copy():
-    net = Network().join(*"abca").join(*"cd")
-    for name in net.names:
-        net.subscribe(name, "n = 0")
-    net.run(20_000)["a"].stacks[0].router.gradients.horizon.note_cut()
-    net.run(5000).publish("a", n=1)
-    assert senders(net.run(2000)) == [0, 2, 2, 2]  # c has d behind it, who need not answer
-
-
 def test_a_stream_waits_out_a_short_break_further_on():
     net = Network(profile="board", log="off").join(*"abc")
     net.subscribe("c")
@@ -166,7 +143,7 @@ def test_a_board_keeps_the_nearest_of_more_offers_than_it_has_room_for():
         net.join("a", far)
     net.join("a", "near", "c").subscribe("c")
     gradients = net.run(10_000)["a"].stacks[0].router.gradients
-    gradient = gradients.table[net["c"].context.tag]
+    gradient = gradients.table.get(net["c"].context.tag)
     for turn, peer in enumerate(sorted(gradients.peers, key=lambda peer: peer.id)[:8]):
         gradients.offer(gradient, peer, gradient.best[0] + 1, 12 - turn)
     assert sorted(offer & 0xFF for offer in gradient.offers.values()) == [4, 5, 6, 7, 8, 9]

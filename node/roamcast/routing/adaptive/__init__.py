@@ -1,22 +1,22 @@
-"""Semi-probabilistic routing with a horizon that adapts, for broadcast radios.
+"""Semi-probabilistic routing for broadcast radios, with chance as the last resort.
 
 After Costa and Picco, "Semi-probabilistic Content-Based Publish-Subscribe" (2005), who route by
-subscriptions near a subscriber and by chance beyond, and leave open how to set the horizon and how
+subscriptions near a subscriber and by chance beyond, and leave open where to draw that line and how
 to use a shared medium. Here:
 
-- `gradients` spread each subscriber's interest and distance as far as the `horizon` allows;
+- `gradients` spread each subscriber's interest and distance, into every node's `table`;
 - `custody` carries events, its `jobs`, down the gradients, through the `relays` that it picks;
 - `history` has our latest events, for a subscriber of whom we hear only afterwards;
-- `chance` spreads it blindly, only while some node has had to cut a gradient short.
+- `chance` spreads an event blindly, if too many want it or if the `cut` says that somebody may
+  whom a table had no room for.
 """
 
-from roamcast.filters import matches
 from roamcast.overlay import HOP
 from roamcast.routing import Router
-from roamcast.routing.adaptive.chance import Chance
 from roamcast.routing.adaptive.custody import Custody
+from roamcast.routing.adaptive.gradient import UNREACHABLE
 from roamcast.routing.adaptive.gradients import Gradients
-from roamcast.wire.adaptive import BY_CHANCE, read_slot
+from roamcast.wire.adaptive import BY_CHANCE, TARGET_BYTES, read_slot
 from roamcast.wire.event import ROUTE
 
 TYPE_CHECKING = False
@@ -25,21 +25,43 @@ if TYPE_CHECKING:
 
     from roamcast.filters import Filter
     from roamcast.link.neighbours import Neighbour
-    from roamcast.routing.adaptive.gradients import Gradient
+    from roamcast.routing.adaptive.chance import Chance
+    from roamcast.routing.adaptive.gradient import Gradient
     from roamcast.wire.event import Event
 
 _BUSY = 8  # events carried within their lifetime
+_LATELY = 5000  # ms
+# Among this many times the active gradients, most routes are too stale to share relays well. Chance
+# is then cheaper for an event whose subscribers' names would fill a third of each frame.
+_CROWD = 4
 
 
 class Adaptive(Router):
     needs = ("two-way links",)
     gives = ("known filters", "next hops", "filters at the publisher")
 
+    chance: "Chance | None" = None  # made on first use, so that a board may never load it
+
     def start(self) -> None:
         self.gradients = Gradients(self.stack, self.overlay.peers)
         self.custody = Custody(self.stack, self.overlay, self.gradients)
-        self.chance = Chance(self.stack, self.overlay.peers, self.custody)
         self.gradients.learned = self._learned
+        self.gradients.on_cut = self._on_cut
+        self.custody.spread = self._spread
+
+    def _spread(self, event: "Event", sender: "Neighbour | None" = None) -> None:
+        if not self.chance:
+            from roamcast.routing.adaptive.chance import Chance
+
+            self.chance = Chance(self.stack, self.overlay, self.custody.links)
+        self.chance.on_copy(event, sender)
+
+    def _on_cut(self) -> None:
+        """Word of a cut takes a moment to come, and our latest events may have needed it."""
+        cut = self.gradients.cut
+        for entry in self.custody.history.entries[-self.node.limits.window :]:
+            if cut and self.clock.now - entry.born < _LATELY and cut.covers(entry.event().attrs):
+                self._spread(entry.event())
 
     def _learned(self, gradient: "Gradient") -> None:
         self.custody.catch_up(gradient)
@@ -55,19 +77,27 @@ class Adaptive(Router):
         return self.custody.unsent() + self.link.events()
 
     def publish(self, event: "Event") -> None:
-        table = self.gradients.table
-        attrs = event.attrs if table else {}
-        self.custody.start(event, [tag for tag in table if matches(table[tag].filter, attrs)])
-        if not self.informed():
-            self.chance.on_copy(event, None)
+        table, cut = self.gradients.table, self.gradients.cut
+        attrs = event.attrs if table or cut else {}
+        wanting = table.wanting(attrs)
+        most = self.node.limits.subscribers
+        if len(table) > _CROWD * most and len(wanting) > self.link.room // 3 // TARGET_BYTES:
+            most = 1  # whose custody sees to it that the event at least gets away from here
+        by_chance = len(wanting) > most
+        if by_chance:
+            wanting = sorted(wanting)[:most]
+        elif cut and cut.covers(attrs):
+            by_chance = True
+            wanting = [each for each in wanting if each[0] < UNREACHABLE or not self.overlay.peers]
+        self.custody.start(event, [tag for _, tag in wanting], by_chance)
 
     def on_event(self, event: "Event", sender: "Neighbour | None", first: bool) -> None:
         route, event.slots[ROUTE] = event.slots[ROUTE], b""  # the event may be held for long
         if sender and route:
             flags, targets = read_slot(route)
-            self.custody.on_copy(event, sender, flags, targets)
             if flags & BY_CHANCE:
-                self.chance.on_copy(event, sender)
+                self._spread(event, sender)
+            self.custody.on_copy(event, sender, flags, targets)
 
     def on_subscriptions(self) -> None:
         self.gradients.on_subscriptions()
@@ -88,25 +118,33 @@ class Adaptive(Router):
         self.gradients.tick()
         self.custody.jobs.expire(self.clock.now)
         self.custody.history.expire(self.clock.now)
-        # Fresh routes repay their beacons only where events use them, and chance doesn't cover.
-        used = len(self.custody.jobs.order) >= _BUSY and self.informed()
+        # Fresh routes repay their beacons only where events use them.
+        used = len(self.custody.jobs.order) >= _BUSY
         self.stack.beacons.shortest = 1000 if used else 4000
 
     def interests(self) -> "dict[bytes, Filter]":
-        return {tag: g.filter for tag, g in self.gradients.table.items() if g.next}
+        return {tag: g.filter for tag, g in self.gradients.table.active.items() if g.next}
+
+    def interest_of(self, label: bytes) -> "Filter | None":
+        gradient = self.gradients.table.get(label)
+        return gradient.filter if gradient else None
+
+    def quietly_wanting(self, attrs: "dict[str, Any]") -> list[bytes]:
+        quiet = self.gradients.table.quiet
+        return [tag for far, tag in quiet.wanting(attrs) if far < UNREACHABLE] if quiet else []
 
     def toward(self, label: bytes) -> "list[Neighbour]":
         gradient = self.gradients.table.get(label)
         return [gradient.next] if gradient and gradient.next else []
 
     def informed(self) -> bool:
-        return self.gradients.complete()
+        return not (self.gradients.cut and self.gradients.cut.holds())
 
     def routes(self) -> "list[dict[str, Any]]":
         return [
-            {"subscriber": tag.hex(), "via": gradient.next.id, "cost": gradient.distance / HOP}
-            for tag, gradient in self.gradients.table.items()
-            if gradient.next
+            {"subscriber": each.tag.hex(), "via": each.next.id, "cost": each.distance / HOP}
+            for each in self.gradients.table
+            if each.next
         ]
 
 

@@ -1,86 +1,120 @@
-"""Routing by chance, beyond the horizon: each node repeats an event unless enough others have.
+"""Routing by chance: each node repeats an event unless enough others have.
+
+It is for an event that too many want to be named one by one, or that somebody may want whom the
+tables had no room for.
 
 Costa and Picco pick a share of a node's links at random. On a radio one frame serves all links, so
-here chance picks among the receivers instead: each waits a random time, and those that hear a few
-copies meanwhile stay silent. The share that speaks falls by itself as the network gets denser. A
-node at a bottleneck hears no other copy, so it speaks, and again if nobody takes the event up.
+here chance picks among the receivers instead: each waits, and those that hear a few copies
+meanwhile stay silent. The share that speaks falls by itself as the network gets denser.
 
-Gradients also tell who is next to whom: a node that is one hop from a subscriber says so. So a node
-stays silent too if it would reach nobody but those who were in range of an earlier copy.
+The nodes also tell each other who their peers are. So a node waits the less, the more peers it
+would be the first to reach, and stays silent if there are none. For a peer that few others could
+reach, it speaks whatever it has heard, and again.
 """
 
-from roamcast.ledger import Ledger
-from roamcast.overlay import HOP
-from roamcast.routing.adaptive.gradients import DISTANCE
+from roamcast.overlay import CURRENT
 from roamcast.wire.adaptive import BY_CHANCE
+from roamcast.wire.event import LIFETIME
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from roamcast.link import Link
     from roamcast.link.neighbours import Neighbour
+    from roamcast.overlay import Overlay
     from roamcast.protocol import StackContext
-    from roamcast.routing.adaptive.custody import Custody
     from roamcast.wire.event import Event
 
-_ENOUGH = 3  # copies
-_WAIT = 80  # ms at most
-_TRIES = 3
+_ENOUGH = 2  # copies
+_YOUNG = 2  # hops in which twice as many are needed, as a flood dies most easily at its start
+_WAIT = 70  # ms at most
+_JITTER = 10
+_UNKNOWN = 2000  # ms from a first event until the peers have named theirs
+_TRIES = 3  # for each peer, among all who can reach it
 
 
 class Chance:
     def __init__(
-        self, stack: "StackContext", peers: "dict[Neighbour, int]", custody: "Custody"
+        self, stack: "StackContext", overlay: "Overlay", carried: "Callable[[Event], list[Link]]"
     ) -> None:
         self.node = stack.node
         self.clock = stack.clock
         self.link = stack.link
-        self.peers = peers
-        self.custody = custody
-        self.spread = Ledger(self.node.limits.sources, self.node.drop)
+        self.on_chance = stack.on_chance
+        self.overlay = overlay
+        self.carried = carried  # the links on which custody sends an event, by chance too
+        # The short keys of those that have passed, and when each of the two lots was begun.
+        self.newer, self.older = bytearray(), bytearray()
+        self.newer_from = self.older_from = self.clock.now - LIFETIME
         self.heard: "dict[bytes, list[Neighbour]]" = {}  # for events in hand, who has sent each
+        self.began = self.latest = self.clock.now  # of the present run of such events
 
     def on_copy(self, event: "Event", sender: "Neighbour | None") -> None:
         """Takes an event that travels by chance; without a sender, it starts here."""
         now = self.clock.now
-        limits = self.node.limits
-        first = self.spread.add(event.key, limits.reorder, now, now, limits.reorder_fast)
-        if first and event.key not in self.heard:  # a full ledger forgets what is still in hand
-            if len(self.heard) >= limits.custody:
+        if event.key not in self.heard and self._first(event):
+            if len(self.heard) >= self.node.limits.custody:
                 self.node.drop("queue_full", event.name)
                 return
             self.heard[event.key] = []
-            wait = self.clock.between(2, _WAIT) if sender else 0
-            self.clock.after(wait, lambda: self._speak(event, 0))
+            self.on_chance()
+            if now - self.latest > CURRENT:
+                self.began = now
+            self.latest = now
+            self.overlay.introduce()
+            self.clock.after(self._wait(sender) if sender else 0, lambda: self._speak(event, 0))
         senders = self.heard.get(event.key)
         if sender and senders is not None and sender not in senders:
             senders.append(sender)
 
-    def _reached(self, peer: "Neighbour", senders: "list[Neighbour]") -> bool:
-        gradient = self.custody.gradients.table.get(peer.tag)
-        offers = gradient.offers if gradient else {}
-        for sender in senders:
-            if sender is peer or (sender in offers and offers[sender] & DISTANCE < 2 * HOP):
-                return True
-        return False
+    def _first(self, event: "Event") -> bool:
+        """One from before what is remembered counts as seen, or floods could feed each other."""
+        if event.born < self.older_from or event.short in self.newer or event.short in self.older:
+            return False
+        full = len(self.newer) >= self.node.limits.passed_bytes // 2
+        if full or self.clock.now - self.newer_from > LIFETIME:
+            self.newer, self.older = bytearray(), self.newer
+            self.newer_from, self.older_from = self.clock.now, self.newer_from
+        self.newer.extend(event.short)
+        return True
+
+    def _wait(self, sender: "Neighbour") -> int:
+        unreached = len(self._unreached([sender]))
+        earned = _WAIT * unreached // max(len(self.overlay.peers), 1)
+        return _WAIT - earned + self.clock.between(2, _JITTER)
+
+    def _unreached(self, senders: "list[Neighbour]") -> "list[Neighbour]":
+        """A peer that has been silent all through a long run of such events has moved away."""
+        reached = b"".join([sender.handle + self.overlay.around(sender) for sender in senders])
+        lately = self.clock.now - CURRENT
+        return [
+            peer
+            for peer in self.overlay.peers
+            if peer.handle not in reached and (peer.heard > lately or self.began > lately)
+        ]
+
+    def _depends(self, peer: "Neighbour", senders: "list[Neighbour]", tries: int) -> bool:
+        """Whether so few others could reach a peer that it is worth this try in any case."""
+        if around := self.overlay.around(peer):
+            return tries + sum([other.handle in around for other in self.overlay.peers]) < _TRIES
+        return len(senders) < 2 or (not tries and self.clock.now - self.began < _UNKNOWN)
 
     def _speak(self, event: "Event", tries: int) -> None:
         senders = self.heard[event.key]
-        carried = [] if tries else self.custody.links(event)  # those frames go by chance too
-        unserved = [
-            peer
-            for peer in self.peers
+        carried = [] if tries else self.carried(event)
+        enough = _ENOUGH if event.hops > _YOUNG else 2 * _ENOUGH
+        unserved = []
+        for peer in self._unreached(senders):
+            link = peer.link
             # Copies on one link say nothing of who has been reached on another.
-            if not self._reached(peer, senders)
-            and peer.link not in carried
-            and not (peer.link.broadcast and sum([s.link is peer.link for s in senders]) >= _ENOUGH)
-        ]
+            copies = sum([sender.link is link for sender in senders]) if link.broadcast else 0
+            wanted = copies < enough if not tries else not senders
+            if link not in carried and (wanted or self._depends(peer, senders, tries)):
+                unserved.append(peer)
         if unserved:
             self.link.forward(event, bytes((BY_CHANCE,)), 0, unserved)
-        heard = len(senders)
-
-        def check() -> None:
-            if len(senders) == heard < 2 and unserved and tries + 1 < _TRIES:
-                self._speak(event, tries + 1)
-            else:
-                del self.heard[event.key]
-
-        self.clock.after(_WAIT + 40, check)
+        if (unserved or carried) and tries + 1 < _TRIES:
+            self.clock.after(_WAIT + 50, lambda: self._speak(event, tries + 1))
+        else:
+            del self.heard[event.key]

@@ -20,12 +20,15 @@ from roamcast.wire.kinds import ACK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from roamcast.clock import Timer
     from roamcast.link import Link, Message
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay import Overlay
     from roamcast.protocol import StackContext
-    from roamcast.routing.adaptive.gradients import Gradient, Gradients
+    from roamcast.routing.adaptive.gradient import Gradient
+    from roamcast.routing.adaptive.gradients import Gradients
     from roamcast.routing.adaptive.jobs import Job
     from roamcast.wire.event import Event
 
@@ -50,6 +53,8 @@ _PATIENCE = 10_000  # for which an event with no route can hold up later ones
 
 
 class Custody:
+    spread: "Callable[[Event], None]"  # sends an event by chance
+
     def __init__(self, stack: "StackContext", overlay: "Overlay", gradients: "Gradients") -> None:
         self.node = stack.node
         self.clock = stack.clock
@@ -84,7 +89,7 @@ class Custody:
         if not (spare and spare.own and 0 < len(spare.pending) == len(spare.taken)):
             return bool(spare)
         # One whose subscribers have gone must not hold up others, nor the publisher for long.
-        reachable = [tag for tag, gradient in self.gradients.table.items() if gradient.next]
+        reachable = [tag for tag, each in self.gradients.table.active.items() if each.next]
         if any(tag in reachable for tag in spare.pending):
             return False
         now = self.clock.now
@@ -92,18 +97,21 @@ class Custody:
         recent = any(gradient and now - gradient.changed < LIFETIME for gradient in awaited)
         return bool(reachable) or not recent or now - spare.began > _PATIENCE
 
-    def start(self, event: "Event", tags: list[bytes]) -> None:
+    def start(self, event: "Event", tags: list[bytes], by_chance: bool) -> None:
         self.history.add(event, tags)
+        if by_chance:
+            self.spread(event)
         if tags:
-            self._set_out(event, tags)
-        elif self.overlay.peers:
+            self._set_out(event, tags, by_chance)
+        elif self.overlay.peers and not by_chance:
             self.history.charge(self.link.cost_us(len(event.body)))
 
-    def _set_out(self, event: "Event", tags: list[bytes]) -> None:
+    def _set_out(self, event: "Event", tags: list[bytes], by_chance: bool = False) -> None:
         job = self.jobs.table.get(event.short)
         if not (job and job.event.key == event.key):
             job = self.jobs.open(event, True, tags)
         if job:
+            job.by_chance |= by_chance
             self._take(job, tags, job.event.hops, 0)
 
     def catch_up(self, gradient: "Gradient") -> None:
@@ -162,7 +170,7 @@ class Custody:
         if job:
             self._settle(job, served, sender)
         if asked:
-            self._accept(job, copy, sender, asked, len(before), bool(flags & PROMPT))
+            self._accept(job, copy, sender, asked, len(before), flags)
 
     def _accept(
         self,
@@ -171,7 +179,7 @@ class Custody:
         sender: "Neighbour",
         asked: list[bytes],
         turn: int,
-        prompt: bool,
+        flags: int,
     ) -> None:
         wait = _STAGGER * turn + self.clock.between(0, 1)
         onward = [tag for tag in asked if tag != self.node.tag] if self.node.tag in asked else asked
@@ -180,6 +188,8 @@ class Custody:
             job = None if self.node.stopping else job or self.jobs.open(copy, False, onward)
             if not job:
                 return  # unanswered, the sender holds on to it
+            if flags & BY_CHANCE:
+                job.by_chance = True
             # A copy that has made two more hops than the one we passed on has come back to us.
             fresh = [tag for tag in onward if copy.hops >= job.taken.get(tag, -2) + 2]
             if fresh:
@@ -193,7 +203,7 @@ class Custody:
         record = struct.pack(ACK_RECORD, copy.short, ack_check(copy.hops, asked))
         if not audible:
             gather = _ECHO // 2 if onward else _GATHER
-            self.link.batch(ACK, record, wait + 3 if prompt else gather, sender)
+            self.link.batch(ACK, record, wait + 3 if flags & PROMPT else gather, sender)
         if len(self.fresh) < _ECHOES:
             self.fresh += record
 
@@ -241,8 +251,9 @@ class Custody:
     def _take(self, job: "Job", tags: list[bytes], hops: int, wait: int) -> None:
         for tag in tags:
             if len(job.taken) >= self.node.limits.subscribers and tag not in job.taken:
-                self.node.drop("subscribers_full", job.event.name)
-                continue
+                job.by_chance = True
+                self.spread(job.event)
+                break
             job.taken[tag] = hops
             if tag not in job.pending:
                 job.pending.append(tag)
@@ -265,9 +276,13 @@ class Custody:
             for tag in job.pending:
                 if tag not in job.relays:
                     self.gradients.stranded(tag)
+        if job.by_chance and not job.own:  # where routes end, chance goes on
+            job.pending = [tag for tag in job.pending if tag in job.relays]
+            if not job.pending:
+                return
 
         job.prompt = job.tries > 1 or 2 * len(self.jobs.flying) >= self.node.limits.window
-        flags = (PROMPT if job.prompt else 0) | (0 if self.gradients.complete() else BY_CHANCE)
+        flags = (PROMPT if job.prompt else 0) | (BY_CHANCE if job.by_chance else 0)
         for targets, peers in slots:
             job.queued += tuple(self.link.forward(event, bytes((flags,)) + targets, wait, peers))
         for message in job.queued:

@@ -13,7 +13,7 @@ from roamcast.wire.origin import make_key, number_of, origin_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.context import Context
-    from roamcast.routing.adaptive.gradients import Gradient
+    from roamcast.routing.adaptive.gradient import Gradient
 
 # The ms by which a subscription's age may be understated, as it leaves out time in queues.
 _SLACK = 1000
@@ -110,7 +110,7 @@ class History:
             due = entry.born > since and tag not in entry.tags
             if due and matches(gradient.filter, entry.event().attrs):
                 if len(self.owed) >= 2 * self.node.limits.recent:
-                    self.node.drop("subscribers_full", entry.event().name)
+                    self.node.drop("queue_full", entry.event().name)
                     continue
                 entry.tags = entry.tags + [tag]
                 self.owed.append((entry, tag))

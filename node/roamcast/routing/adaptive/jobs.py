@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Job:
+    by_chance = False  # whether the event spreads that way too
+
     def __init__(self, event: "Event", own: bool) -> None:
         self.event = event
         self.own = own

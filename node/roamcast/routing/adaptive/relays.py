@@ -7,7 +7,7 @@ subscribers. To its others it need only be no further, since its frame goes out 
 import struct
 
 from roamcast.overlay import HOP
-from roamcast.routing.adaptive.gradients import DISTANCE
+from roamcast.routing.adaptive.gradient import DISTANCE
 from roamcast.wire.adaptive import TARGET
 
 TYPE_CHECKING = False
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay import Overlay
     from roamcast.protocol import StackContext
-    from roamcast.routing.adaptive.gradients import Gradient, Gradients
+    from roamcast.routing.adaptive.gradient import Gradient
+    from roamcast.routing.adaptive.gradients import Gradients
 
     Named = dict[bytes, Neighbour]  # a relay for each subscriber's tag
     Choice = tuple[Named, list[tuple[bytes, list[Neighbour]]]]  # also as each frame's records
@@ -29,7 +30,7 @@ class Relays:
     def __init__(self, stack: "StackContext", overlay: "Overlay", gradients: "Gradients") -> None:
         self.clock = stack.clock
         self.overlay = overlay
-        self.table = gradients.table
+        self.use = gradients.use
         self.forget()
 
     def forget(self) -> None:
@@ -40,27 +41,26 @@ class Relays:
         before, made, choice = self.last
         if tags == before and self.clock.now - made < _REUSE and not loyal:
             return choice
-        named = self._cover(tags, loyal or {})
+        gradients = {tag: gradient for tag in tags if (gradient := self.use(tag))}
+        named = self._cover([gradients[tag] for tag in tags if tag in gradients], loyal or {})
         routed = sorted(named)
         slots = []
         for at in range(0, len(routed), _TARGETS):
             some = routed[at : at + _TARGETS]
-            targets = [
-                struct.pack(TARGET, t, named[t].handle, self.table[t].distance) for t in some
-            ]
+            targets = [struct.pack(TARGET, t, named[t].handle, gradients[t].distance) for t in some]
             slots.append((b"".join(targets), [named[tag] for tag in some]))
         if len(named) == len(tags) and not loyal:
             self.last = (tags[:], self.clock.now, (named, slots))
         return named, slots
 
-    def _cover(self, tags: list[bytes], loyal: "Named") -> "Named":
+    def _cover(self, gradients: "list[Gradient]", loyal: "Named") -> "Named":
         named: "Named" = {}
         serves: "dict[Neighbour, list[tuple[bytes, int]]]" = {}  # subscribers, and the worth
-        for tag in tags:
-            gradient = self.table.get(tag)
-            if gradient and loyal.get(tag) in self.overlay.peers:
+        for gradient in gradients:
+            tag = gradient.tag
+            if loyal.get(tag) in self.overlay.peers:
                 named[tag] = loyal[tag]
-            elif gradient and gradient.next:
+            elif gradient.next:
                 for peer, worth in self._candidates(gradient):
                     serves.setdefault(peer, []).append((tag, worth))
         while True:
