@@ -11,7 +11,7 @@ from .neighbours import LIMITS
 from .process import MICROPYTHON, TABLES, Board, bits
 
 FOR_THE_APP = 8 * 1024
-AMPLE_KB = 256  # and yet so little that the tables keep the sizes of the board profile
+AMPLE_KB = 288  # and yet so little that the tables keep the sizes of the board profile
 IN_MEMORY = "/dev/shm"  # the board saves a file for each delivery, and a disk would set the pace
 
 

@@ -21,8 +21,8 @@ _RESERVE = 12 * 1024  # with less, no event is taken on. It holds any other part
 _FLOOR = 6 * 1024  # with less, the tables are emptied and halved
 _PIECE = 1280  # holds the largest event
 _AMPLE = 28 * 1024  # with more, the reserve is surely there in large enough pieces
-_TABLES = 56 * 1024  # those that can be resized, when full, at the `board` profile's caps
-_REST = 72 * 1024  # the other tables, the parts that load on demand, the app and the reserve
+_TABLES = 76 * 1024  # those that can be resized, when full, at the `board` profile's caps
+_REST = 80 * 1024  # the other tables, the parts that load on demand, the app and the reserve
 _PER_FRAME = 4096  # more than a frame leaves behind, so that an ample heap is seldom measured
 
 _SMALLEST, _LARGEST = 25, 800  # percent. Past the largest, a board's processor is the limit

@@ -163,7 +163,11 @@ class Node:
     def _stop(self) -> "tuple[str, dict[str, Any], Sequence[Any], list[Link]]":
         """Counts what is lost with the first stack, and gives what it takes to start it again."""
         stack = self.stacks.pop(0)
-        for name in {event.key for event in stack.router.unsent() if not event.slots[KEPT]}:
+        try:
+            lost = {event.key for event in stack.router.unsent() if not event.slots[KEPT]}
+        except MemoryError:  # too many even to name. Asking has changed nothing
+            lost = {b""}
+        for name in lost:
             self.drop("low_memory", name)
         for link in stack.link.links:
             link.clear()

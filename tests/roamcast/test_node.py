@@ -271,6 +271,17 @@ def test_a_node_whose_memory_is_tight_starts_no_service_but_goes_on_with_those_i
     assert net["b"].kept is None and net["b"].status()["drops"]["low_memory"] == 1
 
 
+def test_a_node_sheds_its_tables_even_with_no_memory_to_list_them():
+    def unsent():
+        raise MemoryError
+
+    net = line()
+    net["b"].stacks[0].router.unsent = unsent
+    net["b"].shed(net.now)
+    status = net["b"].status()
+    assert (status["neighbours"], status["drops"]["low_memory"]) == ([], 1)
+
+
 def test_a_node_that_sheds_its_tables_names_what_it_held_and_goes_on():
     net = line()
     net.cut("b", "c")
