@@ -26,6 +26,7 @@ bench: setup  ## measure every target, one benchmark at a time; takes about two 
 	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/topology.py
 	$(BIN)/python benchmarks/stacks.py
+	$(BIN)/python -m benchmarks.subscribers
 	$(BIN)/python benchmarks/agreement.py
 	$(BIN)/python -m benchmarks.competition
 	$(BIN)/python benchmarks/emulator.py

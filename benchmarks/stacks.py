@@ -33,7 +33,6 @@ TARGETS = {  # connected delivery, and airtime over flood's
     "lossy": (0.97, 0.65),
     "quiet": (0.99, 0.70),
     "sensors": (0.999, 0.15),
-    "crowd": (0.98, 0.80),
 }
 RATES = (10, 20, 40, 80, 160)
 OTHER_STACKS = ("gossip", "mpr", "semiprobabilistic")  # `tree` needs its tree given
@@ -43,7 +42,7 @@ def run(job: tuple[Path, str, list[str]]) -> dict[str, Any]:
     file, scenario, overrides = job
     if not file.exists():
         file.write_text(json.dumps(simulate(build(load(scenario, overrides)))))
-        print(scenario, *overrides, file=sys.stderr)
+        print(scenario, *(each[:40] for each in overrides), file=sys.stderr)
     return json.loads(file.read_text())
 
 
@@ -58,21 +57,28 @@ class Bench:
         self.source = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).digest()
         out.mkdir(parents=True, exist_ok=True)
 
-    def figures(self, scenario: str, stack: str, *overrides: str) -> dict[str, float]:
-        """Means over the seeds."""
+    def runs(self, scenario: str, stack: str, *overrides: str) -> list[dict[str, Any]]:
         jobs = []
         for seed in SEEDS:
             settings = [f"stack.name={stack}", f"seed={seed}", *overrides]
             digest = hashlib.sha256(self.source + repr((scenario, settings)).encode()).hexdigest()
             jobs.append((self.out / f"{digest[:20]}.json", scenario, settings))
-        rows = [flatten(result) for result in self.pool.map(run, jobs)]
+        return [flatten(result) for result in self.pool.map(run, jobs)]
+
+    def figures(self, scenario: str, stack: str, *overrides: str) -> dict[str, float]:
+        """Means over the seeds, and the worst delivery."""
+        rows = self.runs(scenario, stack, *overrides)
         known = [key for key in rows[0] if all(row[key] is not None for row in rows)]
-        return {key: round(mean(row[key] for row in rows), 4) for key in known}
+        worst = min(row["connected_delivery"] or 0 for row in rows)
+        means = {key: round(mean(row[key] for row in rows), 4) for key in known}
+        return means | {"worst_delivery": round(worst, 4)}
 
     def pair(self, scenario: str, *overrides: str) -> dict[str, Any]:
         ours, flood = (self.figures(scenario, stack, *overrides) for stack in ("adaptive", "flood"))
         ratio = round(ours["airtime_ms"] / flood["airtime_ms"], 3)
-        return {"adaptive": ours, "flood": flood, "airtime": ratio}
+        runs = (self.runs(scenario, stack, *overrides) for stack in ("adaptive", "flood"))
+        worst = round(max(a["airtime_ms"] / b["airtime_ms"] for a, b in zip(*runs, strict=True)), 3)
+        return {"adaptive": ours, "flood": flood, "airtime": ratio, "worst_airtime": worst}
 
 
 def flatten(result: dict[str, Any]) -> dict[str, float | None]:

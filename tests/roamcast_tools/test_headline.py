@@ -30,3 +30,10 @@ def test_forty_nodes_in_a_lossy_cell_send_fewer_than_three_control_frames_a_seco
     result = run("walk", *cell, "warmup=0", "duration=30")
     assert result["frames"] - result["event_frames"] < 3 * 40 * 35
     assert result["connected_delivery"] >= 0.99
+
+
+def test_a_fleet_in_which_every_board_subscribes_costs_a_fifth_of_flooding():
+    adaptive = run("fleet", "duration=20")
+    flood = run("fleet", "duration=20", "stack.name=flood")
+    assert adaptive["connected_delivery"] >= 0.999
+    assert adaptive["airtime_ms"] <= 0.20 * flood["airtime_ms"]
