@@ -26,7 +26,7 @@ class Limits:
         self.reorder_fast = fixed(8192, 4096)  # and for the few publishers that need more
         self.kept = fixed(8192, 64)  # events held for subscribers that are away
         self.kept_bytes = fixed(4 << 20, 4096)
-        self.receipts = cap(2048, 24)  # remembered for each
+        self.receipt_bytes = cap(4 << 20, 6144)  # shared among them, for who has had each
         self.checkpoint = fixed(10_000, 60_000)  # ms between saves of kept events' running time
 
         self.neighbours = cap(128, 24)  # over all links of a stack
@@ -37,10 +37,10 @@ class Limits:
 
         self.window = max(cap(128, 4), 2)  # events in flight before `publish` has to wait
         self.subscribers = cap(128, 24)  # other nodes with routes in use, or that want one event
+        self.offers = cap(128, 6)  # next hops remembered toward each of them
         self.subscriber_bytes = cap(256 << 10, 16 << 10)  # for the others' routes and filters
         self.passed_bytes = cap(64 << 10, 1280)  # for the keys of events that went by chance
         self.cuts = fixed(1024, 128)  # clues of the filters that there was no room for
-        self.offers = cap(128, 6)  # next hops remembered toward each of them
         self.interest_bytes = fixed(1024, 96)  # one node's filters; more are widened
         self.patterns = cap(1024, 24)  # in a subscription-forwarding table
         self.custody = cap(1024, 12)  # events that a router carries, or lately carried: 3 windows

@@ -21,6 +21,7 @@ from roamcast.wire.receipt import read_receipt
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Container, Iterable
+    from typing import Any
 
     from roamcast.clock import Timer
     from roamcast.context import Context
@@ -171,17 +172,26 @@ class KeptEvents:
         """Whether a subscriber that is there lacks it."""
         values = attrs.decode(held.body)
         wanting = [tag for tag, wanted in self.audience.items() if filters.matches(wanted, values)]
-        for stack in self.publisher.stacks:
-            wanting += stack.router.quietly_wanting(values)
+        wanting += self._quietly_wanting(values)
         return any(tag not in held.receipts and tag not in but for tag in wanting)
+
+    def _quietly_wanting(self, values: "dict[str, Any]") -> list[bytes]:
+        routers = [stack.router for stack in self.publisher.stacks]
+        return [tag for router in routers for tag in router.quietly_wanting(values)]
+
+    def _receipt_bytes(self) -> int:
+        """For one event's tags."""
+        return self.node.limits.receipt_bytes // (4 * len(self.store.held)) * 4
 
     def _awaited(self, held: "Held", within: int) -> bool:
         """Whether a subscriber lacks it that was there within some ms, and so may be back."""
         since = self.store.now() - within
         known = self.known
         lacking = [tag for tag in known if tag not in held.receipts and known[tag][1] > since]
-        values = attrs.decode(held.body) if lacking else {}
-        return any(filters.matches(known[tag][0], values) for tag in lacking)
+        values = attrs.decode(held.body)
+        return any(filters.matches(known[tag][0], values) for tag in lacking) or any(
+            tag not in held.receipts for tag in self._quietly_wanting(values)
+        )
 
     def _tick(self) -> None:
         now = self.store.now()
@@ -241,8 +251,9 @@ class KeptEvents:
         if self.restarted <= now:
             self.restarted = max(now, self.restarted + 2 * _RETRY)
         for held in self.store.held:
-            held.due = min(held.due, max(self.restarted, held.born + _RETRY))
-            held.tries = 0
+            if len(held.receipts) <= self._receipt_bytes():  # or some would always seem to lack it
+                held.due = min(held.due, max(self.restarted, held.born + _RETRY))
+                held.tries = 0
 
     def on_filter(self, tag: bytes) -> None:
         """A node has other subscriptions than it had, and a new one may lack what that node has.
@@ -250,7 +261,7 @@ class KeptEvents:
         The next receipt will say. One from before the change may still be on its way, so we ask
         again when it can't be.
         """
-        if self.known.pop(tag, None):
+        if self.known.pop(tag, None) or any(tag in held.receipts for held in self.store.held):
             if tag in self.doubted or len(self.doubted) < self.node.limits.subscribers:
                 self.doubted[tag] = self.store.now() + LIFETIME
             self._forget_receipts(tag)
@@ -320,7 +331,7 @@ class KeptEvents:
         for held in had:
             held.claimed = True
             if tag not in held.receipts:
-                held.receipts = tag + held.receipts[: 4 * limits.receipts]
+                held.receipts = tag + held.receipts[: self._receipt_bytes()]
                 self.silent = [each for each in self.silent if each != tag]
         self.unanswered = [
             (held, until)

@@ -16,6 +16,7 @@ ROUTE_RECORD = ">4sHBB"  # tag, sequence number, distance, version of the filter
 ROUTE_BYTES = 8
 CUT = b"\0\0\0\0"  # not a subscriber's tag: it marks a cut among the routes
 CUT_RECORD = ">4sH2s"  # that tag, for how many seconds the cut holds, for which clue
+TALLY = b"\0\0\0\1"  # nor is this: its unreachable route's number is a checksum of the others
 QUERY_RECORD = ">4s2sBH"  # tag, handle of who is asked, for which of these two, number to exceed
 WANT_FILTER = 0
 WANT_NUMBER = 1
@@ -36,6 +37,11 @@ def is_own_relay(tag: bytes, handle: bytes) -> bool:
 def ack_check(hops: int, tags: list[bytes]) -> int:
     """Tells one copy of an event from another that asks the same relay for something else."""
     return (hops + sum([tag[3] for tag in tags])) & 0xFF
+
+
+def cut_clue(distance: int, version: int) -> bytes:
+    """Of a cut that was read as a route."""
+    return bytes((distance, version))
 
 
 def pack_filter(route: bytes, age: int, older: bool, interest: bytes) -> bytes:

@@ -79,6 +79,35 @@ def test_a_kept_event_finds_a_quiet_subscriber_that_comes_back():
     assert net.run(30_000).received(CORNER) == [1]
 
 
+def test_a_filter_that_was_missed_in_an_unnoticed_outage_is_fetched_in_time():
+    net = grid().join("new", BASE).run(40_000)
+    net.cut("new", BASE)
+    net.subscribe(CORNER, "kind = 'news'")
+    net.run(12_000).join("new", BASE)
+    for n in range(10):
+        net.run(2000).publish("new", kind="news", n=n)
+    assert sorted(net.run(20_000).received(CORNER)) == list(range(10))
+
+
+def test_a_kept_event_that_all_want_rests_once_all_have_it():
+    net = grid()
+    net.publish(BASE, keep=200_000, kind="command", to=0, n=1)
+    resent = net.run(60_000)[BASE].status()["counters"].get("resent")
+    status = net.run(150_000)[BASE].status()
+    assert [net.received(name) for name in range(1, CORNER + 1)] == [[1]] * 35
+    assert status["counters"].get("resent") == resent and "unclaimed" not in status["drops"]
+
+
+def test_a_new_named_subscription_gets_a_kept_event_that_its_quiet_node_has_had():
+    net = grid()
+    net.publish(BASE, keep=600_000, kind="command", to=0, n=1)
+    net.run(60_000)
+    for name in range(1, CORNER + 1):
+        net.subscribe(name, "kind = 'command'", durable=True, name=b"later")
+    net.run(60_000)
+    assert [net.received(name) for name in range(1, CORNER + 1)] == [[1, 1]] * 35
+
+
 def test_an_event_that_all_want_goes_by_chance_and_the_next_does_not():
     for publisher in ("board", "host"):  # a host names them all, which is too many for its relays
         net = grid()
@@ -107,6 +136,14 @@ def test_a_full_table_floods_only_what_those_turned_away_could_want():
         net.run(500).publish(BASE, kind="command", to=name, n=name)
     net.run(3000)
     assert [net.received(name) for name in net.names] == [[name] for name in net.names]
+
+
+def test_a_newcomer_hears_of_the_cut_at_once():
+    net = grid(subscriber_bytes=400).join("new", BASE).run(3000)
+    for name in range(26, CORNER + 1):
+        net.run(300).publish("new", kind="command", to=name, n=name)
+    net.run(5000)
+    assert [net.received(name) for name in range(26, CORNER + 1)] == [[n] for n in range(26, 36)]
 
 
 def test_the_cut_ends_when_there_is_room_again():

@@ -4,7 +4,7 @@ After Costa and Picco, "Semi-probabilistic Content-Based Publish-Subscribe" (200
 subscriptions near a subscriber and by chance beyond, and leave open where to draw that line and how
 to use a shared medium. Here:
 
-- `gradients` spread each subscriber's interest and distance, into every node's `table`;
+- `interests` and `gradients` spread each subscriber's filter and distance, to every node's `table`;
 - `custody` carries events, its `jobs`, down the gradients, through the `relays` that it picks;
 - `history` has our latest events, for a subscriber of whom we hear only afterwards;
 - `chance` spreads an event blindly, if too many want it or if the `cut` says that somebody may
@@ -16,6 +16,7 @@ from roamcast.routing import Router
 from roamcast.routing.adaptive.custody import Custody
 from roamcast.routing.adaptive.gradient import UNREACHABLE
 from roamcast.routing.adaptive.gradients import Gradients
+from roamcast.routing.adaptive.interests import Interests
 from roamcast.wire.adaptive import BY_CHANCE, TARGET_BYTES, read_slot
 from roamcast.wire.event import ROUTE
 
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from roamcast.wire.event import Event
 
 _BUSY = 8  # events carried within their lifetime
-_LATELY = 5000  # ms
 # Among this many times the active gradients, most routes are too stale to share relays well. Chance
 # is then cheaper for an event whose subscribers' names would fill a third of each frame.
 _CROWD = 4
@@ -45,7 +45,7 @@ class Adaptive(Router):
     def start(self) -> None:
         self.gradients = Gradients(self.stack, self.overlay.peers)
         self.custody = Custody(self.stack, self.overlay, self.gradients)
-        self.gradients.learned = self._learned
+        self.filters = Interests(self.stack, self.gradients, self._learned)
         self.gradients.on_cut = self._on_cut
         self.custody.spread = self._spread
 
@@ -60,7 +60,7 @@ class Adaptive(Router):
         """Word of a cut takes a moment to come, and our latest events may have needed it."""
         cut = self.gradients.cut
         for entry in self.custody.history.entries[-self.node.limits.window :]:
-            if cut and self.clock.now - entry.born < _LATELY and cut.covers(entry.event().attrs):
+            if cut and cut.covers(entry.event().attrs):
                 self._spread(entry.event())
 
     def _learned(self, gradient: "Gradient") -> None:
@@ -100,7 +100,7 @@ class Adaptive(Router):
             self.custody.on_copy(event, sender, flags, targets)
 
     def on_subscriptions(self) -> None:
-        self.gradients.on_subscriptions()
+        self.filters.on_subscriptions()
 
     def on_peer(self, peer: "Neighbour") -> None:
         self.gradients.reconsider(peer)

@@ -1,7 +1,7 @@
 """The cut: which events may be wanted by a subscriber that some node had no room for.
 
 A node that turns a subscriber away declares a cut for the clues of its filter, and from then on
-the events that have one of those clues go by chance too. All nodes turn subscribers away in the
+the events that have one of those clues go by chance too. Nodes turn subscribers away in much the
 same order, so that few clues are cut. Word of a cut is passed on as a time to live: it reaches
 everybody, and dies out by itself once nobody renews it.
 """
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _HOLDS = 240  # seconds
 _REPEAT = 30  # seconds between announcements of every cut
+_BRIEF = 4  # clues, which every beacon can repeat
 _REFUSED = 45  # seconds, or up to twice that, until a subscriber is asked for its filter again
 _COMMON = 8  # subscribers that share a clue, and so are cheap to turn away together
 
@@ -79,21 +80,24 @@ class Cut:
         self.node.drop("subscribers_full")
         for clue in clues_in(row):
             self.hear(clue)
-        if not self.has_refused(tag_in(row), version_in(row)):
+        if not self.stands_for(tag_in(row), version_in(row)):
             self.refused += tag_in(row) + bytes((version_in(row),))
+        if self._swamped():
+            self.hear(EVERY_EVENT)
         return tag_in(row)
 
-    def has_refused(self, tag: bytes, version: int) -> bool:
+    def stands_for(self, tag: bytes, version: int) -> bool:
         """Whether the cut is known to cover a subscriber, so that its filter needn't be fetched."""
         entry = tag + bytes((version,))
-        return entry in self.refused or entry in self.refused_before or not self._may_refuse()
+        return entry in self.refused or entry in self.refused_before or self._swamped()
 
-    def _may_refuse(self) -> bool:
+    def _swamped(self) -> bool:
         """With too many to remember one by one, every event has to go by chance."""
-        if len(self.refused) < self.node.limits.subscriber_bytes // 8:
-            return True
-        self.hear(EVERY_EVENT)
-        return False
+        return len(self.refused) >= self.node.limits.subscriber_bytes // 8
+
+    def beacon(self) -> None:
+        if len(self.until) <= _BRIEF:
+            self.announce()
 
     def announce(self) -> None:
         for clue, (until,) in sorted(self.until.items()):

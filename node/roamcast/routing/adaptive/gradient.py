@@ -18,14 +18,23 @@ UNREACHABLE = 255
 DISTANCE = 0xFF  # its bits in an offer, which is one integer so that it takes no memory
 
 
-class Gradient:
-    """It has twelve attributes of its own, past which a board's objects grow by half."""
+def newer_version(this: int, that: int) -> bool:
+    """Versions run from 1 to 255 and round again; 0 is none."""
+    return bool(this) and (not that or 0 < (this - that) % 255 < 192)
 
+
+def tally(tag: bytes, version: int, distance: int) -> int:
+    """What a subscriber adds to a checksum of those that can be reached, and of their filters."""
+    return (tag[0] << 8 | tag[1]) + version * (tag[2] | 1) if distance < UNREACHABLE else 0
+
+
+class Gradient:
+    # Most never set these, and a board pays for each attribute that one has of its own.
     older = False  # whether the subscriber has subscriptions from before `since`
     edition = 0  # of this node's subscriptions, in its own gradient
     source: "Neighbour | None" = None  # who has a newer filter
     awaited = False  # somebody is waiting for its next number
-    quiet = False  # this is a copy of a packed row
+    quiet = False  # it belongs among the packed rows, so this object is only a copy
     clues = b""  # of its filter, once it has been packed
 
     def __init__(self, tag: bytes, now: int) -> None:

@@ -1,4 +1,4 @@
-"""Interest gradients: what each subscriber wants, and how far it is through each neighbour.
+"""Interest gradients: how far each subscriber is through each neighbour.
 
 This is a distance vector after Babel (RFC 8966). A node builds only on a *feasible* offer, one that
 can't stem from its own announcements: it has a newer sequence number, or is less than a hop longer
@@ -7,35 +7,29 @@ Babel allows only shorter offers. The slack lets a node turn to an equal at once
 if two turn to each other, their next announcements end the loop. Subscribers number each beacon
 anew, so a node with no feasible offer is soon served, and it can also ask for a new number.
 
-Beacons carry only the version of a subscriber's filter. The filter itself is flooded when it
-changes and fetched from a neighbour by whoever missed that. A node that has restarted withdraws the
-filter of its former tag, so that nobody goes on holding events for that. If it still wants those,
-it names its new tag in the filter's place.
-
-Beacons list only the gradients that the `table` has active. The quiet ones take turns.
+Beacons list only the gradients that the `table` has active. The quiet ones take turns, and a tally
+of them all shows a neighbour that has missed something.
 """
 
 import struct
-import sys
 
 from roamcast.clock import newer
-from roamcast.filters.interest import moved_to, new_tag, read_interest
+from roamcast.filters.interest import new_tag
 from roamcast.overlay import HOP
-from roamcast.routing.adaptive.gradient import DISTANCE, UNREACHABLE, Gradient
+from roamcast.routing.adaptive.gradient import DISTANCE, UNREACHABLE, Gradient, newer_version
 from roamcast.routing.adaptive.table import Table
 from roamcast.wire.adaptive import (
     CUT,
-    LONGEST_AGE,
     QUERY_RECORD,
     ROUTE_BYTES,
     ROUTE_RECORD,
+    TALLY,
     WANT_FILTER,
     WANT_NUMBER,
-    pack_filter,
-    read_filter,
+    cut_clue,
 )
 from roamcast.wire.frame import records
-from roamcast.wire.kinds import FILTERS, QUERY, ROUTES
+from roamcast.wire.kinds import QUERY, ROUTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,14 +42,16 @@ if TYPE_CHECKING:
 
 _SETTLED = 2000  # ms within which a filter that replaces another has mostly arrived
 _FORGET = 120_000  # ms without a route
+_FORGET_QUIET = 300_000  # a quiet one's retraction is repeated less often, so for longer
 _BRISK = 1000  # ms between beacons when a route has come or gone, however little it is used
-_PROMPT = 400  # and after a new route or filter: whoever missed it finds out only from a beacon
+PROMPT = 400  # and after a new route or filter: whoever missed it finds out only from a beacon
 _AWAY = 5000  # ms without a route, after which a quiet subscriber's return is news
 
 
 class Gradients:
     cut: "Cut | None" = None  # made when one is first declared or heard of
-    learned: "Callable[[Gradient], None]"  # told of each new filter
+    on_asked: "Callable[[Gradient, int], None]"  # for its filter, which may wait some ms
+    on_own: "Callable[[int], None]"  # told which version of our filter a neighbour has
     on_cut: "Callable[[], None]"  # told when more events have to go by chance
 
     def __init__(self, stack: "StackContext", peers: "dict[Neighbour, int]") -> None:
@@ -71,14 +67,8 @@ class Gradients:
         self.own: Gradient = stack.lasting.setdefault(
             "gradient", Gradient(self.node.tag, self.clock.now)
         )
-        self.dirty = False  # this node's subscriptions have changed
-        self.owed = b""  # tags whose filters wait for room in the queue
         self.link.handlers[ROUTES] = self._on_routes
-        self.link.handlers[FILTERS] = self._on_filter
         self.link.handlers[QUERY] = self._on_query
-        self.former = stack.wants.former
-        if self.former:
-            self.table.activate(Gradient(self.former, self.clock.now))
 
     def use(self, tag: bytes, for_event: bool = True) -> Gradient | None:
         """A gradient, made active."""
@@ -89,7 +79,7 @@ class Gradients:
             self.table.activate(gradient, for_event)
         return gradient
 
-    def _find(self, tag: bytes) -> Gradient | None:
+    def find(self, tag: bytes) -> Gradient | None:
         """Our own or another's. A quiet one is a copy, for the caller to put back."""
         gradient = self.own if tag == self.node.tag else self.table.get(tag)
         if gradient and gradient.quiet and not gradient.next:  # which may have left since its turn
@@ -109,31 +99,6 @@ class Gradients:
 
     # Announcing.
 
-    def on_subscriptions(self) -> None:
-        if not self.dirty:  # a program that makes many at once causes one announcement
-            self.dirty = True
-            self.clock.after(max(10, self.own.asked + 1000 - self.clock.now), self._renew)
-
-    def _renew(self) -> None:
-        self.dirty = False
-        own = self.own
-        interest = self.node.interest()
-        if sys.implementation.name == "cpython":  # a board has no room for the code
-            from roamcast.routing.adaptive.fitting import fitted
-
-            interest = fitted(self.stack.wants, interest, self.node.limits.interest_bytes)
-        edition = self.stack.wants.edition
-        if interest != own.interest or (interest and edition != own.edition):
-            self.stack.wants.announced()
-            own.interest = interest
-            own.edition = edition
-            own.version = own.version % 255 + 1
-            own.since, own.older = self.stack.wants.since()
-            own.distance = 0 if interest else UNREACHABLE
-            own.changed = own.asked = self.clock.now
-            self._send_filter(own, 0)
-            self.stack.beacons.reset(_PROMPT)
-
     def beacon(self) -> None:
         now = self.clock.now
         own = self.own
@@ -142,15 +107,23 @@ class Gradients:
         routes = []
         for gradient in self.table.active.values():
             self._select(gradient)
-            routes.append(self._route(gradient))
+            routes.append(self.route(gradient))
         each = self.link.room // ROUTE_BYTES
         for at in range(0, len(routes), each):
             self.link.batch(ROUTES, b"".join(routes[at : at + each]), 0)
+        if self.table.quiet:
+            self._send_tally(0)
+        if self.cut:
+            self.cut.beacon()
+
+    def _send_tally(self, wait: int) -> None:
+        record = struct.pack(ROUTE_RECORD, TALLY, self.table.tally(self.own), UNREACHABLE, 0)
+        self.link.batch(ROUTES, record, wait)
 
     def _announce(self, gradient: Gradient, wait: int) -> None:
-        self.link.batch(ROUTES, self._route(gradient), wait)
+        self.link.batch(ROUTES, self.route(gradient), wait)
 
-    def _route(self, gradient: Gradient) -> bytes:
+    def route(self, gradient: Gradient) -> bytes:
         if gradient is self.own:
             gradient.number = (gradient.number + 1) & 0xFFFF
         return gradient.announcement()
@@ -171,33 +144,13 @@ class Gradients:
             nearest = min(peers, key=lambda peer: offers[peer] & DISTANCE)
             self._query(gradient, nearest, WANT_NUMBER, gradient.best[0])
 
-    def _send_filter(self, gradient: Gradient, wait: int) -> None:
-        if not self.link.backed_up():
-            age = self.clock.now + wait - gradient.since
-            payload = pack_filter(self._route(gradient), age, gradient.older, gradient.interest)
-            self.link.send(FILTERS, payload, wait)
-        elif gradient.tag not in self.owed and len(self.owed) < 4 * (len(self.table) + 1):
-            if not self.owed:
-                self.clock.after(50, self._send_owed)
-            self.owed += gradient.tag
-
-    def _send_owed(self) -> None:
-        """A fleet that is switched on together sends more filters at once than a queue holds."""
-        while self.owed and not self.link.backed_up():
-            tag, self.owed = self.owed[:4], self.owed[4:]
-            if gradient := self._find(tag):
-                self._send_filter(gradient, 0)
-                self.table.put(gradient)
-        if self.owed:
-            self.clock.after(50, self._send_owed)
-
     def _query(self, gradient: Gradient, whom: "Neighbour", what: int, number: int) -> None:
         if self.clock.now - gradient.asked >= 500:
             gradient.asked = self.clock.now
             record = struct.pack(QUERY_RECORD, gradient.tag, whom.handle, what, number)
-            self.link.batch(QUERY, record, self._soon(), whom)
+            self.link.batch(QUERY, record, self.soon(), whom)
 
-    def _soon(self) -> int:
+    def soon(self) -> int:
         return self.clock.between(10, 80)
 
     # Listening.
@@ -205,24 +158,27 @@ class Gradients:
     def _on_routes(self, payload: bytes, sender: "Neighbour") -> None:
         for tag, number, distance, version in records(ROUTE_RECORD, payload):
             if tag == CUT:
-                self._cut().hear(bytes((distance, version)), number)
+                self._cut().hear(cut_clue(distance, version), number)
+            elif tag == TALLY:
+                if number != self.table.tally(self.own):
+                    self.table.packed().rounds.hurry()
             elif tag == self.node.tag:
                 if self.own.interest:
                     if distance == UNREACHABLE:
                         self.stack.beacons.reset(_BRISK)
-                    self._defend(version)
+                    self.on_own(version)
             elif not self.table.absorb(tag, sender, number, distance, version):
                 self._on_route(tag, sender, number, distance, version)
 
     def _on_route(
         self, tag: bytes, sender: "Neighbour", number: int, distance: int, version: int
     ) -> None:
-        gradient = self._find(tag)
-        if not gradient and self.table.crowded():  # its filter decides whether it gets in
-            if distance < UNREACHABLE and version and not self._cut().has_refused(tag, version):
+        gradient = self.find(tag)
+        if not gradient and self.table.full():  # its filter decides whether it gets in
+            if distance < UNREACHABLE and version and not self._cut().stands_for(tag, version):
                 self._query(Gradient(tag, self.clock.now), sender, WANT_FILTER, 0)
             return
-        gradient = gradient or self._admit(tag, distance)
+        gradient = gradient or self.admit(tag, distance)
         if not gradient:
             return
         self.offer(gradient, sender, number, distance)
@@ -231,69 +187,23 @@ class Gradients:
                 self.stack.beacons.reset()
             elif gradient.next is not sender:
                 self._announce(gradient, self.clock.between(50, 1000))
-        if version != gradient.version and _newer_version(version, gradient.version):
+        if version != gradient.version and newer_version(version, gradient.version):
             self.table.activate(gradient)
             gradient.source = sender
             self._query(gradient, sender, WANT_FILTER, 0)
         self.table.put(gradient)
 
-    def _defend(self, version: int) -> None:
-        """A node that started from a copy of our state takes our tag for its former one."""
-        own = self.own
-        if version == own.version % 255 + 1:
-            own.version = version
-            own.edition = -1
-            self.on_subscriptions()
-
-    def _on_filter(self, payload: bytes, sender: "Neighbour") -> None:
-        tag, number, distance, version, age, older, interest = read_filter(payload)
-        if tag == self.node.tag:
-            if self.own.interest:
-                self._defend(version)
-            return
-        if self.table.absorb(tag, sender, number, distance, version):
-            return
-        gradient = self._find(tag)
-        if not (gradient or (self.cut and self.cut.has_refused(tag, version))):
-            gradient = self._admit(tag, distance)
-        if not gradient:
-            return
-        self.offer(gradient, sender, number, distance)
-        if not _newer_version(version, gradient.version):
-            self.table.put(gradient)
-            return
-        if tag == self.former:
-            interest = moved_to(self.node.tag) if self.stack.wants.durable() else b""
-            self.former, version, age, older = b"", version % 255 + 1, 0, False
-        gradient.interest = read_interest(interest, self.node.limits.interest_bytes)[0]
-        if gradient.clues:
-            gradient.clues = b""
-        # The age is that of the latest subscriptions, and a version that we missed had others.
-        missed = older and version != gradient.version % 255 + 1
-        gradient.version = version
-        gradient.older = older
-        gradient.since = self.clock.now - (LONGEST_AGE if missed else age)
-        gradient.source = None
-        self.table.put(gradient)
-        if gradient := self.use(tag, False):  # unless it was turned away
-            if self.node.journal.full:
-                self.node.note("interest", {"to": tag.hex()})
-            self._send_filter(gradient, self._soon())
-            self.stack.beacons.reset(_PROMPT)
-            if self.table.quiet:
-                self.table.quiet.hurry(False)
-            self.learned(gradient)
-
     def _on_query(self, payload: bytes, _: "Neighbour") -> None:
         for tag, handle, what, number in records(QUERY_RECORD, payload):
-            gradient = self._find(tag) if handle == self.node.handle else None
+            gradient = self.find(tag) if handle == self.node.handle else None
             if not gradient:
                 continue
             if what == WANT_FILTER:
-                self._send_filter(gradient, self._soon())
+                self.on_asked(gradient, self.soon())
             elif gradient is self.own or newer(gradient.number, number):
-                self._announce(gradient, self._soon())
+                self._announce(gradient, self.soon())
             elif gradient.next:
+                self.table.activate(gradient)
                 gradient.awaited = True
                 self._query(gradient, gradient.next, WANT_NUMBER, number)
             self.table.put(gradient)
@@ -318,14 +228,16 @@ class Gradients:
         """A peer has come or gone. Its offers stay while it is a neighbour: it may be back."""
         if peer not in self.offering:
             self.offering.append(peer)
-            if self.table.quiet:
-                self.table.quiet.hurry(peer.lonely)
+            if self.table.quiet and peer.lonely:
+                self.table.quiet.rounds.hurry(at_once=True)
+            if self.cut:
+                self.cut.announce()
         for gradient in self.table.active.values():
             if peer in gradient.offers:
                 self._select(gradient)
 
     def _select(self, gradient: Gradient) -> None:
-        """Chooses the next hop, and speaks up if that changes much."""
+        """Chooses the next hop. If that changes much it speaks up, and may activate a quiet one."""
         hop, had, before = gradient.next, gradient.distance < UNREACHABLE, gradient.number
         gradient.choose(self.peers)
         if gradient.next is not hop and self.node.journal.full:
@@ -337,11 +249,11 @@ class Gradients:
                 self.table.activate(gradient)  # so that kept events find it
             gradient.changed = self.clock.now
             if not gradient.quiet:
-                self.stack.beacons.reset(_BRISK if had else _PROMPT)
+                self.stack.beacons.reset(_BRISK if had else PROMPT)
             if gradient.version:  # or else the route goes out with the filter
-                self._announce(gradient, 1500 if had else 4 * self._soon())
+                self._announce(gradient, 1500 if had else 4 * self.soon())
         elif gradient.awaited and gradient.number != before:
-            self._announce(gradient, self._soon())
+            self._announce(gradient, self.soon())
             gradient.awaited = False
 
     def tick(self) -> None:
@@ -367,7 +279,7 @@ class Gradients:
             self._query(gradient, gradient.source, WANT_FILTER, 0)
         elif gradient.next:
             pass
-        elif now - gradient.changed > _FORGET:
+        elif now - gradient.changed > (_FORGET_QUIET if self.table.quiet else _FORGET):
             self.table.remove(gradient)
             return False
         elif now - gradient.changed > 1000 and now - gradient.asked > 2000:
@@ -376,18 +288,19 @@ class Gradients:
 
     def _take_turns(self, quiet: "Quiet") -> None:
         """Announces a few of the quiet gradients, if it can in frames that are leaving anyway."""
-        gradients, wait = quiet.due()
-        for gradient in gradients:
+        for gradient in quiet.due():
             self._select(gradient)
             if self._tend(gradient):
-                self._announce(gradient, wait)
+                self._announce(gradient, quiet.rounds.wait(quiet.count))
                 self.table.put(gradient)
+        if quiet.rounds.just_hurried():  # it may be the neighbour that knows more
+            self._send_tally(200)
 
-    def _admit(self, tag: bytes, distance: int) -> Gradient | None:
+    def admit(self, tag: bytes, distance: int) -> Gradient | None:
         if distance >= UNREACHABLE:
             return None
         gradient = Gradient(tag, self.clock.now)
-        if self.table.crowded():
+        if self.table.full():
             gradient.quiet = True
         else:
             self.table.activate(gradient)
@@ -403,8 +316,3 @@ class Gradients:
 
             self.cut = Cut(self.stack, self.on_cut)
         return self.cut
-
-
-def _newer_version(this: int, that: int) -> bool:
-    """Versions run from 1 to 255 and round again; 0 is none."""
-    return bool(this) and (not that or 0 < (this - that) % 255 < 192)

@@ -3,6 +3,8 @@
 A row takes about 30 bytes and its filter's:
 
     head | offers, the next hop's first | the filter's clues | the encoded filter
+
+It leaves out any further offers, and what a gradient knows of the queries about it.
 """
 
 import struct
@@ -10,7 +12,8 @@ import struct
 from roamcast.filters import clues, matches
 from roamcast.filters.clues import CLUE_BYTES
 from roamcast.filters.interest import filter_of
-from roamcast.routing.adaptive.gradient import DISTANCE, UNREACHABLE, Gradient
+from roamcast.routing.adaptive.gradient import DISTANCE, UNREACHABLE, Gradient, tally
+from roamcast.routing.adaptive.rounds import Rounds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,8 +25,6 @@ if TYPE_CHECKING:
 
 STRINGS = 32
 _OFFERS = 3
-_HURRY = 8  # strings a second
-_FRAMEFUL = 24 * 2000 * STRINGS  # ms until the turns fill a frame, if there were one row in all
 
 # Tag, bytes in the row, version, distance, `since`, `changed`, `best`, flags and counts.
 _HEAD = ">4sHBBHHHBB"
@@ -34,7 +35,7 @@ _OFFER_BYTES = 5
 _OLDER, _AWAITED = 0x80, 0x40  # the low four bits count the clues, and the two between the offers
 
 _TICK = 250  # ms in a row's times
-_OLDEST = 130_000  # ms: nobody tells greater ages apart
+_OLDEST = 600_000  # ms: nobody tells greater ages apart
 
 
 class Quiet:
@@ -43,8 +44,8 @@ class Quiet:
         self.peers = peers
         self.strings = [bytearray() for _ in range(STRINGS)]  # a tag's last byte picks one
         self.count = self.size = 0
-        self.seconds = self.turn = self.saved = 0
-        self.owed = STRINGS  # turns
+        self.tally = 0  # as `Table.tally`, of these alone
+        self.rounds = Rounds(STRINGS)
 
     def get(self, tag: bytes) -> Gradient | None:
         row = self.find(tag)
@@ -75,6 +76,7 @@ class Quiet:
         )
         self.strings[gradient.tag[-1] % STRINGS] += head + tail
         self.count += 1
+        self.tally += tally(gradient.tag, gradient.version, gradient.distance)
         self.size += _HEAD_BYTES + len(tail)
 
     def find(self, tag: bytes) -> bytes:
@@ -88,7 +90,8 @@ class Quiet:
         at = _locate(string, tag)
         if at < len(string):
             end = _end(string, at)
-            string[at:end] = b""
+            self.tally -= tally(tag, string[at + _VERSION], string[at + _DISTANCE])
+            self.strings[tag[-1] % STRINGS] = string[:at] + string[end:]
             self.count -= 1
             self.size -= end - at
 
@@ -101,30 +104,12 @@ class Quiet:
             yield string[at:end]
             at = end
 
-    def hurry(self, at_once: bool) -> None:
-        """Somebody may lack these rows, so the next round is as quick as the savings allow."""
-        self.owed = STRINGS
-        if at_once:
-            self.saved = STRINGS
-
-    def due(self) -> "tuple[Iterator[Gradient], int]":
-        """Copies of the rows whose turn has come this second, and how long they can wait to go.
-
-        A string's turn comes every other second, and the turns in between are saved for a hurry.
-        """
-        self.saved = min(self.saved + 1, STRINGS)
-        self.seconds += 1
-        turns = min(self.owed, self.saved, _HURRY) or self.seconds % 2
-        self.owed = max(self.owed - turns, 0)
-        self.saved -= turns
-        self.turn += turns
-        tags = [
-            tag_in(row)
-            for turn in range(self.turn - turns, self.turn)
-            for row in self.rows(turn % STRINGS)
-        ]
-        wait = 200 if turns > 1 else min(_FRAMEFUL // max(self.count, 1), 30_000)
-        return (gradient for tag in tags if (gradient := self.get(tag))), wait
+    def due(self) -> "Iterator[Gradient]":
+        """Copies of the rows whose turn has come this second, each as it is when it is taken."""
+        for number in self.rounds.tick():
+            for row in self.rows(number):
+                if gradient := self.get(tag_in(row)):
+                    yield gradient
 
     def all(self) -> "Iterator[bytes]":
         for number in range(STRINGS):
@@ -163,6 +148,7 @@ class Quiet:
                     struct.pack_into(_OFFER, string, at, handle, number, distance)
                 return theirs == distance
             at += _OFFER_BYTES
+        # A new offer is of no use if it leads away, or is no better than the last that has a place.
         return distance > ours or (count == _OFFERS and distance >= theirs)
 
     def unpack(self, row: bytes) -> Gradient:

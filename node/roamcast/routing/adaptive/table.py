@@ -6,7 +6,7 @@ outgrow their bytes, the `cut` takes over for the subscribers that are turned aw
 """
 
 from roamcast.filters import matches
-from roamcast.routing.adaptive.gradient import Gradient
+from roamcast.routing.adaptive.gradient import Gradient, tally
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,14 +57,14 @@ class Table:
 
     def put(self, gradient: Gradient) -> None:
         if gradient.quiet:
-            quiet = self._quiet()
+            quiet = self.packed()
             quiet.put(gradient)
             if quiet.size > self.node.limits.subscriber_bytes:
                 self.overflowed(quiet)
 
     def remove(self, gradient: Gradient) -> None:
         if gradient.quiet:
-            self._quiet().remove(gradient.tag)
+            self.packed().remove(gradient.tag)
         else:
             del self.active[gradient.tag]
 
@@ -79,7 +79,14 @@ class Table:
                 self._pack(min(self.active.values(), key=lambda each: (each.until, each.tag)))
             self.active[gradient.tag] = gradient
 
-    def crowded(self) -> bool:
+    def tally(self, own: Gradient) -> int:
+        """A checksum, which is the same at all nodes that know and reach the same subscribers."""
+        total = self.packed().tally
+        for each in [own] + list(self.active.values()):
+            total += tally(each.tag, each.version, each.distance)
+        return total & 0xFFFF
+
+    def full(self) -> bool:
         """Whether one more subscriber might not fit."""
         limits = self.node.limits
         room = limits.subscriber_bytes - limits.interest_bytes
@@ -92,9 +99,10 @@ class Table:
         return found + self.quiet.wanting(attrs) if self.quiet else found
 
     def tick(self) -> None:
+        """Packs the idle ones, unless that would only push others out."""
         if len(self) > _FEW:
             for gradient in list(self.active.values()):
-                if gradient.until < self.clock.now and not self.crowded():
+                if gradient.until < self.clock.now and not self.full():
                     self._pack(gradient)
 
     def _pack(self, gradient: Gradient) -> None:
@@ -102,7 +110,7 @@ class Table:
         gradient.quiet = True
         self.put(gradient)
 
-    def _quiet(self) -> "Quiet":
+    def packed(self) -> "Quiet":
         if not self.quiet:
             from roamcast.routing.adaptive.quiet import Quiet
 
