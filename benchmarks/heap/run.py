@@ -26,7 +26,7 @@ class Load(NamedTuple):
 _FOR_ALL = {"transfers", "kept", "kept_bytes"}
 LOADS = {
     "few": Load(Crowd, "patterns.py", FEW, set(), 80),
-    "fleet": Load(Fleet, "sensor.py", 1, {"sources", "subscribers", "cache"}, 96),
+    "fleet": Load(Fleet, "sensor.py", 1, {"sources", "cache"}, 96),
     "crowd": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES) - _FOR_ALL, 96),
     "all": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES), 128),
 }

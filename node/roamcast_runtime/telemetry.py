@@ -8,7 +8,6 @@ import sys
 from roamcast.clock import cancel
 from roamcast.journal import TABLES
 from roamcast.services.notices import TOPICS
-from roamcast.stacks import resolve
 from roamcast.wire import cbor
 from roamcast_runtime.topics import MARK, WATCH
 
@@ -64,6 +63,8 @@ class Reporter:
         lacks = []
         for name in stacks:
             try:
+                from roamcast.stacks import resolve  # which a board needs only for trials
+
                 resolve(name)
             except Exception:  # a board may also lack the memory
                 lacks.append(name)

@@ -4,6 +4,7 @@ from roamcast.protocol import Protocol
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
     from roamcast.filters import Filter
@@ -28,7 +29,7 @@ class Router(Protocol):
         """The events that this node is trying to pass on."""
         return self.link.events()
 
-    def unsent(self) -> "list[Event]":
+    def unsent(self) -> "Iterable[Event]":
         """Those, and any that it holds until it can try."""
         return self.sending()
 

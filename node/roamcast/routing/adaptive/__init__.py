@@ -11,6 +11,7 @@ to use a shared medium. Here:
   whom a table had no room for.
 """
 
+from roamcast.filters.interest import filter_of
 from roamcast.overlay import HOP
 from roamcast.routing import Router
 from roamcast.routing.adaptive.custody import Custody
@@ -22,6 +23,7 @@ from roamcast.wire.event import ROUTE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
     from roamcast.filters import Filter
@@ -73,8 +75,9 @@ class Adaptive(Router):
     def sending(self) -> "list[Event]":
         return [job.event for job in self.custody.jobs.flying.values()]
 
-    def unsent(self) -> "list[Event]":
-        return self.custody.unsent() + self.link.events()
+    def unsent(self) -> "Iterable[Event]":
+        yield from self.custody.unsent()  # one by one, as a board asks when its heap is short
+        yield from self.link.events()
 
     def publish(self, event: "Event") -> None:
         table, cut = self.gradients.table, self.gradients.cut
@@ -126,8 +129,8 @@ class Adaptive(Router):
         return {tag: g.filter for tag, g in self.gradients.table.active.items() if g.next}
 
     def interest_of(self, label: bytes) -> "Filter | None":
-        gradient = self.gradients.table.get(label)
-        return gradient.filter if gradient else None
+        interest = self.gradients.table.interest(label)
+        return filter_of(interest) if interest else None
 
     def quietly_wanting(self, attrs: "dict[str, Any]") -> list[bytes]:
         quiet = self.gradients.table.quiet

@@ -20,7 +20,7 @@ from roamcast.wire.kinds import ACK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from roamcast.clock import Timer
     from roamcast.link import Link, Message
@@ -133,9 +133,9 @@ class Custody:
         if owed:
             self.clock.after(10, self._send_owed)
 
-    def unsent(self) -> "list[Event]":
-        owed = [entry.event() for entry, _ in self.history.owed]
-        return owed + [job.event for job in self.jobs.order if self.jobs.needed(job)]
+    def unsent(self) -> "Iterator[Event]":
+        yield from (entry.event() for entry, _ in self.history.owed)
+        yield from (job.event for job in self.jobs.order if self.jobs.needed(job))
 
     def links(self, event: "Event") -> "list[Link]":
         """The radios on which this node has named a relay for an event."""

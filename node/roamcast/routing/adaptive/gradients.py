@@ -156,6 +156,7 @@ class Gradients:
     # Listening.
 
     def _on_routes(self, payload: bytes, sender: "Neighbour") -> None:
+        handle = sender.handle
         for tag, number, distance, version in records(ROUTE_RECORD, payload):
             if tag == CUT:
                 self._cut().hear(cut_clue(distance, version), number)
@@ -167,7 +168,7 @@ class Gradients:
                     if distance == UNREACHABLE:
                         self.stack.beacons.reset(_BRISK)
                     self.on_own(version)
-            elif not self.table.absorb(tag, sender, number, distance, version):
+            elif not self.table.absorb(tag, handle, number, distance, version):
                 self._on_route(tag, sender, number, distance, version)
 
     def _on_route(

@@ -103,7 +103,7 @@ class Interests:
             if self.gradients.own.interest:
                 self._defend(version)
             return
-        if self.table.absorb(tag, sender, number, distance, version):
+        if self.table.absorb(tag, sender.handle, number, distance, version):
             return
         gradient = self.gradients.find(tag)
         cut = self.gradients.cut

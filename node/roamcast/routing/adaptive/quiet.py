@@ -51,6 +51,10 @@ class Quiet:
         row = self.find(tag)
         return self.unpack(row) if row else None
 
+    def interest(self, tag: bytes) -> bytes:
+        row = self.find(tag)
+        return row and interest_in(row)
+
     def put(self, gradient: Gradient) -> None:
         self.remove(gradient.tag)
         offers = gradient.offers
@@ -127,9 +131,7 @@ class Quiet:
             and matches(filter_of(interest_in(row)), attrs)
         ]
 
-    def absorb(
-        self, tag: bytes, sender: "Neighbour", number: int, distance: int, version: int
-    ) -> bool:
+    def absorb(self, tag: bytes, handle: bytes, number: int, distance: int, version: int) -> bool:
         """Deals with a neighbour's route without unpacking a row, if it changes no distance."""
         string = self.strings[tag[-1] % STRINGS]
         row = _locate(string, tag)
@@ -138,7 +140,6 @@ class Quiet:
         ours, flags = string[row + _DISTANCE], string[row + _FLAGS]
         if ours == UNREACHABLE or flags & _AWAITED:
             return False
-        handle = sender.handle
         count = flags >> 4 & 3
         at, theirs = row + _HEAD_BYTES, UNREACHABLE
         for _ in range(count):

@@ -47,13 +47,16 @@ class Table:
             return gradient
         return self.quiet.get(tag)
 
-    def absorb(
-        self, tag: bytes, sender: "Neighbour", number: int, distance: int, version: int
-    ) -> bool:
+    def interest(self, tag: bytes) -> bytes:
+        if tag in self.active:
+            return self.active[tag].interest
+        return self.quiet.interest(tag) if self.quiet else b""
+
+    def absorb(self, tag: bytes, handle: bytes, number: int, distance: int, version: int) -> bool:
         """Whether a neighbour's route has been dealt with, as most about a quiet one can be."""
         if tag in self.active or not self.quiet:
             return False
-        return self.quiet.absorb(tag, sender, number, distance, version)
+        return self.quiet.absorb(tag, handle, number, distance, version)
 
     def put(self, gradient: Gradient) -> None:
         if gradient.quiet:
