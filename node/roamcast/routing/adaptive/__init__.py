@@ -84,14 +84,16 @@ class Adaptive(Router):
         attrs = event.attrs if table or cut else {}
         wanting = table.wanting(attrs)
         most = self.node.limits.subscribers
+        by_chance = True
         if len(table) > _CROWD * most and len(wanting) > self.link.room // 3 // TARGET_BYTES:
-            most = 1  # whose custody sees to it that the event at least gets away from here
-        by_chance = len(wanting) > most
-        if by_chance:
+            # Custody toward one in the middle distance gets the event past the first bottlenecks.
+            wanting = [sorted(wanting)[len(wanting) // 2]]
+        elif len(wanting) > most:
             wanting = sorted(wanting)[:most]
         elif cut and cut.covers(attrs):
-            by_chance = True
             wanting = [each for each in wanting if each[0] < UNREACHABLE or not self.overlay.peers]
+        else:
+            by_chance = False
         self.custody.start(event, [tag for _, tag in wanting], by_chance)
 
     def on_event(self, event: "Event", sender: "Neighbour | None", first: bool) -> None:
@@ -121,8 +123,8 @@ class Adaptive(Router):
         self.gradients.tick()
         self.custody.jobs.expire(self.clock.now)
         self.custody.history.expire(self.clock.now)
-        # Fresh routes repay their beacons only where events use them.
-        used = len(self.custody.jobs.order) >= _BUSY
+        # Fresh routes repay their beacons only where events use them, and chance doesn't cover.
+        used = sum([not job.by_chance for job in self.custody.jobs.order]) >= _BUSY
         self.stack.beacons.shortest = 1000 if used else 4000
 
     def interests(self) -> "dict[bytes, Filter]":

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from roamcast.wire.event import Event
 
 _ENOUGH = 2  # copies
-_YOUNG = 2  # hops in which twice as many are needed, as a flood dies most easily at its start
 _WAIT = 70  # ms at most
 _JITTER = 10
 _UNKNOWN = 2000  # ms from a first event until the peers have named theirs
@@ -94,23 +93,32 @@ class Chance:
             if peer.handle not in reached and (peer.heard > lately or self.began > lately)
         ]
 
-    def _depends(self, peer: "Neighbour", senders: "list[Neighbour]", tries: int) -> bool:
+    def _depends(
+        self,
+        peer: "Neighbour",
+        senders: "list[Neighbour]",
+        unreached: "list[Neighbour]",
+        tries: int,
+    ) -> bool:
         """Whether so few others could reach a peer that it is worth this try in any case."""
-        if around := self.overlay.around(peer):
-            return tries + sum([other.handle in around for other in self.overlay.peers]) < _TRIES
-        return len(senders) < 2 or (not tries and self.clock.now - self.began < _UNKNOWN)
+        around = self.overlay.around(peer)
+        if not around:
+            return len(senders) < 2 or (not tries and self.clock.now - self.began < _UNKNOWN)
+        others = [other for other in self.overlay.peers if other.handle in around]
+        holders = [other for other in others if other not in unreached]
+        return tries + min(len(others), len(holders) + 1) < _TRIES
 
     def _speak(self, event: "Event", tries: int) -> None:
         senders = self.heard[event.key]
         carried = [] if tries else self.carried(event)
-        enough = _ENOUGH if event.hops > _YOUNG else 2 * _ENOUGH
+        unreached = self._unreached(senders)
         unserved = []
-        for peer in self._unreached(senders):
+        for peer in unreached:
             link = peer.link
             # Copies on one link say nothing of who has been reached on another.
             copies = sum([sender.link is link for sender in senders]) if link.broadcast else 0
-            wanted = copies < enough if not tries else not senders
-            if link not in carried and (wanted or self._depends(peer, senders, tries)):
+            wanted = copies < _ENOUGH if not tries else not senders
+            if link not in carried and (wanted or self._depends(peer, senders, unreached, tries)):
                 unserved.append(peer)
         if unserved:
             self.link.forward(event, bytes((BY_CHANCE,)), 0, unserved)

@@ -158,7 +158,7 @@ class Custody:
         before = []  # the relays that have their turn before us
         served = [sender.tag]
         for tag, handle, distance in targets:
-            gradient = self.gradients.glimpse(tag, sender, distance)
+            gradient = self.gradients.glimpse(tag, sender, distance, not flags & BY_CHANCE)
             if handle == self.node.handle:
                 asked.append(gradient.tag if gradient else tag)  # one copy serves all jobs
                 continue
@@ -271,7 +271,7 @@ class Custody:
         event = job.event
         # A relay that was named may well have the event, and another would make a second copy.
         loyal = job.relays if 0 < job.tries < _LOYAL else None
-        job.relays, slots = self.relays.choose(job.pending, loyal)
+        job.relays, slots = self.relays.choose(job.pending, loyal, not job.by_chance)
         if len(job.relays) < len(job.pending) and not job.tries:
             for tag in job.pending:
                 if tag not in job.relays:

@@ -70,13 +70,13 @@ class Gradients:
         self.link.handlers[ROUTES] = self._on_routes
         self.link.handlers[QUERY] = self._on_query
 
-    def use(self, tag: bytes, for_event: bool = True) -> Gradient | None:
-        """A gradient, made active."""
+    def use(self, tag: bytes, in_use: bool = True) -> Gradient | None:
+        """A gradient, made active: for long if events depend on it."""
         gradient = self.table.get(tag)
         if gradient:
             if gradient.quiet:
                 self._select(gradient)
-            self.table.activate(gradient, for_event)
+            self.table.activate(gradient, in_use)
         return gradient
 
     def find(self, tag: bytes) -> Gradient | None:
@@ -217,11 +217,14 @@ class Gradients:
         if sender is gradient.next or distance + HOP < gradient.distance:
             self._select(gradient)
 
-    def glimpse(self, tag: bytes, sender: "Neighbour", distance: int) -> Gradient | None:
+    def glimpse(
+        self, tag: bytes, sender: "Neighbour", distance: int, in_use: bool
+    ) -> Gradient | None:
         """Takes a distance from a passing event, which keeps the routes in use the freshest."""
         gradient = self.table.active.get(tag)
         if gradient and sender in gradient.offers:
-            self.table.activate(gradient, True)
+            if in_use:
+                self.table.activate(gradient, True)
             self.offer(gradient, sender, gradient.offers[sender] >> 8, distance)
         return gradient
 

@@ -36,12 +36,12 @@ class Relays:
     def forget(self) -> None:
         self.last: "tuple[list[bytes], int, Choice]" = ([], 0, ({}, []))
 
-    def choose(self, tags: list[bytes], loyal: "Named | None") -> "Choice":
+    def choose(self, tags: list[bytes], loyal: "Named | None", in_use: bool) -> "Choice":
         """Relays for those of the subscribers that have a route; the `loyal` ones are kept."""
         before, made, choice = self.last
         if tags == before and self.clock.now - made < _REUSE and not loyal:
             return choice
-        gradients = {tag: gradient for tag in tags if (gradient := self.use(tag))}
+        gradients = {tag: gradient for tag in tags if (gradient := self.use(tag, in_use))}
         named = self._cover([gradients[tag] for tag in tags if tag in gradients], loyal or {})
         routed = sorted(named)
         slots = []
