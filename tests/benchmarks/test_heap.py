@@ -8,7 +8,7 @@ from benchmarks.heap.run import growth, run
 from needs import tool
 from roamcast_tools.field.image import build
 
-# KiB in use: those of docs/reference/figures.md, and 5 more. Change both together.
+# KiB in use: those of docs/reference/figures.md, and 3 to 10 more. Change both together.
 MOST_KB = {"few": 151, "fleet": 166, "crowd": 213, "all": 246}
 IN_PLACE_KB = 95
 FRAME_BYTES = (11500, 4000, 12700)  # about a tenth more than in so short a run
