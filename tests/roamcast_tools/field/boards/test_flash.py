@@ -144,10 +144,10 @@ def test_the_installation_of_a_newer_release_is_left_alone(bench, plain):
 
 
 def test_a_full_flash_is_refused_and_left_as_it_was(bench, plain):
-    board = bench.blank(flash_kb=512).plug_in()
+    board = bench.blank(flash_kb=612).plug_in()
     with console.connect(board.device) as stopped:
         stopped.run("with open('photos', 'wb') as file: file.write(bytes(100_000))")
-    with pytest.raises(Refused, match=r"has 40\d KB free and needs [5-9]\d\d: .*--log-kb"):
+    with pytest.raises(Refused, match=r"has 50\d KB free and needs [5-9]\d\d: .*--log-kb"):
         install(board.device, plain, None)
     with console.connect(board.device) as stopped:
         assert stopped.sizes("/") == {"photos": 100_000}
