@@ -59,13 +59,13 @@ def test_a_recording_played_again_does_nothing_even_after_a_kill(field, machine,
     published = {publisher.publish(keep=keep, n=1) for keep in (0, 0, 600)}
     assert {subscriber.event()["id"] for _ in published} == published
     wait_for(lambda: sink.status()["routes"])
-    publisher.kill()
     ciphers = read_keys(field.key).ciphers()
 
     def recorded(part):
         return {each for frame in microphone.frames for each in describe(frame, ciphers)[part]}
 
     wait_for(lambda: published <= recorded("events") and {"heard", "routes"} <= recorded("kinds"))
+    publisher.kill()
     recording = microphone.frames[:]
 
     speaker.play(recording)
