@@ -73,7 +73,7 @@ HANDED = {
     ),
     "Keys from a file": ("roamcast_host.keys:Keys", "ciphers"),
 }
-_INTERNAL_PARAMETERS = {"Simulation.__init__": ("medium",)}
+_INTERNAL_PARAMETERS = {"Simulation.__init__": ("medium", "port")}
 
 
 def describe():

@@ -1,57 +1,13 @@
 """The media against theory, with senders that have no protocol in them."""
 
-from itertools import combinations
 from random import Random
 
 import pytest
 
-from plans import RADIO, WIRES, Fixed
+from probes import AIRTIME, SECOND, Backoffs, cell, network
 from roamcast_tools.sim.air import Air
-from roamcast_tools.sim.clock import Scheduler
-from roamcast_tools.sim.medium import ClearAir, Wires
-
-FRAME = bytes(100)
-AIRTIME = 192 + (36 + 100) * 8  # microseconds, at 1 Mbit/s
-SECOND = 1_000_000
-
-
-class Probe:
-    def __init__(self, medium, node):
-        self.medium, self.node = medium, node
-        self.queue, self.sent, self.heard = [], [], []
-        medium.ports[node] = self
-
-    def send(self, frame=FRAME, count=1, address=None):
-        self.queue += [(frame, address)] * count
-        self.medium.request(self.node)
-
-    def pull(self):
-        self.sent.append(self.medium.scheduler.now)
-        if len(self.queue) > 1:
-            self.medium.request(self.node)
-        return self.queue.pop()
-
-    def receive(self, frame, sender, signal):
-        self.heard.append((self.medium.scheduler.now, sender))
-
-
-class Backoffs(Random):
-    def __init__(self, slots):
-        super().__init__(0)
-        self.slots = list(slots)
-
-    def randrange(self, stop):
-        return self.slots.pop(0)
-
-
-def network(kind, pairs, random=None, delivery=1.0):
-    link = WIRES if kind is Wires else RADIO
-    medium = kind(link, Fixed(delivery, **{link.name: pairs}), Scheduler(), random or Random(1))
-    return medium, [Probe(medium, node) for node in range(max(map(max, pairs)) + 1)]
-
-
-def cell(size):
-    return list(combinations(range(size), 2))
+from roamcast_tools.sim.clear_air import ClearAir
+from roamcast_tools.sim.medium import Wires
 
 
 def test_a_frame_arrives_after_difs_backoff_and_airtime():

@@ -9,7 +9,7 @@ from plans import RADIO, WIRES, Fixed, plan_of
 from roamcast.errors import Busy, Refused
 from roamcast_tools.scenario.plan import Crash, Publish, Reboot, Subscribe
 from roamcast_tools.sim import Simulation, simulate
-from roamcast_tools.sim.medium import ClearAir
+from roamcast_tools.sim.clear_air import ClearAir
 
 LINE = Fixed(radio=[(0, 1), (1, 2)])
 WANT = Subscribe(0, 2, "n >= 0")

@@ -42,7 +42,8 @@ unwanted      deliveries whose subscription's filter doesn't match, for any even
 frames        tx records whose counter lies within their truth.frames; event_frames are those that
               name an event, and bytes is the sum of their sizes
 airtime_ms    the sum over those that have a bitrate, rounded to 3 places; null without any radio
-by_kind       under "event" if the frame names one, else its distinct kinds, sorted, joined by "+"
+by_kind       under "event" if the frame names one, else its distinct kinds, sorted, joined by "+";
+              a simulated radio's own frames under "mac_retry" and "mac_ack"
 latency_ms    the pair's first such delivery minus t, and at least 0. Percentile p of n values is
               the one at rank ceil(p * n / 100), counting from 1: SQL's percentile_disc
 """

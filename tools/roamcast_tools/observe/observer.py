@@ -91,6 +91,11 @@ class Observer:
         sender.last = counter if sender.last is None else max(sender.last, counter)
         self._traffic.add(description, size, sender.bitrate)
 
+    def mac_frame(self, t: float, kind: str, size: int, airtime_us: int) -> None:
+        """A radio sent a retry or an acknowledgement, of which its node knows nothing."""
+        if self.run.start <= t < self.run.end:
+            self._traffic.count(kind, size, airtime_us)
+
     def links(self, changes: Iterable[LinkChange]) -> None:
         """Changes to the two-way links, in order of time, whether or not their nodes run.
 

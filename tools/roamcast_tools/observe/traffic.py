@@ -8,11 +8,14 @@ from roamcast.wire.frame import airtime_us
 
 class Traffic:
     def __init__(self) -> None:
-        self._frames: Counter[tuple[str, int, float | None]] = Counter()
+        self._frames: Counter[tuple[str, int, float]] = Counter()
 
     def add(self, description: dict[str, Any], size: int, bitrate: float | None) -> None:
         kind = "event" if description["events"] else "+".join(sorted(set(description["kinds"])))
-        self._frames[kind, size, bitrate] += 1
+        self.count(kind, size, airtime_us(size, bitrate) if bitrate else 0)
+
+    def count(self, kind: str, size: int, microseconds: float) -> None:
+        self._frames[kind, size, microseconds] += 1
 
     def metrics(self, radio: bool) -> dict[str, Any]:
         kinds = sorted({kind for kind, _, _ in self._frames})
@@ -24,11 +27,11 @@ class Traffic:
 
     def _totals(self, kinds: list[str], radio: bool) -> dict[str, Any]:
         frames, total_bytes, airtime = 0, 0, 0.0
-        for (kind, size, bitrate), count in self._frames.items():
+        for (kind, size, microseconds), count in self._frames.items():
             if kind in kinds:
                 frames += count
                 total_bytes += count * size
-                airtime += count * airtime_us(size, bitrate) if bitrate else 0
+                airtime += count * microseconds
         return {
             "frames": frames,
             "bytes": total_bytes,

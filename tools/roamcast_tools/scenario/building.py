@@ -15,6 +15,7 @@ from .reception import Reception
 from .schema import Mistake, nearest, under
 from .script import Timeline
 from .settings import Group, Settings
+from .stack import PROCESSING_MS
 from .values import Selector, milliseconds
 from .workload import WorkloadContext
 
@@ -122,18 +123,21 @@ def _node(
     own = tuple(links[link] for link in dict.fromkeys(group.links or usual))
     if group.sleep and not (len(own) == 1 and own[0].broadcast):
         raise Mistake("a leaf needs one link, and that a radio", "groups", str(name), "sleep")
+    profile = group.profile or settings.stack.profile
+    times = (group.processing_ms, settings.stack.processing_ms, PROCESSING_MS[profile])
     return NodeSpec(
         id=node,
         group=name,
         stack=settings.stack.name,
         options={**settings.stack.options, **group.options},
-        profile=group.profile or settings.stack.profile,
+        profile=profile,
         links=own,
         clock_offset=milliseconds(random.uniform(*clock.offset)),
         clock_drift=random.uniform(*clock.drift) / 1e6,
         command=group.command or settings.command,
         sleep=group.sleep,
         stack_file=settings.stack.file,
+        processing_ms=next(time for time in times if time is not None),
     )
 
 

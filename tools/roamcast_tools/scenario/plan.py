@@ -54,6 +54,8 @@ class NodeSpec:
     """For a leaf, its interval in seconds."""
     stack_file: Path | None = None
     """For a stack of the user's own, the file that another process must load."""
+    processing_ms: float = 0
+    """What a received frame costs a simulated node. At 0 it does everything in no time."""
 
 
 @dataclass(frozen=True, slots=True)

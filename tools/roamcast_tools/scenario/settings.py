@@ -35,7 +35,7 @@ from .schema import (
     whole,
 )
 from .script import STEPS, Step
-from .stack import Stack, check_options, profile_name, read_stack
+from .stack import Stack, check_options, processing_time, profile_name, read_stack
 from .values import node_count, node_ids, seconds
 from .workload import Custom, Patterns, Workload
 
@@ -77,6 +77,7 @@ class Group(Section):
     ids: Sequence[int] | None = key(node_ids, None)
     links: Sequence[str] | None = key(listed(text, at_least=1), None)
     profile: str | None = key(profile_name, None)
+    processing_ms: float | None = key(processing_time, None)
     options: Mapping[str, Any] = key(lowered, {})
     clock: Clock | None = key(table(Clock), None)
     command: tuple[str, ...] | None = key(_command, None)

@@ -1,4 +1,4 @@
-"""`[stack]`: a row of the core's table of stacks, its options, and the limits profile."""
+"""`[stack]`: a row of the core's table of stacks, its options, and the nodes' profile."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,10 +10,16 @@ from roamcast.limits import PROFILES
 from roamcast.stacks import LAYERS, STACKS, resolve
 from roamcast_host import stack_file
 
-from .schema import Mistake, choice, lowered, nearest, under
+from .schema import Mistake, choice, lowered, nearest, number, under
 
 _LAYERS = [layer for layer, _ in LAYERS]
+_OWN_KEYS = ("name", "profile", "processing_ms")
 profile_name = choice(*PROFILES)
+processing_time = number(0, 1000)
+
+# An estimate: the core takes 0.1 ms a frame on a PC's MicroPython, and an ESP32 is 60 to 100 times
+# slower.
+PROCESSING_MS = {"host": 0, "board": 8}
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,8 @@ class Stack:
     options: Mapping[str, Any] = field(default_factory=dict)
     file: Path | None = None
     """For a stack of the user's own."""
+    processing_ms: float | None = None
+    """None leaves it to each node's profile."""
 
 
 def read_stack(value: Any) -> Stack:
@@ -32,8 +40,12 @@ def read_stack(value: Any) -> Stack:
         name = _name(given)
     with under("profile"):
         profile = profile_name(options.pop("profile", Stack.profile))
+    with under("processing_ms"):
+        given_ms = options.pop("processing_ms", None)
+        processing_ms = None if given_ms is None else processing_time(given_ms)
     check_options(name, options)
-    return Stack(name, profile, options, Path(given) if stack_file.is_file(given) else None)
+    file = Path(given) if stack_file.is_file(given) else None
+    return Stack(name, profile, options, file, processing_ms)
 
 
 def _name(given: Any) -> str:
@@ -48,7 +60,7 @@ def check_options(name: str, options: Mapping[str, Any]) -> None:
     known = resolve(name, layers)
     for option, value in options.items():
         if option not in known:
-            hint = nearest(option, [*known, "name", "profile"])
+            hint = nearest(option, [*known, *_OWN_KEYS])
             raise Mistake(f"unknown key for the stack {name}; {hint}", option)
         with under(option):
             resolve(name, layers | {option: value})
@@ -62,7 +74,7 @@ def unusable(given: Any, section: Mapping[str, Any]) -> list[str]:
         return []
     usable: dict[str, Any] = {}
     refused = []
-    order = [*_LAYERS, *(each for each in section if each not in (*_LAYERS, "name", "profile"))]
+    order = [*_LAYERS, *(each for each in section if each not in (*_LAYERS, *_OWN_KEYS))]
     for option in filter(section.__contains__, order):
         try:
             resolve(name, usable | {option: section[option]})

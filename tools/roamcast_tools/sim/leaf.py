@@ -90,6 +90,9 @@ class LeafStation:
             self._account.costs[-1].frames += 1
             self._settle(leaf)
 
+    def on_outcome(self, frame: bytes, to: int, acknowledged: bool, attempts: int) -> None:
+        raise AssertionError("a leaf only broadcasts")
+
     def _new_leaf(self) -> Leaf:
         spec, ciphers = self._spec, self._world.ciphers
         settings = Settings({"interval": spec.sleep}, {"interval": INTERVALS}, b"")

@@ -1,4 +1,4 @@
-"""What carries frames between nodes, and the two media on which frames never meet."""
+"""What carries frames between nodes, and wires, on which frames never meet."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -20,6 +20,9 @@ class Port(Protocol):
         """Answers a request: the frame to send now and its address, unless it was withdrawn."""
 
     def receive(self, frame: bytes, sender: int, signal: int | None) -> None: ...
+
+    def on_outcome(self, frame: bytes, to: int, acknowledged: bool, attempts: int) -> None:
+        """A radio is done with a frame that had an address. It may have arrived unacknowledged."""
 
 
 @dataclass(eq=False)
@@ -103,22 +106,3 @@ class Routers(Wires):
         route = underlay.route(node, to)
         taken = round(len(route.routers) * route.delay * MS)
         self.scheduler.at(self.scheduler.now + taken, done, underlay.trace(node, to))
-
-
-@dataclass(eq=False)
-class ClearAir(Medium):
-    """Broadcast with `radio.collisions = false`: a frame waits only for its sender's last one."""
-
-    _sending_until: dict[int, int] = field(default_factory=dict)
-
-    def request(self, node: int) -> None:
-        self.scheduler.at(self.scheduler.now, self._send, node)
-
-    def _send(self, node: int) -> None:
-        free = self._sending_until.get(node, 0)
-        if free > self.scheduler.now:
-            self.scheduler.at(free, self._send, node)
-        elif pulled := self.pull(node):
-            frame, _ = pulled
-            end = self._sending_until[node] = self.scheduler.now + self.airtime(frame)
-            self.scheduler.at(end, self.arrive, frame, node, self.hearers(node))

@@ -25,11 +25,14 @@ from roamcast_tools.scenario.plan import (
     Topology,
 )
 from roamcast_tools.sim.air import Air
+from roamcast_tools.sim.board import BoardStation
+from roamcast_tools.sim.clear_air import ClearAir
 from roamcast_tools.sim.clock import MS, Scheduler
 from roamcast_tools.sim.energy import Meter
 from roamcast_tools.sim.leaf import LeafStation
-from roamcast_tools.sim.medium import ClearAir, Medium, Routers, Wires
-from roamcast_tools.sim.station import Disk, Station, World
+from roamcast_tools.sim.medium import Medium, Routers, Wires
+from roamcast_tools.sim.station import Disk, Station, StationPort, World
+from roamcast_tools.sim.wireless import Wireless
 
 STEP_MS = 1000
 """How often positions are sampled and progress is reported."""
@@ -80,7 +83,8 @@ class Simulation:
     """A run that can be stepped, looked into and interfered with. Times are milliseconds.
 
     `stations` and `leaves` hold the running nodes by id. Each of `on_delivery` is called with the
-    station and the core's delivery. `medium` makes the medium of each link.
+    station and the core's delivery. `medium` makes the medium of each link, and `port` joins a
+    station to it.
     """
 
     def __init__(
@@ -89,6 +93,7 @@ class Simulation:
         out: Path | None = None,
         log_level: str = "full",
         medium: MediumMaker = standard_medium,
+        port: type[StationPort] = StationPort,
     ) -> None:
         if out:
             prepare(out)
@@ -115,7 +120,11 @@ class Simulation:
             log_level if out else "off",
             self.on_delivery,
             Meter(plan),
+            port,
         )
+        for each in self.media.values():
+            if isinstance(each, Wireless):
+                each.on_mac_frame = self._count_mac_frame
         self._specs = {spec.id: spec for spec in plan.nodes}
         self._disks: dict[int, Disk] = {}
         self._boots: Counter[int] = Counter()
@@ -186,7 +195,12 @@ class Simulation:
         if spec.sleep:
             self.leaves[node] = LeafStation(spec, self._world, random)
         else:
-            self.stations[node] = Station(spec, self._world, disk, random)
+            kind = BoardStation if spec.processing_ms else Station
+            self.stations[node] = kind(spec, self._world, disk, random)
+
+    def _count_mac_frame(self, node: int, kind: str, size: int, airtime: int) -> None:
+        self.observer.mac_frame(self.now, kind, size, airtime)
+        self._world.meter.accounts[node].sending += airtime
 
     def _give_up_publishing(self) -> None:
         # An event that got in after the measured period would count neither as one nor as missed.

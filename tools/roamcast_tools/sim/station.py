@@ -20,6 +20,8 @@ from roamcast_tools.sim.energy import Meter
 from roamcast_tools.sim.log import Log
 from roamcast_tools.sim.medium import Medium, Routers
 
+Addressed = tuple[bytes, object]
+
 
 @dataclass(frozen=True)
 class World:
@@ -33,6 +35,7 @@ class World:
     log_level: str
     on_delivery: list[Callable[["Station", Delivery], None]]
     meter: Meter
+    port: type["StationPort"]
 
 
 @dataclass
@@ -73,7 +76,7 @@ class Station:
             log=world.log_level,
         )
         self._log = Log(world.out, spec.id, self.node.boot) if world.out else None
-        self._ports = [StationPort(self, link, world.media[link.name]) for link in links]
+        self._ports = [world.port(self, link, world.media[link.name]) for link in links]
         radios = [(each.name, each.bitrate if each.broadcast else None) for each in spec.links]
         world.observer.boot(*self._stamp(), radios, spec.clock_offset, spec.clock_drift)
         self.settle()
@@ -118,12 +121,7 @@ class Station:
         node, now = self.node, self.now()
         if self._waiting:
             self._publish_waiting(now)
-        if node.saves:
-            self._save()
-        if node.records:
-            if self._log:
-                self._log.write(node.records)
-            node.records.clear()
+        self._store()
         wake = max(node.deadline(), earliest)
         for port in self._ports:
             wake = port.poll(now, wake)
@@ -133,6 +131,17 @@ class Station:
             self._scheduler.at(max(self._clock.when(wake), self._scheduler.now), self._ring, wake)
         if node.deliveries:
             self._deliver()
+
+    def receive(self, link: Link, frame: bytes, sender: int, signal: int | None) -> None:
+        self.node.receive(link, frame, self.now(), sender, signal)
+        self.settle()
+
+    def next_frame(self, port: "StationPort") -> Addressed | None:
+        """A node that takes no time builds its frame at the last moment."""
+        return port.build(self.now())
+
+    def after_pull(self, port: "StationPort") -> None:
+        self.settle()
 
     def _ring(self, alarm: int) -> None:
         if alarm != self._alarm:
@@ -153,6 +162,15 @@ class Station:
                 return
             self._waiting.popleft()
             self.world.observer.publish(*self._stamp(), event, attrs)
+
+    def _store(self) -> None:
+        node = self.node
+        if node.saves:
+            self._save()
+        if node.records:
+            if self._log:
+                self._log.write(node.records)
+            node.records.clear()
 
     def _save(self) -> None:
         saves = take(self.node.saves)
@@ -175,48 +193,61 @@ class Station:
 
 
 class StationPort:
-    """Joins one of a node's links to its medium."""
+    """Joins one of a node's links to its medium.
+
+    For unicast on a radio, override `build` and `on_outcome`, and give `Simulation` the class.
+    """
 
     def __init__(self, station: Station, link: Link, medium: Medium) -> None:
-        self._station = station
-        self._link = link
-        self._medium = medium
+        self.station = station
+        self.link = link
+        self.medium = medium
+        self.built: deque[Addressed] = deque()
+        """The frames of a node that takes time, as they wait for the medium."""
         self._requested = False
         self._rests_until = 0
         medium.ports[station.node.id] = self
 
+    def build(self, now: int) -> Addressed | None:
+        """The node's next frame, with the id of the node that it is for, or None for all."""
+        return self.station.node.transmit(self.link, now)
+
+    def on_outcome(self, frame: bytes, to: int, acknowledged: bool, attempts: int) -> None:
+        """The core has no use for it. After calling into the node, call `station.settle`."""
+
     def unplug(self) -> None:
-        del self._medium.ports[self._station.node.id]
+        del self.medium.ports[self.station.node.id]
+
+    def request(self) -> None:
+        if not self._requested:
+            self._requested = True
+            self.medium.request(self.station.node.id)
 
     def poll(self, now: int, wake: int) -> int:
         """Requests the medium if a frame is due. Gives `wake`, or sooner if one will be by then."""
-        due = None if self._requested else self._link.due()
+        due = None if self._requested else self.link.due()
         if due is None:
             return wake
         due = max(due, self._rests_until)
         if due > now:
             return min(due, wake)
-        self._requested = True
-        self._medium.request(self._station.node.id)
+        self.request()
         return wake
 
-    def pull(self) -> tuple[bytes, object] | None:
-        station, world = self._station, self._station.world
-        now = station.now()
-        pulled = station.node.transmit(self._link, now)
+    def pull(self) -> Addressed | None:
+        station, world = self.station, self.station.world
+        pulled = station.next_frame(self)
         if pulled:
             description = describe(pulled[0], world.ciphers)
             assert description is not None
             world.observer.frame(world.scheduler.now // MS, description, len(pulled[0]))
-            if self._link.broadcast:
-                station.account.sending += self._medium.airtime(pulled[0])
+            if self.link.broadcast:
+                station.account.sending += self.medium.airtime(pulled[0])
         else:  # Asking again at once could get the same answer for ever.
-            self._rests_until = now + 1
+            self._rests_until = station.now() + 1
         self._requested = False
-        station.settle()
+        station.after_pull(self)
         return pulled
 
     def receive(self, frame: bytes, sender: int, signal: int | None) -> None:
-        station = self._station
-        station.node.receive(self._link, frame, station.now(), sender, signal)
-        station.settle()
+        self.station.receive(self.link, frame, sender, signal)
