@@ -25,6 +25,7 @@ bench: setup  ## measure every target, one benchmark at a time; takes about two 
 	$(BIN)/python benchmarks/daemon.py
 	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/topology.py
+	$(BIN)/python benchmarks/medium.py
 	$(BIN)/python benchmarks/stacks.py
 	$(BIN)/python -m benchmarks.subscribers
 	$(BIN)/python benchmarks/agreement.py

@@ -66,27 +66,6 @@ def test_a_hidden_pair_loses_frames_as_often_as_the_vulnerable_period_predicts()
     assert 1 - len(middle.heard) / (2 * rounds) == pytest.approx(2 * AIRTIME / period, abs=0.015)
 
 
-def bianchi_throughput(senders):
-    """Frames received per microsecond, with the one backoff stage that broadcast has."""
-    attempt = 2 / (32 + 1)
-    idle = (1 - attempt) ** senders
-    success = senders * attempt * (1 - attempt) ** (senders - 1)
-    return success / (idle * 20 + (1 - idle) * (AIRTIME + 50))
-
-
-@pytest.mark.slow
-# Bianchi lets a backoff step once per busy period, where the standard freezes it. So a sender that
-# draws 0 after its own frame has the air to itself, which shows in crowds.
-@pytest.mark.parametrize(("senders", "within"), [(1, 0.01), (5, 0.02), (10, 0.02), (20, 0.05)])
-def test_saturation_throughput_follows_bianchi(senders, within):
-    air, (listener, *probes) = network(Air, cell(senders + 1))
-    for probe in probes:
-        probe.send(count=20_000)
-    air.scheduler.run_until(20 * SECOND)
-    throughput = len(listener.heard) / (20 * SECOND)
-    assert throughput == pytest.approx(bianchi_throughput(senders), rel=within)
-
-
 @pytest.mark.parametrize("kind", [Air, ClearAir, Wires])
 def test_each_hearer_loses_frames_by_its_own_chance(kind):
     medium, (sender, one, other) = network(kind, cell(3), delivery=0.7)
