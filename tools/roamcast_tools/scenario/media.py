@@ -69,7 +69,15 @@ class Radio(_Medium):
     path_loss: PathLoss | None = key(table(PathLoss), None)
 
     def spec(self, name: str) -> LinkSpec:
-        return LinkSpec(name, self.mtu, self.bitrate, broadcast=True, collisions=self.collisions)
+        receiver = self.path_loss.receiver() if self.path_loss else None
+        return LinkSpec(
+            name,
+            self.mtu,
+            self.bitrate,
+            broadcast=True,
+            collisions=self.collisions,
+            receiver=receiver,
+        )
 
     def _steady(
         self, layout: Layout, members: Set[int], end: int, salt: int, delivery: float

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from roamcast_tools.traces.proximity import Contact
 from roamcast_tools.traces.track import Point, Track
 
-from .plan import Edge, Hearer, LinkChange
-from .reception import Reception
+from .plan import Edge, Hearer, LinkChange, Signal
+from .reception import Graded, Reception
 
 
 class Cut(NamedTuple):
@@ -37,6 +37,13 @@ class Network:
             if cut.start <= at < cut.end:
                 hearers = [each for each in hearers if not cut.separates(node, each.node)]
         return hearers
+
+    def signals(self, node: int, link: str, at: float) -> Sequence[Signal]:
+        signals = cast(Graded, self.media[link]).signals(node, at)
+        for cut in self.cuts:
+            if cut.start <= at < cut.end:
+                signals = [each for each in signals if not cut.separates(node, each.node)]
+        return signals
 
     def route(self, node: int, to: object, link: str, at: float) -> Sequence[Hearer]:
         if not isinstance(to, int):

@@ -16,6 +16,16 @@ from .underlay import Underlay
 
 
 @dataclass(frozen=True, slots=True)
+class Receiver:
+    """How a radio with path loss treats a signal. The fields are those of `PathLoss`."""
+
+    sensitivity: float
+    fading: float
+    capture: float
+    sensing: float
+
+
+@dataclass(frozen=True, slots=True)
 class LinkSpec:
     """A medium. Nodes that have a link of the same name share it, and other links never disturb it.
 
@@ -32,6 +42,8 @@ class LinkSpec:
     """An addressed frame reaches any node, as over IP. The wires are then the bootstrap lists."""
     underlay: Underlay | None = None
     """The routers that a routed link's frames cross, if the scenario has any."""
+    receiver: Receiver | None = None
+    """Only with path loss, and then the topology has the link's `signals`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +124,16 @@ class Hearer(NamedTuple):
     """In dBm, where the reception model knows it."""
 
 
+class Signal(NamedTuple):
+    """A sender's frames at a node that they reach, if only to disturb it."""
+
+    node: int
+    margin: float
+    """In dB over the receiver's sensitivity, before fading."""
+    delivery: float | None
+    """The chance that a frame which is strong enough arrives. None for a node that is no hearer."""
+
+
 class Edge(NamedTuple):
     """A two-way link between nodes `a` < `b`, on the medium called `link`."""
 
@@ -134,6 +156,9 @@ class Topology(Protocol):
 
     def hearers(self, node: int, link: str, at: float) -> Sequence[Hearer]:
         """Who a frame from `node` reaches, in order of id. The cost follows density, not size."""
+
+    def signals(self, node: int, link: str, at: float) -> Sequence[Signal]:
+        """On a link with path loss, the hearers and those further off, in order of id."""
 
     def route(self, node: int, to: object, link: str, at: float) -> Sequence[Hearer]:
         """On a routed link, the node at an address if a frame from `node` can reach it."""

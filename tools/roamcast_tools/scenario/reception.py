@@ -4,20 +4,21 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from statistics import NormalDist
-from typing import Protocol
+from typing import Protocol, cast
 
 from roamcast_tools.traces.model import Measurement
 from roamcast_tools.traces.proximity import Contact, Proximity, merged
-from roamcast_tools.traces.track import Track
+from roamcast_tools.traces.track import Point, Track
 
 from .chance import scramble, uniform
-from .plan import Hearer
+from .plan import Hearer, Receiver, Signal
 from .schema import Section, key, number
 
 _NORMAL = NormalDist()
 _TAIL = 2.5  # standard deviations; beyond them lies under 1% on each side
+_UNDER_NOISE = 6  # dB; a signal that is further below the noise is left out
 _LIST_WINDOW_MS = 600_000
 
 
@@ -28,6 +29,12 @@ class Reception(Protocol):
 
     def contacts(self) -> Iterable[Contact]:
         """When each two-way link exists, over the whole run."""
+
+
+class Graded(Reception, Protocol):
+    """Reception by path loss."""
+
+    def signals(self, node: int, at: float) -> Sequence[Signal]: ...
 
 
 class Timetable:
@@ -112,6 +119,10 @@ class PathLoss(Section):
     A link's margin over the receiver's sensitivity is 10 * exponent * log10(range / distance) dB,
     plus a fixed draw for the pair (`shadowing`) and one for each direction (`asymmetry`). A frame
     arrives if the margin outweighs its own draw of `fading`, so half do at a margin of 0.
+
+    Among other frames it must be `capture` dB above their sum and the noise. Frames are sensed down
+    to `sensing` dB below the sensitivity. Both defaults follow ns-2's settings for the WaveLAN
+    direct-sequence radio: 10 dB, and sensing at 2.2 times the range, here at the default exponent.
     """
 
     exponent: float = key(number(1.5, 8), 3)
@@ -119,6 +130,11 @@ class PathLoss(Section):
     asymmetry: float = key(number(0, 8), 1.5)
     fading: float = key(number(0.01, 8), 2)
     sensitivity: float = key(number(-150, -20), -90)
+    capture: float = key(number(1, 30), 10)
+    sensing: float = key(number(0, 30), 10)
+
+    def receiver(self) -> Receiver:
+        return Receiver(self.sensitivity, self.fading, self.capture, self.sensing)
 
 
 class Shadowed:
@@ -134,7 +150,7 @@ class Shadowed:
         delivery: float,
     ) -> None:
         self._tracks, self._range, self._path = tracks, range, path
-        self._salt, self._delivery = salt, delivery
+        self._end, self._salt, self._delivery = end, salt, delivery
         self._spread = _TAIL * math.hypot(path.shadowing, path.asymmetry)
         self._faintest = -_TAIL * path.fading
         self._gain = lru_cache(maxsize=2**18)(self._draw_gain)
@@ -143,15 +159,33 @@ class Shadowed:
         self.two_way, self.contacts = good.two_way, good.contacts
 
     def hearers(self, node: int, at: float) -> list[Hearer]:
-        path, hearers = self._path, []
+        path, here, hearers = self._path, self._tracks[node].at(at), []
         for other, _, _ in self._audible.hearers(node, at):
-            distance = math.dist(self._tracks[node].at(at), self._tracks[other].at(at))
-            loss = 10 * path.exponent * math.log10(max(distance / self._range, 1e-6))
-            margin = self._gain(node, other) - loss
+            margin = self._margin(node, other, here, at)
             if margin >= self._faintest:
                 delivery = _NORMAL.cdf(margin / path.fading) * self._delivery
                 hearers.append(Hearer(other, delivery, min(round(path.sensitivity + margin), -1)))
         return hearers
+
+    def signals(self, node: int, at: float) -> list[Signal]:
+        here, signals = self._tracks[node].at(at), []
+        for other, _, _ in self._disturbed.hearers(node, at):
+            margin = self._margin(node, other, here, at)
+            delivery = self._delivery if margin >= self._faintest else None
+            signals.append(Signal(other, margin, delivery))
+        return signals
+
+    @cached_property
+    def _disturbed(self) -> Timetable:
+        """Made on first use: it is large, and only a simulation with collisions needs it."""
+        path = self._path
+        weakest = min(-path.capture - _UNDER_NOISE, self._faintest - path.sensing)
+        return self._timetable(self._end, max, weakest)
+
+    def _margin(self, sender: int, receiver: int, origin: Point, at: float) -> float:
+        distance = math.dist(origin, self._tracks[receiver].at(at))
+        loss = 10 * self._path.exponent * math.log10(max(distance / self._range, 1e-6))
+        return self._gain(sender, receiver) - loss
 
     def _timetable(
         self, end: int, pick: Callable[[float, float], float], margin: float
@@ -193,6 +227,14 @@ class Bursty:
         return [
             Hearer(hearer.node, 0.0, hearer.signal) if self._out(node, hearer.node, at) else hearer
             for hearer in self._inner.hearers(node, at)
+        ]
+
+    def signals(self, node: int, at: float) -> list[Signal]:
+        return [
+            each._replace(delivery=0.0)
+            if each.delivery and self._out(node, each.node, at)
+            else each
+            for each in cast(Graded, self._inner).signals(node, at)
         ]
 
     def _out(self, a: int, b: int, at: float) -> bool:

@@ -26,6 +26,7 @@ from roamcast_tools.scenario.plan import (
 )
 from roamcast_tools.sim.air import Air
 from roamcast_tools.sim.board import BoardStation
+from roamcast_tools.sim.capture import CapturingAir
 from roamcast_tools.sim.clear_air import ClearAir
 from roamcast_tools.sim.clock import MS, Scheduler
 from roamcast_tools.sim.energy import Meter
@@ -45,6 +46,8 @@ def standard_medium(
 ) -> Medium:
     if link.underlay:
         return Routers(link, topology, scheduler, random)
+    if link.receiver and link.collisions:
+        return CapturingAir(link, topology, scheduler, random)
     kind = Wires if not link.broadcast else Air if link.collisions else ClearAir
     return kind(link, topology, scheduler, random)
 
