@@ -6,7 +6,7 @@ REASONS = {
     "replay": "Frame already taken",
     "other_key other_version other_stack": "Frame from another network, or damaged",
     "malformed": "Frame or message breaks the format",
-    "neighbours_full": "No room for the sender, or its `mpr` peers",
+    "neighbours_full": "No room for the sender, or its peers under `mpr` or `smf`",
     "send_failed receive_failed radio_overrun": "The interface failed, or had no room",
     # Messages and events
     "unknown_kind other_overlay other_recovery": "From another protocol or a later release",
@@ -28,6 +28,7 @@ REASONS = {
     "patterns_full": "A pattern was widened to all events",
     "pending_full": "The oldest waiting repair ended early",
     "slot_full": "Over 126 next hops or 41 patterns",
+    "buffer_full": "`mpl` gave up an event that it was still repeating",
     "ttl": "A hop limit of `semiprobabilistic`",
     "branches_full": "`filter-propagation` forgot a publisher",
     "cycle": "`witree` broke a cycle",

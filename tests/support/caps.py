@@ -25,6 +25,7 @@ _EPIDEMIC = {"cache.own": "history", "cache.relayed": "history"}
 _NUMBERED = dict(_EPIDEMIC, expected="sources", lost="sources")
 _PROTOCOLS = {
     ("overlay", "graph"): {"watches": "neighbours"},
+    ("overlay", "nhdp"): {"holds": "neighbours"},
     ("router", "adaptive"): {
         "gradients.table.active": "subscribers",
         "custody.jobs.table": "custody",
@@ -33,7 +34,9 @@ _PROTOCOLS = {
         "custody.jobs.parked": "custody",
         "custody.history.entries": "recent",
     },
-    ("router", "mpr"): {"relayed.entries": "sources", "reach": "neighbours"},
+    ("router", "mpr"): {"relayed.entries": "sources", "around.lists": "neighbours"},
+    ("router", "smf"): {"around.lists": "neighbours"},
+    ("router", "mpl"): {"buffer.table": "recent", "buffer.order": "recent"},
     ("recovery", "push"): _EPIDEMIC,
     ("recovery", "pull"): _NUMBERED,
     ("recovery", "source"): dict(_NUMBERED, routes="sources"),

@@ -1,11 +1,13 @@
 """Flooding through multipoint relays, as in OLSR (RFC 3626, section 8.3.1). A baseline.
 
-Beacons list each node's peers. A node picks a few peers that between them reach everybody two hops
-away, and only those repeat what it sends. It departs from OLSR in naming the relays in the event
-and not in the beacon, so that a new choice holds at once.
+Beacons, which the overlay `nhdp` times as OLSR does its hellos, list each node's peers. A node
+picks a few peers that between them reach everybody two hops away, and only those repeat what it
+sends. It departs from OLSR in naming the relays in the event and not in the beacon, so that a new
+choice holds at once.
 """
 
 from roamcast.routing.directed import Directed
+from roamcast.routing.neighbourhood import Neighbourhood
 from roamcast.wire.event import ROUTE
 from roamcast.wire.handles import TAG_BYTES, pieces
 from roamcast.wire.kinds import ROUTES
@@ -23,26 +25,14 @@ class Mpr(Directed):
 
     def start(self) -> None:
         super().start()
-        self.reach: "dict[Neighbour, set[bytes]]" = {}  # the tags of each peer's peers
-        self.chosen: "list[Neighbour] | None" = None  # until something changes
-        self.link.handlers[ROUTES] = self._on_list
+        self.around = Neighbourhood(self.stack, self.peers, 0, TAG_BYTES)
+        self.chosen: "list[Neighbour]" = []
 
     def beacon(self) -> None:
         self.link.send(ROUTES, b"".join([peer.tag for peer in self.peers]))
 
-    def _on_list(self, payload: bytes, sender: "Neighbour") -> None:
-        tags = set(pieces(payload, TAG_BYTES))
-        if len(tags) > 4 * self.node.limits.neighbours:
-            self.node.drop("neighbours_full")
-            self.reach.pop(sender, None)
-        elif sender in self.peers:
-            self.reach[sender] = tags
-        self.chosen = None
-
     def on_peer(self, peer: "Neighbour") -> None:
-        self.reach.pop(peer, None)
-        self.chosen = None
-        self.stack.beacons.reset()
+        self.around.on_peer(peer)
 
     on_peer_lost = on_peer
 
@@ -52,11 +42,13 @@ class Mpr(Directed):
             self.relay(event, sender, others, self._relays())
 
     def _relays(self) -> "list[Neighbour]":
-        if self.chosen is None:
+        if self.around.changed():
+            lists = self.around.lists
             near = {self.node.tag} | {peer.tag for peer in self.peers}
             # Nothing is known of what lies behind a peer whose list hasn't come.
-            unknown = [peer for peer in self.peers if peer not in self.reach]
-            self.chosen = unknown + _cover({p: tags - near for p, tags in self.reach.items()})
+            unknown = [peer for peer in self.peers if peer not in lists]
+            reach = {peer: set(pieces(lists[peer], TAG_BYTES)) - near for peer in lists}
+            self.chosen = unknown + _cover(reach)
         return self.chosen
 
     def routes(self) -> "list[dict[str, Any]]":

@@ -1,4 +1,6 @@
 from network import Network
+from roamcast.stacks import STACKS
+from roamcast.wire.frame import router_code
 
 
 def senders(net):
@@ -42,4 +44,9 @@ def test_multipoint_relays_reach_everybody_and_the_rest_stay_silent():
 def test_relays_are_chosen_anew_when_a_link_goes():
     net = fan()
     net.cut("b", "f")
-    assert relays(net.run(90_000), "a") == ["b", "c", "d"]
+    assert relays(net.run(8000), "a") == ["b", "c", "d"]
+
+
+def test_no_two_stacks_routers_share_a_code():
+    routers = {row["router"] for row in STACKS.values()}
+    assert len({router_code(router) for router in routers}) == len(routers)
