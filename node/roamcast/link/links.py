@@ -39,10 +39,12 @@ class Links:
         self.senders: "list[Callable[[bytes, bytes, int], list[Message]]]" = []
 
     def spend(self, link: "Link") -> None:
-        """Uses up a frame counter. After the last, frames go on under the next origin."""
+        """Uses up a frame counter. After the last, frames go on under the next origin.
+
+        The other links count on. Were they to start again, old proofs would name recent frames.
+        """
         link.counter += 1
         if link.counter > LAST_COUNTER:
             self.node.origin = successor(self.node.origin)
-            for each in self.all:
-                each.counter = 0
-                each.marks = [0, 0, 0]
+            link.counter = 0
+            link.marks = [0, 0, 0]
