@@ -89,9 +89,14 @@ class Trickle:
             cancel(self.timer)
             self._schedule()
 
+    def bound(self, shortest: int, longest: int) -> None:
+        self.shortest, self.longest = shortest, longest
+        if self.timer[0] > self.clock.now + longest:
+            self.reset(longest)
+
     def nudge(self) -> None:
         """Something minor happened: fire soon, and speed up only if that keeps happening."""
-        interval = self.interval // 4
+        interval = self.interval // 2
         self.reset()
         self.interval = max(self.interval, interval)
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 MIN_MTU = 128
+_FULL_FRAMES = 12  # percent of the time that they may take, where frames are spaced
 _BURST = 400  # ms of unused budget that a link may save up
 
 
@@ -82,6 +83,9 @@ class Link:
         self.control: list[Message] = []
         self.data: list[Message] = []
         self.open = False  # data waits until somebody is there to accept it
+        self.heard = 0  # frames, for a router that sets...
+        self.spacing = 0  # ...the ms to leave between ours, on average
+        self.rests: int | None = None  # until when
 
     def waiting(self) -> list[Message]:
         """The messages that may go out, in order of priority."""
@@ -96,7 +100,16 @@ class Link:
         for message in self.data if self.open else ():
             if due is None or message.due < due:
                 due = message.due
+        if due is not None and self.rests is not None and due < self.rests:
+            due = self.rests
         return due if due is None or self.free is None or due > self.free else self.free
+
+    def rest(self, size: int, now: int, percent: int) -> None:
+        """Leaves `percent` of the spacing after a frame, or less if that had no room for all."""
+        rest = self.spacing
+        if any(message.due <= now for message in self.waiting()):
+            rest = min(rest, self.cost_us(size, _FULL_FRAMES) // 1000)
+        self.rests = now + rest * percent // 100
 
     def is_recent(self, counter: int) -> bool:
         """Whether a frame of the last three seconds had this counter."""

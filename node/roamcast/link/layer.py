@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from roamcast.wire.frame import Messages
 
 STALE = 2000  # ms past its due time after which a control message is of no use
+_SMALL = 200  # bytes, for each of which a frame counts as one more in `Link.heard`
 _STARTING = 3000  # ms
 _QUEUED_US = 1_000_000  # of a link's budget that waiting events may take before `publish` waits
 _SETTLE = 150  # ms from a link's first neighbour until its data flows, for the others to answer
@@ -71,6 +72,7 @@ class LinkLayer:
             kinds.ALONG: self._on_along,
             kinds.HEARD: self.neighbours.on_heard,
         }
+        self.attached: "Messages" = []
         self._fragments: "Fragments | None" = None
         for link in links:
             link.marks = [link.counter] * 3
@@ -111,6 +113,10 @@ class LinkLayer:
                     break
             else:
                 self._put(link.control, Message(kind, record, due, due + STALE, address))
+
+    def attach(self, kind: int, payload: bytes) -> None:
+        """From `piggyback`: adds a message to the frame that is leaving, or to none."""
+        self.attached.append((kind, payload))
 
     def forward(
         self,
@@ -234,6 +240,10 @@ class LinkLayer:
             address = min(link.waiting(), key=lambda message: message.due).address
         taken = self._fill(link, address)
         messages = [(message.kind, payload) for message, payload in taken]
+        while self.attached:
+            messages.append(self.attached.pop())
+            if sum([packed_size(payload) for _, payload in messages]) > link.room:
+                messages.pop()
         node, shared = self.node, self.shared
         frame = seal(
             link.index, self.code, node.origin, link.counter, pack(messages), shared.ciphers
@@ -241,6 +251,8 @@ class LinkLayer:
         self._log(link, None, link.counter, frame, messages)
         shared.spend(link)
         link.charge(len(frame), now, node.limits.airtime_percent)
+        if link.spacing:
+            link.rest(len(frame), now, self.clock.between(50, 150))
         for message, _ in taken:
             if message.sent:
                 message.sent(message)
@@ -250,6 +262,7 @@ class LinkLayer:
         """Takes the messages for one address off the queues, in order, until a frame is full."""
         taken: list[tuple[Message, bytes]] = []
         room = link.room
+        reserve = sum([packed_size(payload) for _, payload in self.attached])
         for message in link.waiting():
             if message.address != address:
                 continue
@@ -265,6 +278,9 @@ class LinkLayer:
             taken.append((message, payload))
             if event and not link.broadcast:
                 break
+            if event and reserve:  # only now, or what is attached could keep all events out
+                room -= reserve
+                reserve = 0
         return taken
 
     def _expire(self, link: "Link") -> None:
@@ -297,6 +313,7 @@ class LinkLayer:
             sender = self.neighbours.admit(link, address, origin, index, counter, messages)
             if sender:
                 sender.signal = signal
+                link.heard += 1 + len(frame) // _SMALL
                 self._log(link, sender, counter, frame, messages)
                 for kind, payload in messages:
                     try:

@@ -85,6 +85,7 @@ class Neighbour:
             shift = min(gap, REORDER)
             self.missing = (self.missing & 0xFFFFFF >> shift) << shift | (1 << shift) - 2
             self.counter = counter
+            self.link.heard += min(gap - 1, 3)  # those that were lost took the air too
             # On other links the gaps are frames for other peers.
             self.expected += min(gap, 8) if self.link.broadcast else 1
         elif gap > -REORDER and self.missing >> -gap & 1:

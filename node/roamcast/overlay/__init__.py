@@ -17,6 +17,8 @@ class Overlay(Protocol):
     It sends only what admission needs: a frame now and then from a node that is otherwise silent.
     """
 
+    lifetime = 4000  # seconds that a link lasts here, at most this long
+
     def start(self) -> None:
         self.peers: "dict[Neighbour, int]" = {}  # each with the cost of its link
         self.spoken = [-1] * len(self.link.links)  # each link's counter at the last beacon

@@ -1,12 +1,13 @@
 """The neighbour graph: a peer is a neighbour whose link is known to work both ways.
 
-A peer whose beacons stop, or that hasn't said for long that it hears us, is *doubted*: its link
-costs more, and it is asked for a fresh proof until it gives one or is forgotten. That is gentle
-because on a lossy link silence is often chance. One that fails to answer the router is dropped at
-once, and then asked in the same way.
+A link costs more as it gets likelier that its peer has left, which each peer's `watch` works out.
+A peer whose beacons stop, or that hasn't said for long that it hears us, is *doubted*: it is asked
+for a fresh proof until it gives one or is forgotten. That is gentle because on a lossy link silence
+is often chance. One that fails to answer the router is dropped at once, and then asked too.
 """
 
 from roamcast.overlay import CURRENT, HOP, Overlay
+from roamcast.overlay.watch import Watch, effort, luck
 from roamcast.protocol import HURRY
 from roamcast.wire.kinds import HELLO
 
@@ -14,33 +15,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
 
-_FAIR = 2 * HOP  # the effort up to which a link counts as a plain hop
-_TELL = 20_000  # ms after which a neighbour is due to be told again how well we hear it
-_UNPROVEN = 120_000  # ms without being told
-
-
-def _effort(neighbour: "Neighbour") -> int:
-    """The transmissions that it takes until one gets there and is heard to, times `HOP`."""
-    inbound = neighbour.inbound
-    return HOP * 255 * 255 // (inbound * (neighbour.outbound or inbound) + 1)
-
-
-def _luck(neighbour: "Neighbour") -> int:
-    """The exchanges in a row that must fail before chance is an unlikely reason."""
-    return min(3 * _effort(neighbour) // HOP, 8)
-
-
-class _Watch:
-    around = b""  # the handles of its own peers
-    named = 0  # when it listed them
-
-    def __init__(self, now: int) -> None:
-        self.interval = 4000  # within which it promised its next beacon
-        self.probes = -1  # left before it is forgotten; negative while it isn't doubted
-        self.misses = 0  # in a row
-        self.judged = now  # when it last answered or missed
-        self.failing = now  # since when it has missed
-        self.luck = 0  # as it was then
+_FAIR = 3 * HOP  # the effort up to which a link counts as a plain hop
+_TELL = 45_000  # ms after which a neighbour is due to be told again how well we hear it
+_UNPROVEN = 100_000  # ms without being told
+_LIKELY, _SURE = 55, 80  # percent chances that a neighbour has left
+_WASTE = 3 * HOP  # what it costs to try one that has
+_MEMORY = 64  # seconds over which new neighbours are counted
 
 
 class Graph(Overlay):
@@ -48,8 +28,10 @@ class Graph(Overlay):
 
     def start(self) -> None:
         super().start()
-        self.watches: "dict[Neighbour, _Watch]" = {}
+        self.watches: "dict[Neighbour, Watch]" = {}
         self.introduced = self.clock.now - CURRENT
+        self.arrivals = 0  # of new neighbours, in 1024ths, fading over `_MEMORY`
+        self.counted = 0  # seconds, up to that
 
     def introduce(self) -> None:
         if self.clock.now - self.introduced >= CURRENT // 2:
@@ -70,6 +52,7 @@ class Graph(Overlay):
 
     def tick(self) -> None:
         now = self.clock.now
+        self._measure_lifetime()
         for neighbour, watch in list(self.watches.items()):
             silence = now - neighbour.heard
             if silence > min(3 * watch.interval, 62_000) or now - neighbour.proven > _UNPROVEN:
@@ -77,30 +60,48 @@ class Graph(Overlay):
             if silence < 1000 and watch.misses:
                 watch.misses -= 1
             self._price(neighbour)
-            if watch.probes >= 0 and (silence < 1000 or now - neighbour.told > 1500):
-                if watch.probes:
-                    watch.probes -= 1
-                    self.link.neighbours.tell(neighbour, True, 50 if silence < 1000 else 700)
-                else:
-                    self.link.neighbours.remove(neighbour)
+            if watch.probes >= 0 and (silence < 1000 or now - watch.probed > 1500):
+                self._probe(neighbour, watch, silence < 1000)
+
+    def _probe(self, neighbour: "Neighbour", watch: Watch, heard: bool) -> None:
+        """One that has surely left isn't worth a frame, but is asked once in a beacon."""
+        watch.probed = self.clock.now
+        if not watch.probes:
+            self.link.neighbours.remove(neighbour)
+            return
+        watch.probes -= 1
+        if heard or self._gone(neighbour) < _SURE:
+            self.link.neighbours.tell(neighbour, True, 50 if heard else 700)
+        elif not watch.probes:
+            self.link.neighbours.tell(neighbour, True, self.stack.beacons.interval)
+
+    def _measure_lifetime(self) -> None:
+        """By Little's law: the links that there are, over the rate at which new ones come."""
+        if self.counted < _MEMORY:
+            self.counted += 1
+        else:
+            self.arrivals -= self.arrivals // _MEMORY
+        lifetime = 1024 * self.counted * max(len(self.peers), 3) // (self.arrivals + 1)
+        self.lifetime = min(lifetime + 1, Overlay.lifetime)
 
     def _price(self, neighbour: "Neighbour") -> None:
         # All fair links cost the same. Their differences are mostly noise, which would hide that
         # two routes are equally long and could be shared.
         if neighbour in self.peers:
-            doubt = 0 if self.watches[neighbour].probes < 0 else 2 * HOP
-            self.peers[neighbour] = min(HOP + max(0, _effort(neighbour) - _FAIR), 8 * HOP) + doubt
+            doubted = self.watches[neighbour].probes >= 0 or self._gone(neighbour) > _LIKELY
+            doubt = 2 * HOP if doubted else 0
+            self.peers[neighbour] = min(HOP + max(0, effort(neighbour) - _FAIR), 8 * HOP) + doubt
 
     def _doubt(self, neighbour: "Neighbour") -> None:
         watch = self.watches[neighbour]
         if watch.probes < 0:
-            watch.probes = _luck(neighbour) + 1
-            self.stack.beacons.nudge()
+            watch.probes = luck(neighbour) + 1
 
     def _drop(self, peer: "Neighbour") -> None:
         self._doubt(peer)
         self.discard(peer)
-        self.link.neighbours.tell(peer, True, 100)
+        self.watches[peer].probed = self.clock.now
+        self.link.neighbours.tell(peer, True, 200)
 
     def _trust(self, neighbour: "Neighbour") -> None:
         watch = self.watches[neighbour]
@@ -114,7 +115,9 @@ class Graph(Overlay):
         for other in list(self.peers):
             if other.id == neighbour.id and other.link is neighbour.link:
                 self._drop(other)  # most likely it has restarted
-        self.watches[neighbour] = _Watch(self.clock.now)
+        self.watches[neighbour] = Watch(self.clock.now)
+        if not self.link.starting():
+            self.arrivals += 1024
         self._trust(neighbour)
         if neighbour.lonely:
             self.stack.beacons.reset(HURRY)
@@ -124,6 +127,8 @@ class Graph(Overlay):
     def on_neighbour_lost(self, neighbour: "Neighbour") -> None:
         del self.watches[neighbour]
         self.discard(neighbour)
+        if not self.peers:
+            self.stack.beacons.reset()
 
     def on_hello(self, payload: bytes, sender: "Neighbour") -> None:
         super().on_hello(payload, sender)
@@ -153,10 +158,10 @@ class Graph(Overlay):
             return  # one lost frame can hold many events, and is still one miss
         watch.judged = self.clock.now
         if watch.misses:
-            peer.expected += 2  # gaps in its counter say little of a peer that is seldom heard
+            peer.expected += 1  # gaps in its counter say little of a peer that is seldom heard
         else:
             watch.failing = sent
-            watch.luck = _luck(peer)
+            watch.luck = luck(peer)
         watch.misses += 1
         enough = watch.luck
         if peer.heard > watch.failing:
@@ -167,10 +172,12 @@ class Graph(Overlay):
             self._drop(peer)
 
     def penalty(self, peer: "Neighbour") -> int:
-        """The longer a peer has been silent, the likelier it is to have moved away."""
         watch = self.watches[peer]
-        silence = 3 * (self.clock.now - peer.heard) // watch.interval
-        return 2 * max(0, watch.misses - 1) + min(silence, 2 * HOP)
+        unheard = 2 * max(0, watch.misses - 1) if peer.heard >= watch.failing else 0
+        return self._gone(peer) * _WASTE // 100 + unheard
+
+    def _gone(self, neighbour: "Neighbour") -> int:
+        return self.watches[neighbour].gone(neighbour, self.clock.now, self.lifetime)
 
 
 PROTOCOL = Graph

@@ -41,7 +41,7 @@ class Digest(Recovery):
         self.chanced = self.clock.now - _CUSTODY  # when an event last went by chance
         self.asking = 0  # requests that are due to be repeated
         self.had = b""  # the short keys of the last hundred events that passed and aren't cached
-        self.rounds = Trickle(self.clock, 300, 20_000, self._round)
+        self.rounds = Trickle(self.clock, 300, 60_000, self._round)
         self.link.handlers[DIGEST] = self._on_digest
         self.link.handlers[REQUEST] = self._on_request
 

@@ -12,6 +12,7 @@ TARGET = ">4s2sB"  # a subscriber's tag, its relay's handle, the sender's distan
 TARGET_BYTES = 7
 
 ACK_RECORD = ">5sB"  # the event's short key, and `ack_check`
+PRESSURE = b"\0\0\0\0\0"  # not a short key: in place of a check it has the sender's back pressure
 ROUTE_RECORD = ">4sHBB"  # tag, sequence number, distance, version of the filter
 ROUTE_BYTES = 8
 CUT = b"\0\0\0\0"  # not a subscriber's tag: it marks a cut among the routes

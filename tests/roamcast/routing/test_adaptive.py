@@ -44,7 +44,7 @@ def test_an_event_goes_round_a_broken_link_while_beacons_are_slow():
         net = ring()
         net.cut(*broken)
         net.publish(0, n=1)
-        assert net.run(5000).received(2) == [1]
+        assert net.run(1000).received(2) == [1]
 
 
 def test_a_subscriber_that_has_gone_is_retracted_and_costs_nothing():

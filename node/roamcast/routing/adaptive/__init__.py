@@ -5,7 +5,9 @@ subscriptions near a subscriber and by chance beyond, and leave open where to dr
 to use a shared medium. Here:
 
 - `interests` and `gradients` spread each subscriber's filter and distance, to every node's `table`;
-- `custody` carries events, its `jobs`, down the gradients, through the `relays` that it picks;
+- `custody` carries events, its `jobs`, down the gradients, through the `relays` that it picks.
+  It retries by its `patience` until it hears `acks`, and sets the beacons' rate by its `upkeep`;
+- on a busy channel, `spacing` fills frames and back `pressure` makes `publish` wait;
 - `history` has our latest events, for a subscriber of whom we hear only afterwards;
 - `chance` spreads an event blindly, if too many want it or if the `cut` says that somebody may
   whom a table had no room for.
@@ -32,7 +34,6 @@ if TYPE_CHECKING:
     from roamcast.routing.adaptive.gradient import Gradient
     from roamcast.wire.event import Event
 
-_BUSY = 8  # events carried within their lifetime
 # Among this many times the active gradients, most routes are too stale to share relays well. Chance
 # is then cheaper for an event whose subscribers' names would fill a third of each frame.
 _CROWD = 4
@@ -102,6 +103,8 @@ class Adaptive(Router):
             flags, targets = read_slot(route)
             if flags & BY_CHANCE:
                 self._spread(event, sender)
+            elif first:
+                self.custody.upkeep.events += 1
             self.custody.on_copy(event, sender, flags, targets)
 
     def on_subscriptions(self) -> None:
@@ -123,9 +126,7 @@ class Adaptive(Router):
         self.gradients.tick()
         self.custody.jobs.expire(self.clock.now)
         self.custody.history.expire(self.clock.now)
-        # Fresh routes repay their beacons only where events use them, and chance doesn't cover.
-        used = sum([not job.by_chance for job in self.custody.jobs.order]) >= _BUSY
-        self.stack.beacons.shortest = 1000 if used else 4000
+        self.custody.upkeep.tick(self.overlay.lifetime)
 
     def interests(self) -> "dict[bytes, Filter]":
         return {tag: g.filter for tag, g in self.gradients.table.active.items() if g.next}

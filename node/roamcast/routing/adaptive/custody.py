@@ -1,20 +1,31 @@
 """Custody: a node holds an event until, for each of its subscribers, another node has taken it on.
 
 One frame names a relay for every subscriber, and hearing that relay pass the event on is the
-acknowledgement. That frame is missed as often as the first, so each node also lists what it has
-taken in the next frames that it sends anyway, and a retry waits for that unless many subscribers
-would be held up. Only a node that won't send the event on spends a frame on saying that it has it.
-With no route, an event waits for one until its lifetime ends.
+acknowledgement. Only a node that won't send the event on spends a frame on saying that it has it. A
+relay that stays silent for longer than answers take is tried again, or another is. With no route,
+an event waits for one until its lifetime ends.
 """
 
-import struct
-
 from roamcast.clock import cancel
+from roamcast.overlay import HOP
+from roamcast.routing.adaptive.acks import Acks
 from roamcast.routing.adaptive.history import History
 from roamcast.routing.adaptive.jobs import Jobs
+from roamcast.routing.adaptive.patience import Patience
+from roamcast.routing.adaptive.pressure import Pressure
 from roamcast.routing.adaptive.relays import Relays
-from roamcast.wire.adaptive import ACK_RECORD, BY_CHANCE, PROMPT, ack_check, is_own_relay
-from roamcast.wire.event import LIFETIME
+from roamcast.routing.adaptive.spacing import Spacing
+from roamcast.routing.adaptive.upkeep import Upkeep
+from roamcast.wire.adaptive import (
+    ACK_RECORD,
+    BY_CHANCE,
+    PRESSURE,
+    PROMPT,
+    ack_check,
+    is_own_relay,
+    read_slot,
+)
+from roamcast.wire.event import KEPT, LIFETIME
 from roamcast.wire.frame import records
 from roamcast.wire.kinds import ACK
 
@@ -32,24 +43,15 @@ if TYPE_CHECKING:
     from roamcast.routing.adaptive.jobs import Job
     from roamcast.wire.event import Event
 
-_MANY = 3  # subscribers behind one hop that are worth a hasty retry
-_ECHOES = 48  # bytes of acknowledgements that a frame repeats
-_LOYAL = 2  # tries through one relay
-
-# What should have been heard by the time that a job is next due.
-_UNSENT = 0
-_FORWARDED = 1  # the relays' own frames
-_ECHOED = 2  # their following frames
-_GATHERED = 3  # the subscribers' acknowledgements
+_MANY = 3  # subscribers in range, of whom one is so likely to miss a frame that all answer at once
+_OVERHEARD = 8  # copies for other nodes that are remembered
 
 # Times in ms.
 _STAGGER = 7  # between the relays of one frame, which may not hear each other
-_HASTY = 22  # within which a relay is heard on an idle channel
-_ECHO = 200  # within which a busy relay sends again
-_GATHER = 300  # for which a subscriber gathers acknowledgements
-_STRAIN = 6  # of extra patience for each 256th of frames, beyond a quarter, that need a retry
+_GATHER = 100  # for which a subscriber gathers acknowledgements
+_APART = 20  # between events that have waited for a route
 _QUEUED = 5000  # after which to see whether the queue has lost a frame
-_PATIENCE = 10_000  # for which an event with no route can hold up later ones
+_HOLD_UP = 10_000  # for which an event with no route can hold up later ones
 
 
 class Custody:
@@ -66,18 +68,21 @@ class Custody:
         self.history = History(self.node)
         self.catching_up = False
         self.timer: "Timer | None" = None
-        self.queue_delay_x8 = 0  # of our frames, in eighths of a ms: a sign of the relays' too
-        self.strain = 0  # the share of recent frames that needed a retry, in 256ths
-        self.fresh = self.echo = b""  # acknowledgements for the frame after next, and for the next
-        self.echoed = 0
+        self.acks = Acks(stack.link)
+        self.patience = Patience()
+        self.spacing = Spacing(stack.link)
+        self.pressure = Pressure(self.node)
+        self.upkeep = Upkeep(stack.beacons)
+        self.overheard: list[tuple[bytes, int, bytes]] = []  # short key, hops, subscribers' tags
         self.link.handlers[ACK] = self._on_ack
+        gradients.on_found = self._resume
 
     def ready(self) -> bool:
         """Whether a new event can start, which it can't ahead of those that are owed."""
         history = self.history
         if history.owed or (self.link.starting() and history.full()):
             return False
-        return not history.overdrawn() and self._has_room()
+        return not history.overdrawn() and self.pressure.ready() and self._has_room()
 
     def _has_room(self) -> bool:
         if len(self.jobs.flying) >= self.node.limits.window:
@@ -95,13 +100,16 @@ class Custody:
         now = self.clock.now
         awaited = [self.gradients.table.get(tag) for tag in spare.pending]
         recent = any(gradient and now - gradient.changed < LIFETIME for gradient in awaited)
-        return bool(reachable) or not recent or now - spare.began > _PATIENCE
+        return bool(reachable) or not recent or now - spare.began > _HOLD_UP
 
     def start(self, event: "Event", tags: list[bytes], by_chance: bool) -> None:
         self.history.add(event, tags)
         if by_chance:
             self.spread(event)
         if tags:
+            if not event.slots[KEPT]:  # receipts set their pace, and they mustn't hold up others
+                self.pressure.charge(len(event.body))
+            self.upkeep.events += not by_chance
             self._set_out(event, tags, by_chance)
         elif self.overlay.peers and not by_chance:
             self.history.charge(self.link.cost_us(len(event.body)))
@@ -112,7 +120,8 @@ class Custody:
             job = self.jobs.open(event, True, tags)
         if job:
             job.by_chance |= by_chance
-            self._take(job, tags, job.event.hops, 0)
+            self._take(job, tags, job.event.hops)
+            self._send(job)
 
     def catch_up(self, gradient: "Gradient") -> None:
         """Sends what was published after a subscription was made, but before word of it came."""
@@ -164,11 +173,17 @@ class Custody:
                 continue
             if not (asked or is_own_relay(tag, handle) or handle in before):
                 before.append(handle)
-            nearer = gradient and gradient.next and distance < gradient.distance
-            if job and (nearer or job.relays.get(tag) is sender):
-                served.append(tag)
+            if job and tag in job.pending:
+                nearer = gradient and gradient.next and distance < gradient.distance
+                if nearer or copy.hops > job.event.hops + 1 or job.relays.get(tag) is sender:
+                    served.append(tag)
+                    # Should that node turn to us after all, we must take the event on again.
+                    job.taken[tag] = min(job.taken[tag], copy.hops - 2)
         if job:
             self._settle(job, served, sender)
+        elif targets and not asked:
+            tags = b"".join([target[0] for target in targets])
+            self.overheard = [(copy.short, copy.hops, tags)] + self.overheard[: _OVERHEARD - 1]
         if asked:
             self._accept(job, copy, sender, asked, len(before), flags)
 
@@ -183,6 +198,14 @@ class Custody:
     ) -> None:
         wait = _STAGGER * turn + self.clock.between(0, 1)
         onward = [tag for tag in asked if tag != self.node.tag] if self.node.tag in asked else asked
+        if not onward:
+            prompt = wait + self.clock.between(3, 9)
+            wait = prompt if flags & PROMPT else self.clock.between(_GATHER - 15, _GATHER)
+        elif not job:
+            # The sender may have missed that its first choice did pass the event on.
+            for short, hops, tags in self.overheard:
+                if short == copy.short and hops > copy.hops:
+                    onward = [tag for tag in onward if tag not in tags]
         audible = False
         if onward:
             job = None if self.node.stopping else job or self.jobs.open(copy, False, onward)
@@ -190,22 +213,24 @@ class Custody:
                 return  # unanswered, the sender holds on to it
             if flags & BY_CHANCE:
                 job.by_chance = True
-            # A copy that has made two more hops than the one we passed on has come back to us.
-            fresh = [tag for tag in onward if copy.hops >= job.taken.get(tag, -2) + 2]
-            if fresh:
-                # Going round and round won't mend the routes, but waiting may.
-                pause = 20 * copy.hops if fresh[0] in job.taken else 0
-                job.event.hops = max(job.event.hops, copy.hops)
-                self._take(job, fresh, copy.hops, wait + pause)
-                audible = not pause and self._audible(job, sender)
-        if audible and len(self.fresh) >= _ECHOES:
-            return
-        record = struct.pack(ACK_RECORD, copy.short, ack_check(copy.hops, asked))
-        if not audible:
-            gather = _ECHO // 2 if onward else _GATHER
-            self.link.batch(ACK, record, wait + 3 if flags & PROMPT else gather, sender)
-        if len(self.fresh) < _ECHOES:
-            self.fresh += record
+            audible = self._relay(job, copy, onward, wait) and self._audible(job, sender)
+        self.acks.add(copy.short, ack_check(copy.hops, asked), sender, None if audible else wait)
+
+    def _relay(self, job: "Job", copy: "Event", tags: list[bytes], wait: int) -> bool:
+        """Takes on those of the subscribers that it hasn't yet, and says if it sends at once."""
+        # A copy that has made two more hops than the one we passed on has come back to us.
+        fresh = [tag for tag in tags if copy.hops >= job.taken.get(tag, -2) + 2]
+        # Two holders that hand an event to each other must not both take it for a repeat.
+        job.event.hops = max(job.event.hops, copy.hops)
+        if not fresh:
+            return False
+        circling = fresh[0] in job.taken
+        self._take(job, fresh, copy.hops)
+        if circling:  # going round and round won't mend the routes, but waiting may
+            self._park(job, 20 * copy.hops)
+        else:
+            self._send(job, wait)
+        return not circling
 
     def _audible(self, job: "Job", sender: "Neighbour") -> bool:
         """Whether the sender is about to hear, in one frame, that we carry the event on."""
@@ -217,17 +242,21 @@ class Custody:
         return False
 
     def piggyback(self) -> None:
-        """Repeats, in the frame that is leaving, the acknowledgements of the one before."""
-        if self.echo and self.clock.now - self.echoed < _ECHO + 50:
-            self.link.batch(ACK, self.echo, 0)
-        self.echo = self.fresh
-        self.fresh = b""
-        self.echoed = self.clock.now
+        now = self.clock.now
+        self.spacing.measure(now)
+        self.pressure.measure(self.jobs.flying, self.spacing.ms > 0)
+        acks = self.acks.repeat(now, 2 * self._patience(0))
+        if self.pressure.level() > 1:
+            acks += PRESSURE + bytes((self.pressure.level() - 1,))
+        if acks:
+            self.link.attach(ACK, acks)
 
     def _on_ack(self, payload: bytes, sender: "Neighbour") -> None:
         for short, check in records(ACK_RECORD, payload):
             job = self.jobs.table.get(short)
-            if job and job.pending:
+            if short == PRESSURE:
+                self.pressure.hear(check)
+            elif job and job.pending:
                 named = [tag for tag, relay in job.relays.items() if relay is sender]
                 whole = ack_check(job.event.hops + 1, named) == check
                 self._settle(job, [sender.tag] + (named if whole else []), sender)
@@ -238,17 +267,17 @@ class Custody:
                 job.pending.remove(tag)
                 if job.relays.get(tag) is taker:
                     self.overlay.answered(taker)
+                    if job.aired and not job.tries and (job.prompt or tag != taker.tag):
+                        self.patience.answered(job.sent, self.clock.now)
                 if not job.pending:
-                    self.strain -= self.strain >> 4
                     self.jobs.rest(job)
         # What is left may have no route, and then mustn't take up the window.
         if job.event.short in self.jobs.flying and not any(t in job.relays for t in job.pending):
-            self.jobs.rest(job)
             self._park(job)
 
     # Sending.
 
-    def _take(self, job: "Job", tags: list[bytes], hops: int, wait: int) -> None:
+    def _take(self, job: "Job", tags: list[bytes], hops: int) -> None:
         for tag in tags:
             if len(job.taken) >= self.node.limits.subscribers and tag not in job.taken:
                 job.by_chance = True
@@ -259,49 +288,63 @@ class Custody:
                 job.pending.append(tag)
         job.tries = 0
         job.began = self.clock.now
-        if job.pending:
-            self._send(job, wait)
 
     def _send(self, job: "Job", wait: int = 0) -> None:
         self.jobs.rest(job)
         if job.tries:
             self._follow_restarts(job)
-            if not job.pending:
-                return
+        if not job.pending:
+            return
         event = job.event
-        # A relay that was named may well have the event, and another would make a second copy.
-        loyal = job.relays if 0 < job.tries < _LOYAL else None
-        job.relays, slots = self.relays.choose(job.pending, loyal, not job.by_chance)
-        if len(job.relays) < len(job.pending) and not job.tries:
-            for tag in job.pending:
-                if tag not in job.relays:
-                    self.gradients.stranded(tag)
+        before = job.relays
+        job.relays, slots = self.relays.choose(job.pending, not job.by_chance)
+        for tag in job.pending if len(job.relays) < len(job.pending) else ():
+            if tag not in job.relays and (tag in before or not job.tries):
+                self.gradients.stranded(tag)
         if job.by_chance and not job.own:  # where routes end, chance goes on
             job.pending = [tag for tag in job.pending if tag in job.relays]
             if not job.pending:
                 return
 
-        job.prompt = job.tries > 1 or 2 * len(self.jobs.flying) >= self.node.limits.window
+        job.prompt = self._prompt(job)
         flags = (PROMPT if job.prompt else 0) | (BY_CHANCE if job.by_chance else 0)
         for targets, peers in slots:
             job.queued += tuple(self.link.forward(event, bytes((flags,)) + targets, wait, peers))
         for message in job.queued:
             message.sent = self._on_sent
 
-        job.stage = _UNSENT
+        job.aired = False
         if job.queued:
             self.jobs.flying[event.short] = job
             self._wake(job, wait + _QUEUED)
         else:
             self._park(job)
 
-    def _park(self, job: "Job") -> None:
+    def _prompt(self, job: "Job") -> bool:
+        """Whether the subscribers in range should answer at once, in frames of their own."""
+        last_hops = sum([tag == relay.tag for tag, relay in job.relays.items()])
+        if job.tries > (0 if last_hops == len(job.relays) else 2) or self.upkeep.sparse():
+            return True
+        if last_hops >= _MANY and not self.spacing.ms:
+            return True
+        return 2 * len(self.jobs.flying) >= self.node.limits.window
+
+    def _park(self, job: "Job", pause: int = 0) -> None:
+        self.jobs.rest(job)
         self.jobs.parked[job.event.short] = job
-        job.stage = _UNSENT
+        job.aired = False
         job.tries = job.tries or 1
         # The longer they have waited, the more thinly they set out when a partition heals.
         spread = min((self.clock.now - job.began) // 2, 2500)
-        self._wake(job, 100 + self.clock.between(0, spread))
+        self._wake(job, pause or 100 + self.clock.between(0, spread))
+
+    def _resume(self, tag: bytes) -> None:
+        """The events that waited for a route set out in their order, a little apart."""
+        delay = 0
+        for job in self.jobs.order if self.jobs.parked else ():
+            if tag in job.pending and job.event.short in self.jobs.parked:
+                delay += _APART
+                self._wake(job, delay)
 
     def _follow_restarts(self, job: "Job") -> None:
         for tag in job.pending[:]:
@@ -312,22 +355,21 @@ class Custody:
                     job.taken[successor] = hops
                     job.pending.append(successor)
 
+    def _patience(self, retries: int) -> int:
+        """Where frames are spaced, an answer may be in the second that a relay sends."""
+        return self.patience.ms(retries, 3 * self.spacing.ms)
+
     def _on_sent(self, message: "Message") -> None:
-        now = self.clock.now
-        if message.due < now < message.due + 250:
-            self.queue_delay_x8 += now - message.due
-        self.queue_delay_x8 -= self.queue_delay_x8 >> 3
         job = message.event and self.jobs.flying.get(message.event.short)
         if job:
-            patience = _HASTY + _STAGGER * len(set(job.relays.values())) + self.queue_delay_x8 // 3
-            patience += 60 * (len(job.event.body) // self.link.room)  # for fragments
-            if self.strain > 64:  # or retries would feed congestion
-                patience += (self.strain - 64) * _STRAIN
-            if job.tries > 2:
-                patience = min(patience << min(job.tries - 2, 4), max(patience, 1500))
-            job.sent = now
-            job.stage = _FORWARDED
-            self._wake(job, patience + self.clock.between(0, patience // 3))
+            wait = self._patience(job.tries) + _STAGGER * (len(set(job.relays.values())) - 1)
+            wait += self.link.cost_us(len(job.event.body)) // 1000  # our frame, and the relay's
+            wait += 60 * (len(job.event.body) // self.link.room)  # for asking for lost fragments
+            # Each holder waits a little longer than the next, whose own retry is an answer too.
+            wait += min(max([far for _, _, far in read_slot(message.payload)[1]]), 5 * HOP) - HOP
+            job.sent = self.clock.now
+            job.aired = True
+            self._wake(job, wait + self.clock.between(0, wait // 6))
 
     def _wake(self, job: "Job", delay: int) -> None:
         """One timer serves all jobs: most are settled long before they are due."""
@@ -341,7 +383,7 @@ class Custody:
         for job in list(self.jobs.flying.values()) + list(self.jobs.parked.values()):
             if job.due > self.clock.now:
                 self._wake(job, job.due - self.clock.now)
-            elif job.stage != _UNSENT:
+            elif job.aired:
                 self._review(job)
             elif any(message.waiting() for message in job.queued):
                 self._wake(job, _QUEUED)  # to send it again would cost it its place
@@ -350,18 +392,16 @@ class Custody:
 
     def _review(self, job: "Job") -> None:
         """Sends again if a relay has been silent for longer than it has reason to."""
-        waiting = [tag for tag in job.pending if tag in job.relays]
-        if waiting and not job.prompt and job.stage != _GATHERED:
-            waiting = [tag for tag in waiting if job.relays[tag].tag != tag]
-            hasty = len(waiting) >= _MANY and not job.tries
-            if not (waiting if job.stage == _ECHOED else hasty):
-                job.stage += 1
-                self._wake(job, _ECHO if job.stage == _ECHOED else _GATHER)
+        silent = [job.relays[tag] for tag in job.pending if tag in job.relays]
+        gathering = job.sent + _GATHER + self._patience(0) - self.clock.now
+        if silent and not job.prompt and gathering > 0:
+            silent = [r for tag, r in job.relays.items() if tag in job.pending and tag != r.tag]
+            if not silent:
+                self._wake(job, gathering)
                 return
-        silent = [job.relays[tag] for tag in waiting]
         for relay in silent:
             self.overlay.missed(relay, job.sent)
-        if any(relay.heard > job.sent - 100 for relay in silent):  # busy, then, and not gone
-            self.strain += (256 - self.strain) >> 4
+        self.patience.missed(job.sent)
+        self.relays.forget()
         job.tries += 1
         self._send(job)

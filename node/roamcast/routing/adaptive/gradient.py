@@ -33,7 +33,7 @@ class Gradient:
     older = False  # whether the subscriber has subscriptions from before `since`
     edition = 0  # of this node's subscriptions, in its own gradient
     source: "Neighbour | None" = None  # who has a newer filter
-    awaited = False  # somebody is waiting for its next number
+    awaited: int | None = None  # the number that somebody is waiting for it to exceed
     quiet = False  # it belongs among the packed rows, so this object is only a copy
     clues = b""  # of its filter, once it has been packed
 

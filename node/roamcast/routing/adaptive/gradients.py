@@ -43,8 +43,10 @@ if TYPE_CHECKING:
 _SETTLED = 2000  # ms within which a filter that replaces another has mostly arrived
 _FORGET = 120_000  # ms without a route
 _FORGET_QUIET = 300_000  # a quiet one's retraction is repeated less often, so for longer
-_BRISK = 1000  # ms between beacons when a route has come or gone, however little it is used
+_BRISK = 1000  # ms between a subscriber's beacons when a neighbour has no route to it
 PROMPT = 400  # and after a new route or filter: whoever missed it finds out only from a beacon
+_AT_ONCE = 10  # ms, for each step in mending a route that an event is waiting for
+_NEW = 6000  # ms for which a peer is new
 _AWAY = 5000  # ms without a route, after which a quiet subscriber's return is news
 
 
@@ -52,6 +54,7 @@ class Gradients:
     cut: "Cut | None" = None  # made when one is first declared or heard of
     on_asked: "Callable[[Gradient, int], None]"  # for its filter, which may wait some ms
     on_own: "Callable[[int], None]"  # told which version of our filter a neighbour has
+    on_found: "Callable[[bytes], None]"  # told of each subscriber that has a route again
     on_cut: "Callable[[], None]"  # told when more events have to go by chance
 
     def __init__(self, stack: "StackContext", peers: "dict[Neighbour, int]") -> None:
@@ -63,6 +66,8 @@ class Gradients:
         self.table = Table(stack, peers)
         self.table.overflowed = self._make_room
         self.offering: "list[Neighbour]" = []  # all who may have an offer in the table
+        self.newcomers: "dict[Neighbour, int]" = {}  # peers, and when each came
+        self.unheard: "list[Neighbour]" = []  # those of them whose routes have yet to come
         # It outlives the stack, or after a restart the others would take its numbers for old ones.
         self.own: Gradient = stack.lasting.setdefault(
             "gradient", Gradient(self.node.tag, self.clock.now)
@@ -132,7 +137,7 @@ class Gradients:
         """An event has found no route here: keeps more from coming, and asks for a way on."""
         gradient = self.use(tag) or Gradient(tag, self.clock.now)
         if self.clock.now - gradient.asked >= 500:
-            self._announce(gradient, 50)
+            self._announce(gradient, _AT_ONCE)
             self._unstarve(gradient)
             gradient.asked = self.clock.now
 
@@ -142,13 +147,16 @@ class Gradients:
         peers = [peer for peer in offers if peer in self.peers]
         if peers and gradient.best:
             nearest = min(peers, key=lambda peer: offers[peer] & DISTANCE)
-            self._query(gradient, nearest, WANT_NUMBER, gradient.best[0])
+            number = gradient.best[0]
+            if gradient.awaited is not None and newer(gradient.awaited, number):
+                number = gradient.awaited
+            self._query(gradient, nearest, WANT_NUMBER, number)
 
     def _query(self, gradient: Gradient, whom: "Neighbour", what: int, number: int) -> None:
         if self.clock.now - gradient.asked >= 500:
             gradient.asked = self.clock.now
             record = struct.pack(QUERY_RECORD, gradient.tag, whom.handle, what, number)
-            self.link.batch(QUERY, record, self.soon(), whom)
+            self.link.batch(QUERY, record, _AT_ONCE if what == WANT_NUMBER else self.soon(), whom)
 
     def soon(self) -> int:
         return self.clock.between(10, 80)
@@ -157,6 +165,8 @@ class Gradients:
 
     def _on_routes(self, payload: bytes, sender: "Neighbour") -> None:
         handle = sender.handle
+        if sender in self.unheard:
+            self.unheard.remove(sender)
         for tag, number, distance, version in records(ROUTE_RECORD, payload):
             if tag == CUT:
                 self._cut().hear(cut_clue(distance, version), number)
@@ -184,10 +194,10 @@ class Gradients:
             return
         self.offer(gradient, sender, number, distance)
         if distance == UNREACHABLE and gradient.next:  # it lacks what we have
-            if not gradient.quiet:
-                self.stack.beacons.reset()
+            if not (gradient.quiet or sender in self.newcomers):
+                self.stack.beacons.nudge()
             elif gradient.next is not sender:
-                self._announce(gradient, self.clock.between(50, 1000))
+                self._announce(gradient, self.clock.between(50, 1000 if gradient.quiet else 300))
         if version != gradient.version and newer_version(version, gradient.version):
             self.table.activate(gradient)
             gradient.source = sender
@@ -201,12 +211,15 @@ class Gradients:
                 continue
             if what == WANT_FILTER:
                 self.on_asked(gradient, self.soon())
-            elif gradient is self.own or newer(gradient.number, number):
-                self._announce(gradient, self.soon())
-            elif gradient.next:
+            elif gradient is self.own or (gradient.next and newer(gradient.number, number)):
+                self._announce(gradient, _AT_ONCE)
+            else:
                 self.table.activate(gradient)
-                gradient.awaited = True
-                self._query(gradient, gradient.next, WANT_NUMBER, number)
+                gradient.awaited = number
+                if gradient.next:
+                    self._query(gradient, gradient.next, WANT_NUMBER, number)
+                else:
+                    self._unstarve(gradient)
             self.table.put(gradient)
 
     def offer(self, gradient: Gradient, sender: "Neighbour", number: int, distance: int) -> None:
@@ -222,16 +235,19 @@ class Gradients:
     ) -> Gradient | None:
         """Takes a distance from a passing event, which keeps the routes in use the freshest."""
         gradient = self.table.active.get(tag)
-        if gradient and sender in gradient.offers:
+        if gradient and (gradient.next or sender in gradient.offers):
             if in_use:
                 self.table.activate(gradient, True)
-            self.offer(gradient, sender, gradient.offers[sender] >> 8, distance)
+            number = gradient.offers.get(sender, gradient.number << 8) >> 8
+            self.offer(gradient, sender, number, distance)
         return gradient
 
     def reconsider(self, peer: "Neighbour") -> None:
         """A peer has come or gone. Its offers stay while it is a neighbour: it may be back."""
         if peer not in self.offering:
             self.offering.append(peer)
+            self.newcomers[peer] = self.clock.now
+            self.unheard.append(peer)
             if self.table.quiet and peer.lonely:
                 self.table.quiet.rounds.hurry(at_once=True)
             if self.cut:
@@ -239,10 +255,12 @@ class Gradients:
         for gradient in self.table.active.values():
             if peer in gradient.offers:
                 self._select(gradient)
+            elif gradient.tag == peer.tag and gradient.interest:  # its beacon may be far off
+                self.offer(gradient, peer, gradient.number, 0)
 
     def _select(self, gradient: Gradient) -> None:
         """Chooses the next hop. If that changes much it speaks up, and may activate a quiet one."""
-        hop, had, before = gradient.next, gradient.distance < UNREACHABLE, gradient.number
+        hop, had = gradient.next, gradient.distance < UNREACHABLE
         gradient.choose(self.peers)
         if gradient.next is not hop and self.node.journal.full:
             self.node.note(
@@ -252,19 +270,29 @@ class Gradients:
             if gradient.quiet and not had and self.clock.now - gradient.changed > _AWAY:
                 self.table.activate(gradient)  # so that kept events find it
             gradient.changed = self.clock.now
+            if not had:
+                self.on_found(gradient.tag)
             if not gradient.quiet:
-                self.stack.beacons.reset(_BRISK if had else PROMPT)
+                if gradient.best:  # news of a route that was known before isn't worth a volley
+                    self.stack.beacons.nudge()
+                else:
+                    self.stack.beacons.reset(PROMPT)
             if gradient.version:  # or else the route goes out with the filter
                 self._announce(gradient, 1500 if had else 4 * self.soon())
-        elif gradient.awaited and gradient.number != before:
-            self._announce(gradient, self.soon())
-            gradient.awaited = False
+        if gradient.awaited is not None and newer(gradient.number, gradient.awaited):
+            self._announce(gradient, _AT_ONCE)
+            gradient.awaited = None
 
     def tick(self) -> None:
         neighbours = self.link.neighbours.all()
         gone = [neighbour for neighbour in self.offering if neighbour not in neighbours]
         self.offering = [neighbour for neighbour in self.offering if neighbour not in gone]
+        recent = self.clock.now - _NEW
+        self.newcomers = {peer: at for peer, at in self.newcomers.items() if at > recent}
+        self.unheard = [peer for peer in self.unheard if peer in self.newcomers]
         for gradient in list(self.table.active.values()):
+            if self.unheard and gradient.best and not gradient.next:
+                self._announce(gradient, self.soon())  # one of them may have a way, and will say so
             for neighbour in gone:
                 gradient.offers.pop(neighbour, None)
             self._tend(gradient)
@@ -286,7 +314,7 @@ class Gradients:
         elif now - gradient.changed > (_FORGET_QUIET if self.table.quiet else _FORGET):
             self.table.remove(gradient)
             return False
-        elif now - gradient.changed > 1000 and now - gradient.asked > 2000:
+        elif now - gradient.asked > (500 if now - gradient.changed < 5000 else 2000):
             self._unstarve(gradient)
         return True
 

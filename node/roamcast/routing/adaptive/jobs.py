@@ -23,7 +23,8 @@ class Job:
         self.relays: "dict[bytes, Neighbour]" = {}  # as last named
         self.queued: "tuple[Message, ...]" = ()
         self.prompt = False  # whether its relays were told to acknowledge at once
-        self.stage = self.tries = 0
+        self.aired = False  # whether its latest try has left the queue
+        self.tries = 0
         self.began = self.sent = self.due = 0  # times
 
 

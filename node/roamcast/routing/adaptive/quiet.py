@@ -66,7 +66,7 @@ class Quiet:
         hints = gradient.clues or b"".join(clues.of_filter(gradient.filter))
         tail = b"".join([struct.pack(_OFFER, h, number, far) for _, far, h, number in ranked])
         tail += hints + gradient.interest
-        flags = _OLDER * gradient.older | _AWAITED * gradient.awaited
+        flags = _OLDER * gradient.older | _AWAITED * (gradient.awaited is not None)
         head = struct.pack(
             _HEAD,
             gradient.tag,
@@ -169,7 +169,7 @@ class Quiet:
         if flags & _OLDER:
             gradient.older = True
         if flags & _AWAITED:
-            gradient.awaited = True
+            gradient.awaited = gradient.number
         end = _clues_at(row)
         for peer in self.peers:
             at = row.find(peer.handle, _HEAD_BYTES, end)

@@ -1,13 +1,14 @@
 """The choice of relays: as few neighbours as will take an event nearer to all its subscribers.
 
-It is a greedy cover among near-equal next hops. A relay must be nearer than this node to one of its
-subscribers. To its others it need only be no further, since its frame goes out anyway.
+It is a greedy cover among near-equal next hops. A relay must be the best way to one of its
+subscribers, which is a nearer one unless those have probably left. To its others it need only be no
+further than this node, since its frame goes out anyway.
 """
 
 import struct
 
 from roamcast.overlay import HOP
-from roamcast.routing.adaptive.gradient import DISTANCE
+from roamcast.routing.adaptive.gradient import DISTANCE, UNREACHABLE
 from roamcast.wire.adaptive import TARGET
 
 TYPE_CHECKING = False
@@ -26,6 +27,12 @@ _NEAR = HOP // 2  # costs this close count as equal
 _REUSE = 20  # ms for which a choice stands, so that a burst of like events is routed once
 
 
+def _target(gradient: "Gradient", relay: "Neighbour") -> bytes:
+    """A step sideways counts in our distance, or the relay might hand the event back."""
+    distance = max(gradient.distance, (gradient.offers[relay] & DISTANCE) + HOP)
+    return struct.pack(TARGET, gradient.tag, relay.handle, min(distance, UNREACHABLE))
+
+
 class Relays:
     def __init__(self, stack: "StackContext", overlay: "Overlay", gradients: "Gradients") -> None:
         self.clock = stack.clock
@@ -36,33 +43,31 @@ class Relays:
     def forget(self) -> None:
         self.last: "tuple[list[bytes], int, Choice]" = ([], 0, ({}, []))
 
-    def choose(self, tags: list[bytes], loyal: "Named | None", in_use: bool) -> "Choice":
-        """Relays for those of the subscribers that have a route; the `loyal` ones are kept."""
+    def choose(self, tags: list[bytes], in_use: bool) -> "Choice":
+        """Relays for those of the subscribers that have a route."""
         before, made, choice = self.last
-        if tags == before and self.clock.now - made < _REUSE and not loyal:
+        if tags == before and self.clock.now - made < _REUSE:
             return choice
         gradients = {tag: gradient for tag in tags if (gradient := self.use(tag, in_use))}
-        named = self._cover([gradients[tag] for tag in tags if tag in gradients], loyal or {})
+        named = self._cover([gradients[tag] for tag in tags if tag in gradients])
         routed = sorted(named)
         slots = []
         for at in range(0, len(routed), _TARGETS):
             some = routed[at : at + _TARGETS]
-            targets = [struct.pack(TARGET, t, named[t].handle, gradients[t].distance) for t in some]
+            targets = [_target(gradients[tag], named[tag]) for tag in some]
             slots.append((b"".join(targets), [named[tag] for tag in some]))
-        if len(named) == len(tags) and not loyal:
+        if len(named) == len(tags):
             self.last = (tags[:], self.clock.now, (named, slots))
         return named, slots
 
-    def _cover(self, gradients: "list[Gradient]", loyal: "Named") -> "Named":
+    def _cover(self, gradients: "list[Gradient]") -> "Named":
         named: "Named" = {}
+        worths_named: dict[bytes, int] = {}
         serves: "dict[Neighbour, list[tuple[bytes, int]]]" = {}  # subscribers, and the worth
         for gradient in gradients:
-            tag = gradient.tag
-            if loyal.get(tag) in self.overlay.peers:
-                named[tag] = loyal[tag]
-            elif gradient.next:
+            if gradient.next:
                 for peer, worth in self._candidates(gradient):
-                    serves.setdefault(peer, []).append((tag, worth))
+                    serves.setdefault(peer, []).append((gradient.tag, worth))
         while True:
             best = None
             most = 0
@@ -73,8 +78,9 @@ class Relays:
                     most = sum(worths)
             if not best:
                 return named
-            for tag, _ in serves.pop(best):
-                named.setdefault(tag, best)
+            for tag, worth in serves.pop(best):
+                if tag not in named or worth > worths_named[tag] == 1:
+                    named[tag], worths_named[tag] = best, worth
 
     def _candidates(self, gradient: "Gradient") -> "list[tuple[Neighbour, int]]":
         """Peers and their worth, which is 1 for those that only keep the distance."""
@@ -84,12 +90,13 @@ class Relays:
         for peer, offer in gradient.offers.items():
             distance = offer & DISTANCE
             if distance <= ours and peer in peers:
-                costs.append((distance + peers[peer] + self.overlay.penalty(peer), distance, peer))
-        least = min([cost for cost, distance, _ in costs if distance < ours] or [0])
+                cost = distance + peers[peer] + self.overlay.penalty(peer) + (distance == ours)
+                costs.append((cost, distance, peer))
+        least = min([cost for cost, _, _ in costs] or [0])
         candidates = []
         for cost, distance, peer in costs:
-            if distance < ours and cost <= least + _NEAR:
+            if cost <= least + (_NEAR if distance < ours else 0):
                 candidates.append((peer, 4 * HOP + least - cost))
-            elif cost <= least + HOP and least > 2 * HOP:
+            elif cost <= least + HOP + 1 and least > 2 * HOP:
                 candidates.append((peer, 1))
         return candidates

@@ -1,0 +1,55 @@
+"""Back pressure: where events pile up, the publishers around are made to wait.
+
+After Fusion (Hull and others, 2004) and IFRC (Rangwala and others, 2006). A node's pressure counts
+the publishers whose events it has in flight, and the events that are overdue. Every frame tells it
+to the neighbours, and it falls by one with each hop and as time passes. Under pressure each
+publisher leaves the same time between its events, so a quick one gives way and a slow one doesn't
+notice. As the backlog itself sets that time, there is no rate to search for.
+"""
+
+from roamcast.wire.origin import id_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from roamcast.context import Context
+    from roamcast.routing.adaptive.jobs import Job
+
+_NORMAL = 2  # the backlog of a node that keeps up
+_HIGHEST = 63
+_OVERDUE = 500  # ms
+_FADE = 50  # ms for each step down
+_SMALL_TABLE = 48  # events; a node that can hold fewer counts each for more
+
+
+class Pressure:
+    def __init__(self, node: "Context") -> None:
+        self.node = node
+        self.clock = node.clock
+        self.peak = self.size = 0
+        self.raised = self.published = node.clock.now
+
+    def level(self) -> int:
+        return max(0, self.peak - (self.clock.now - self.raised) // _FADE)
+
+    def hear(self, level: int) -> None:
+        if level > self.level():
+            self.peak, self.raised = min(level, _HIGHEST), self.clock.now
+
+    def measure(self, flying: "dict[bytes, Job]", busy: bool) -> None:
+        weight = max(1, _SMALL_TABLE // self.node.limits.custody)
+        if weight * len(flying) > _NORMAL:
+            late = self.clock.now - _OVERDUE
+            # The queue of a node's own events has a limit of its own.
+            overdue = sum([j.began < late and (j.tries > 0 or not j.own) for j in flying.values()])
+            publishers = len({id_of(job.event.key) for job in flying.values()}) if busy else 1
+            self.hear(weight * (publishers - 1 + overdue // 2) + 1 - _NORMAL)
+
+    def charge(self, size: int) -> None:
+        """This node has published an event."""
+        self.published, self.size = self.clock.now, size
+
+    def ready(self) -> bool:
+        """After an event of 60 bytes, the wait is 40 ms at level 1 and 0.7 s at level 12."""
+        level = self.level()
+        wait = level * (level + 20) * (self.size + 60) // 65
+        return self.clock.now - self.published >= wait

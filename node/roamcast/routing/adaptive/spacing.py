@@ -1,0 +1,45 @@
+"""On a busy channel a node leaves a gap after each frame, so that its messages share frames.
+
+Half of a small frame's airtime is headers, and the more of the air is used, the more frames meet
+those of hidden senders. Fewer and fuller frames get more through. A flow between two or three nodes
+has nobody to make room for, and is left alone.
+"""
+
+from roamcast.wire.frame import OVERHEAD
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from roamcast.link.layer import LinkLayer
+
+_CALM = 80  # thousandths of the time that may go on the headers of frames heard
+_MEMORY, _LONGEST = 250, 500  # ms
+# Gaps, in the airtimes of an empty frame, which is 0.7 ms at 1 Mbit/s.
+_PER_THOUSANDTH, _PER_SENDER, _WIDEST = 5, 30, 110
+
+
+class Spacing:
+    ms = 0  # on the slowest link
+
+    def __init__(self, layer: "LinkLayer") -> None:
+        self.layer = layer
+        self.shares = [0] * len(layer.links)
+        self.measured = layer.clock.now
+
+    def measure(self, now: int) -> None:
+        elapsed = now - self.measured
+        if elapsed < 100:
+            return
+        self.measured = now
+        self.ms = 0
+        for index, link in enumerate(self.layer.links):
+            empty_us = link.cost_us(OVERHEAD, 100)
+            share = self.shares[index]
+            share += (link.heard * empty_us // elapsed - share) * min(elapsed, _MEMORY) // _MEMORY
+            self.shares[index] = share
+            link.heard = link.spacing = 0
+            if share > _CALM:
+                heard = self.layer.neighbours.table.values()
+                senders = sum([each.link is link and each.heard > now - 1000 for each in heard])
+                frames = min((share - _CALM) * _PER_THOUSANDTH, (senders - 2) * _PER_SENDER)
+                link.spacing = max(0, min(min(frames, _WIDEST) * empty_us // 1000, _LONGEST))
+                self.ms = max(self.ms, link.spacing)
