@@ -1,134 +1,139 @@
-"""`adaptive` against `flood` in the simulator, with collisions, as the mean of five seeds.
+"""`adaptive` against its rivals in the simulator, with collisions, as the mean of five seeds.
 
     python benchmarks/stacks.py [PART]... [--out FOLDER]
 
-The simulator is deterministic and nothing here is timed, so runs share all cores. Each finished run
-is kept in the folder under a digest of the source that made it, and is not run again.
+Each part prints a table, in which a missed target is bold.
 """
 
-import argparse
-import hashlib
-import json
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import mean, median
-from typing import Any
 
 import networkx
 
-import roamcast
-import roamcast_tools
+sys.path.append(str(Path(__file__).parents[1]))  # as `python -m` would
+
+from benchmarks import causes, overload, unicast
+from benchmarks.bench import (
+    RIVALS,
+    SEEDS,
+    Bench,
+    airtime,
+    average,
+    from_command_line,
+    heading,
+    in_brief,
+    marked,
+    row,
+    worst_airtime,
+    worst_delivery,
+)
+
 from roamcast_tools.analysis.style import canvas, colour
 from roamcast_tools.scenario import build, load
 from roamcast_tools.scenario.plan import Publish, Subscribe
-from roamcast_tools.sim import Simulation, simulate
+from roamcast_tools.sim import Simulation
 
-SEEDS = range(1, 6)
-OUT = Path("runs/bench/stacks")
 GRENOBLE = Path(__file__).resolve().parents[2] / "shared/data/links/grenoble.k7.gz"
-TARGETS = {  # connected delivery, and airtime over flood's
-    "walk": (0.99, 0.33),
-    "drive": (0.98, 0.50),
-    "lossy": (0.97, 0.65),
-    "quiet": (0.99, 0.70),
-    "sensors": (0.999, 0.15),
+DELIVERY = 0.999
+ROWS = {  # the scenario and its overrides; targets for airtime over flood's, and for p95 in ms
+    "`walk`": (("walk",), 0.30, 150),
+    "`drive`": (("drive",), 0.50, 500),
+    "`lossy`": (("lossy",), 0.55, 1000),
+    "`quiet`": (("quiet",), 0.55, 200),
+    "`sensors`": (("sensors",), 0.07, 250),
+    "`walk` in 100 m": (("walk", "topology.area=100", "duration=60"), 0.20, 80),
+    "`walk` at 0.2 a second": (("walk", "workload.rate=0.2"), 1.0, 300),
 }
-RATES = (10, 20, 40, 80, 160)
+MINUTE = ("duration=60", "drain=15")
 OTHER_STACKS = ("gossip", "mpr", "semiprobabilistic")  # `tree` needs its tree given
+IN_BRIEF = "connected delivery, airtime over flood's, p95 in ms"
 
 
-def run(job: tuple[Path, str, list[str]]) -> dict[str, Any]:
-    file, scenario, overrides = job
-    if not file.exists():
-        file.write_text(json.dumps(simulate(build(load(scenario, overrides)))))
-        print(scenario, *(each[:40] for each in overrides), file=sys.stderr)
-    return json.loads(file.read_text())
-
-
-class Bench:
-    def __init__(self, out: Path, pool: ProcessPoolExecutor) -> None:
-        self.out = out
-        self.pool = pool
-        tools = Path(roamcast_tools.__file__).parent
-        folders = [Path(roamcast.__file__).parent, *(tools / part for part in ("sim", "observe"))]
-        files = [file for folder in folders for file in folder.rglob("*.py")]
-        files += [*(tools / "scenario").rglob("*.py"), *(tools / "scenario").rglob("*.toml")]
-        self.source = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).digest()
-        out.mkdir(parents=True, exist_ok=True)
-
-    def runs(self, scenario: str, stack: str, *overrides: str) -> list[dict[str, Any]]:
-        jobs = []
-        for seed in SEEDS:
-            settings = [f"stack.name={stack}", f"seed={seed}", *overrides]
-            digest = hashlib.sha256(self.source + repr((scenario, settings)).encode()).hexdigest()
-            jobs.append((self.out / f"{digest[:20]}.json", scenario, settings))
-        return [flatten(result) for result in self.pool.map(run, jobs)]
-
-    def figures(self, scenario: str, stack: str, *overrides: str) -> dict[str, float]:
-        """Means over the seeds, and the worst delivery."""
-        rows = self.runs(scenario, stack, *overrides)
-        known = [key for key in rows[0] if all(row[key] is not None for row in rows)]
-        worst = min(row["connected_delivery"] or 0 for row in rows)
-        means = {key: round(mean(row[key] for row in rows), 4) for key in known}
-        return means | {"worst_delivery": round(worst, 4)}
-
-    def pair(self, scenario: str, *overrides: str) -> dict[str, Any]:
-        ours, flood = (self.figures(scenario, stack, *overrides) for stack in ("adaptive", "flood"))
-        ratio = round(ours["airtime_ms"] / flood["airtime_ms"], 3)
-        runs = (self.runs(scenario, stack, *overrides) for stack in ("adaptive", "flood"))
-        worst = round(max(a["airtime_ms"] / b["airtime_ms"] for a, b in zip(*runs, strict=True)), 3)
-        return {"adaptive": ours, "flood": flood, "airtime": ratio, "worst_airtime": worst}
-
-
-def flatten(result: dict[str, Any]) -> dict[str, float | None]:
-    keys = ("connected_delivery", "delivery", "duplicates", "unwanted", "unpublished", "events")
-    control = [figures for kind, figures in result["by_kind"].items() if kind != "event"]
-    return {
-        **{key: result[key] for key in (*keys, "frames", "airtime_ms")},
-        **result["latency_ms"],
-        "control_frames": sum(figures["frames"] for figures in control),
-        "control_ms": sum(figures["airtime_ms"] for figures in control),
-    }
-
-
-def reference(bench: Bench) -> dict[str, Any]:
-    rows = {name: bench.pair(name) for name in TARGETS}
-    for name, (delivery, airtime) in TARGETS.items():
-        row = rows[name]
-        row["holds"] = (
-            row["adaptive"]["connected_delivery"] >= delivery and row["airtime"] <= airtime
+def reference(bench: Bench) -> None:
+    stacks = (f"`{stack}`" for stack in RIVALS)
+    heading(
+        f"Against rivals: {IN_BRIEF}", "Scenario", "`adaptive`", "Target", "Its p50, p99", *stacks
+    )
+    for name, ((scenario, *settings), most, slowest) in ROWS.items():
+        ours = bench.runs(scenario, "adaptive", *settings, how=causes.by_cause)
+        rivals = [bench.runs(scenario, stack, *settings) for stack in RIVALS]
+        delivery, p95 = average(ours, "connected_delivery"), average(ours, "p95")
+        ratio = airtime(ours, rivals[0])
+        cells = (
+            marked(f"{delivery:.2%}", delivery >= DELIVERY),
+            marked(f"{ratio:.3f}", ratio <= most),
+            marked(f"{p95:,.0f}", p95 <= slowest),
         )
-    return rows
+        others = f"{average(ours, 'p50'):.0f}, {average(ours, 'p99'):,.0f}"
+        briefs = (in_brief(runs, rivals[0]) for runs in rivals)
+        row(name, ", ".join(cells), f"{most:.2f}, {slowest:,}", others, *briefs)
 
 
-def load_sweep(bench: Bench) -> dict[int, Any]:
-    """Ten seconds of `walk` at each rate."""
-    short = ("warmup=20", "duration=10", "drain=15")
-    return {rate: bench.pair("walk", *short, f"workload.rate={rate}") for rate in RATES}
+def by_cause(bench: Bench) -> None:
+    columns = (name.replace("_", " ").capitalize() for name in (*causes.WAITS, *causes.USES))
+    heading("Mean ms of the slowest twentieth, and shares of airtime", "Scenario", *columns)
+    for name, ((scenario, *settings), _, _) in ROWS.items():
+        runs = bench.runs(scenario, "adaptive", *settings, how=causes.by_cause)
+        waits = (mean(run["tail_ms"][wait] for run in runs) for wait in causes.WAITS)
+        uses = [mean(run["airtime_by_use_ms"][use] for run in runs) for use in causes.USES]
+        row(name, *(f"{ms:,.0f}" for ms in waits), *(f"{ms / sum(uses):.0%}" for ms in uses))
 
 
-def other_links(bench: Bench) -> dict[str, Any]:
-    """A minute of `walk`'s workload over links that the defaults were not tuned on."""
-    short = ("duration=60", "drain=15")
-    rows = {"shadowing": bench.pair("walk", *short, "radio.path_loss={}", "radio.loss=0")}
+def worst(bench: Bench) -> None:
+    """No run should cost more than flooding. Where events are many, each is cut to a minute."""
+    heading(
+        "The worst of seeds 1 to 20", "Scenario", "Connected delivery", "Airtime/flood", "p95, ms"
+    )
+    for name, ((scenario, *settings), _, _) in ROWS.items():
+        if scenario != "quiet" and "workload.rate=0.2" not in settings:
+            settings += MINUTE
+        ours, floods = (
+            bench.runs(scenario, stack, *settings, seeds=range(1, 21))
+            for stack in ("adaptive", "flood")
+        )
+        ratio = worst_airtime(ours, floods)
+        p95 = max(run["p95"] for run in ours)
+        row(name, f"{worst_delivery(ours):.2%}", marked(f"{ratio:.3f}", ratio <= 1), f"{p95:,}")
+
+
+def with_unicast(bench: Bench) -> None:
+    columns = ("Scenario", "Broadcast", "Unicast wherever it can", "Unicast for retries")
+    heading(f"A minute with acknowledged unicast: {IN_BRIEF}", *columns)
+    for scenario in ("walk", "drive", "lossy", "sensors"):
+        floods = bench.runs(scenario, "flood", *MINUTE)
+        ways = [bench.runs(scenario, "adaptive", *MINUTE)]
+        for how in (unicast.wherever_it_can, unicast.for_retries):
+            ways.append(bench.runs(scenario, "adaptive", *MINUTE, how=how))
+        row(f"`{scenario}`", *(in_brief(runs, floods) for runs in ways))
+
+
+def other_links(bench: Bench) -> None:
+    """`walk`'s workload over links that the defaults were not tuned on."""
+    links = {"Path loss with shadowing": ("radio.path_loss={}",)}
     if GRENOBLE.exists():
         trace = ("topology.model=trace", f"topology.file={GRENOBLE}", "topology.channel=11")
-        rows["grenoble"] = bench.pair("walk", *short, *trace, "radio.loss=0")
-    return rows
+        links["Grenoble"] = trace
+    stacks = ("adaptive", *RIVALS)
+    heading(f"A minute on weak links: {IN_BRIEF}", "Links", *(f"`{stack}`" for stack in stacks))
+    for name, settings in links.items():
+        runs = [
+            bench.runs("walk", stack, *MINUTE, *settings, "radio.loss=0", seeds=SEEDS[:3])
+            for stack in stacks
+        ]
+        row(name, *(in_brief(each, runs[1]) for each in runs))
 
 
-def upkeep(bench: Bench) -> dict[str, float]:
-    """Control frames per node: with no events on fixed nodes, and in one busy, lossy cell."""
+def upkeep(bench: Bench) -> None:
+    """With no events on fixed nodes, and in one busy, lossy cell."""
     fixed = ("topology.model=static", "drain=0")
-    idle = bench.figures("walk", "adaptive", *fixed, "workload.rate=0.001", "warmup=120")
+    idle = bench.runs("walk", "adaptive", *fixed, "workload.rate=0.001", "warmup=120")
     cell = ("topology.nodes=40", "topology.area=50", "radio.loss=0.3", "warmup=0", "duration=60")
-    storm = bench.figures("walk", "adaptive", *fixed, *cell)
-    return {
-        "idle_frames_per_node_in_10_s": round(idle["frames"] / 50 / 20, 2),
-        "cell_control_frames_per_node_and_second": round(storm["control_frames"] / 40 / 60, 2),
-        "cell_control_share_of_channel": round(storm["control_ms"] / 60_000, 3),
-    }
+    storm = bench.runs("walk", "adaptive", *fixed, *cell)
+    control = average(storm, "frames") - average(storm, "event_frames")
+    heading("Upkeep", "Control frames of one node", "Result", "Target")
+    row("Idle, in 10 s", f"{average(idle, 'frames') / 50 / 20:.2f}", 1)
+    row("Forty in a cell at 30% loss, in 1 s", f"{control / 40 / 60:.2f}", 3)
 
 
 def first_delivery(seed: int) -> list[int | None]:
@@ -153,36 +158,38 @@ def first_delivery(seed: int) -> list[int | None]:
     return [arrivals[start] - start if start in arrivals else None for start in starts]
 
 
-def new_subscription(bench: Bench) -> dict[str, Any]:
+def new_subscription(bench: Bench) -> None:
     trials = [ms for of_seed in bench.pool.map(first_delivery, SEEDS) for ms in of_seed]
     times = [ms for ms in trials if ms is not None]
-    return {
-        "trials": len(trials),
-        "within_3_s": sum(ms <= 3000 for ms in times),
-        "never": trials.count(None),
-        "median_ms": median(times),
-        "longest_ms": max(times),
-    }
+    heading("A new subscription", "Trials", "Within 3 s", "Never", "Median, ms", "Longest, ms")
+    row(len(trials), sum(ms <= 3000 for ms in times), trials.count(None), median(times), max(times))
 
 
-def every_stack(bench: Bench) -> dict[str, Any]:
+def every_stack(bench: Bench) -> None:
     """Also draws `stacks.svg` in the output folder."""
-    rows = {stack: bench.figures("walk", stack) for stack in ("adaptive", "flood", *OTHER_STACKS)}
+    stacks = ("adaptive", *RIVALS, *OTHER_STACKS)
+    runs = {stack: bench.runs("walk", stack, *MINUTE) for stack in stacks}
+    heading(f"A minute of `walk`: {IN_BRIEF}", "Stack", "Figures")
     with canvas(6.4, 3.6) as (figure, axes):
-        for index, (stack, row) in enumerate(rows.items()):
-            point = row["airtime_ms"] / rows["flood"]["airtime_ms"], 100 * row["connected_delivery"]
+        for index, (stack, each) in enumerate(runs.items()):
+            row(f"`{stack}`", in_brief(each, runs["flood"]))
+            point = airtime(each, runs["flood"]), 100 * average(each, "connected_delivery")
             axes.scatter(*point, color=colour(index), s=50)
             axes.annotate(stack, point, (0, -14), textcoords="offset points", ha="center")
         axes.margins(0.15)
         axes.set(xlabel="Airtime / flood's", ylabel="Connected delivery, %")
         axes.set(xlim=(0, None), ylim=(None, 101))
         figure.savefig(bench.out / "stacks.svg", metadata={"Date": None})
-    return rows
 
 
 PARTS = {
     "reference": reference,
-    "load": load_sweep,
+    "causes": by_cause,
+    "worst": worst,
+    "load": overload.sweep,
+    "fairness": overload.fairness,
+    "recovery": overload.recovery,
+    "unicast": with_unicast,
     "links": other_links,
     "upkeep": upkeep,
     "subscription": new_subscription,
@@ -190,18 +197,7 @@ PARTS = {
 }
 
 
-def measure(parts: tuple[str, ...] = (), out: Path = OUT, jobs: int | None = None) -> dict:
-    with ProcessPoolExecutor(jobs) as pool:
-        bench = Bench(out, pool)
-        return {part: PARTS[part](bench) for part in parts or PARTS}
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    parser.add_argument("--out", type=Path, default=OUT)
-    parser.add_argument("--jobs", type=int, help="runs at once (default: one for each core)")
-    args = parser.parse_args()
-    if unknown := set(args.parts) - set(PARTS):
-        parser.error(f"no part {min(unknown)!r}")
-    print(json.dumps(measure(tuple(args.parts), args.out, args.jobs), indent=2))
+    with from_command_line(__doc__, list(PARTS)) as (bench, parts):
+        for part in parts:
+            PARTS[part](bench)

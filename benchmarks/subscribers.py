@@ -3,13 +3,22 @@
 python -m benchmarks.subscribers [--out FOLDER]
 """
 
-import argparse
-from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
-from pathlib import Path
 from statistics import mean
 
-from .stacks import OUT, Bench
+from .bench import (
+    RIVALS,
+    Bench,
+    airtime,
+    average,
+    from_command_line,
+    heading,
+    in_brief,
+    marked,
+    row,
+    worst_airtime,
+    worst_delivery,
+)
 
 SHORT = ("duration=40", "drain=10")
 COUNTS = (*range(8, 50, 4), 50)
@@ -48,17 +57,20 @@ ROWS = {  # the scenario and its overrides, and the targets for delivery and air
 
 
 def fleets(bench: Bench) -> None:
-    print("| Network | Connected delivery (worst) | Airtime/flood (worst) | p50, p95, ms | Holds |")
-    print("|---|---|---|---|---|")
-    for name, (arguments, delivery, airtime) in ROWS.items():
-        row = bench.pair(*arguments)
-        ours = row["adaptive"]
-        holds = ours["connected_delivery"] >= delivery and row["airtime"] <= airtime
-        print(
-            f"| {name} | {ours['connected_delivery']:.2%} ({ours['worst_delivery']:.2%}) "
-            f"| {row['airtime']:.3f} ({row['worst_airtime']:.3f}) "
-            f"| {ours['p50']:.0f}, {ours['p95']:,.0f} | {holds} |",
-            flush=True,
+    heading(
+        "Fleets; for rivals, connected delivery, airtime over flood's, p95 in ms",
+        *("Network", "Connected delivery (worst)", "Airtime/flood (worst)", "p50, p95, ms"),
+        *(f"`{stack}`" for stack in RIVALS),
+    )
+    for name, ((scenario, *settings), least, most) in ROWS.items():
+        ours, *rivals = (bench.runs(scenario, each, *settings) for each in ("adaptive", *RIVALS))
+        delivery, ratio = average(ours, "connected_delivery"), airtime(ours, rivals[0])
+        row(
+            name,
+            marked(f"{delivery:.2%}", delivery >= least) + f" ({worst_delivery(ours):.2%})",
+            marked(f"{ratio:.3f}", ratio <= most) + f" ({worst_airtime(ours, rivals[0]):.3f})",
+            f"{average(ours, 'p50'):.0f}, {average(ours, 'p95'):,.0f}",
+            *(in_brief(runs, rivals[0]) for runs in rivals),
         )
 
 
@@ -80,11 +92,9 @@ def slope(bench: Bench) -> None:
     print(f"\nThe largest step is {largest:.3f} (target {STEP}); in one seed, {worst:.3f}.")
 
 
+PARTS = {"fleets": fleets, "slope": slope}
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=OUT)
-    parser.add_argument("--jobs", type=int, help="runs at once (default: one for each core)")
-    args = parser.parse_args()
-    with ProcessPoolExecutor(args.jobs) as pool:
-        fleets(bench := Bench(args.out, pool))
-        slope(bench)
+    with from_command_line(__doc__, list(PARTS)) as (bench, parts):
+        for part in parts:
+            PARTS[part](bench)
