@@ -5,6 +5,10 @@ class Refused(ValueError):
     """A caller's input is wrong or past a limit; the message says which, for a user to read."""
 
 
+class NoSubscriber(Refused):
+    """No node is known to subscribe to a request, so it wasn't sent."""
+
+
 class Malformed(ValueError):
     """Bytes from the air or from storage don't follow their format."""
 

@@ -66,6 +66,10 @@ class Ledger:
             self.changed(origin, entry)
         return True
 
+    def has(self, key: bytes) -> bool:
+        top, missing, _ = self.entries.get(origin_of(key)) or (-1, 0, 0)
+        return number_of(key) <= top and not missing >> (top - number_of(key)) & 1
+
     def _widen(self, origin: bytes, narrow: int, widest: int, advance: int, fast: bool) -> int:
         """An origin's window. The one that has been silent longest gives up its wide one."""
         widened = self.widened

@@ -24,6 +24,9 @@ class Limits:
         self.sources = cap(4096, 32)  # whose passing events are remembered
         self.reorder = fixed(8192, 128)  # events by which one may trail its publisher's newest
         self.reorder_fast = fixed(8192, 4096)  # and for the few publishers that need more
+        self.series = cap(16384, 16)  # of a subscription and a publisher, or a `latest` name
+        self.requests = cap(4096, 8)  # of this node, that wait for replies
+        self.lag = fixed(2, 25)  # ms for which a frame may have waited before the node sees it
         self.kept = fixed(8192, 64)  # events held for subscribers that are away
         self.kept_bytes = fixed(4 << 20, 4096)
         self.receipt_bytes = cap(4 << 20, 6144)  # shared among them, for who has had each

@@ -5,7 +5,7 @@ The host passes in frames, the time in integer milliseconds and a source of rand
     node.receive(link, frame, now)      a frame has come in
     node.advance(now)                   at `node.deadline()`
     node.transmit(link, now)            at `link.due()`, once the medium is free
-    node.publish(attrs, now)            and `subscribe`, `unsubscribe`
+    node.publish(attrs, now)            and `subscribe`, `unsubscribe`, `request`, `reply`
 
 After any of them it takes `records`, `saves` and `deliveries`, in that order, with `take`. It
 stores the saves before it acknowledges, delivers or transmits anything. A host whose storage can
@@ -19,6 +19,7 @@ from roamcast.filters.interest import ALL_EVENTS
 from roamcast.journal import LEVELS, Journal
 from roamcast.limits import PROFILES
 from roamcast.link.links import Links
+from roamcast.records import OPTIONS
 from roamcast.services import saved_keys
 from roamcast.services.notices import Notices
 from roamcast.services.publisher import Publisher
@@ -27,7 +28,7 @@ from roamcast.services.subscriptions import Subscriptions
 from roamcast.services.twins import Twins
 from roamcast.stack import DEFAULT, DEFAULT_PROTOCOLS, Stack
 from roamcast.wire import attrs, kinds
-from roamcast.wire.event import KEPT, earlier_slot
+from roamcast.wire.event import KEPT, ORDER, earlier_slot
 from roamcast.wire.origin import boot_of, draw_origin, handle_of, sender_of, tag_of, text
 
 TYPE_CHECKING = False
@@ -38,8 +39,10 @@ if TYPE_CHECKING:
     from roamcast.clock import Random
     from roamcast.link import Link
     from roamcast.services.kept import KeptEvents
+    from roamcast.services.order import Order
     from roamcast.services.parent import Parent
     from roamcast.services.receipts import Receipts
+    from roamcast.services.requests import Requests
     from roamcast.wire.event import Event
     from roamcast.wire.frame import Cipher
 
@@ -58,6 +61,8 @@ class Node:
     kept: "KeptEvents | None" = None
     receipts: "Receipts | None" = None
     parent: "Parent | None" = None
+    order: "Order | None" = None
+    requests: "Requests | None" = None
 
     def __init__(
         self,
@@ -157,6 +162,8 @@ class Node:
     def shed(self, now: int) -> None:
         """Frees the stacks' tables, and starts each stack again under the present limits."""
         self._at(now)
+        if self.order:
+            self.order.flush()
         for plan in [self._stop() for _ in range(len(self.stacks))]:
             self._start(*plan)
 
@@ -235,6 +242,8 @@ class Node:
     def wind_down(self) -> None:
         """For a host that is about to stop: the node takes on no more of others' events."""
         self.context.stopping = True
+        if self.order:
+            self.order.flush()
 
     def unsent(self) -> set[bytes]:
         """The names of the events that no other node has taken on, but for those that are kept."""
@@ -250,32 +259,67 @@ class Node:
 
     # For the application.
 
-    def ready(self, now: int, kept: bool) -> bool:
+    def ready(self, now: int, kept: bool, urgent: bool = False) -> bool:
         """False while `publish` is sure to be busy."""
         self._at(now)
         if kept:
             return not (self.context.short if self.kept else self.context.tight)
-        return self.publisher.ready()
+        return self.publisher.ready() or (urgent and self.publisher.has_urgency())
 
-    def publish(self, values: "dict[str, Any]", now: int, keep: int = 0, age: int = 0) -> str:
+    def publish(
+        self,
+        values: "dict[str, Any]",
+        now: int,
+        keep: int = 0,
+        age: int = 0,
+        urgent: bool = False,
+        expires: int = 0,
+        latest: str = "",
+    ) -> str:
         """Returns the event's id. With `keep`, holds it that many ms for those who are away.
 
-        `age` is how many ms ago it happened.
+        `age` is how many ms ago it happened, and `expires` the age past which it is worthless. An
+        `urgent` event overtakes others, and a `latest` one replaces the last of that name.
         """
         self._at(now)
         if self.context.short:
             raise Busy("the node is short of memory")
         body = attrs.encode(values, self.limits.event_bytes)
+        options = b""
+        if urgent or expires or latest:
+            from roamcast.wire.options import URGENT, pack_options
+
+            options = pack_options(URGENT if urgent else 0, expires, latest)
         if keep:
-            event = self._kept().add(body, keep, age)
-        elif self.publisher.ready():
-            event = self.publisher.new_event(body, b"", earlier_slot(age))
+            event = self._kept().add(body, keep, age, options)
         else:
-            raise Busy("the send queue is full")
+            event = self.publisher.accept(body, earlier_slot(age), options)
+            if self.kept:
+                self.kept.replace(event)
+        return self._send(event, keep, latest)
+
+    def request(
+        self, values: "dict[str, Any]", now: int, timeout: int, urgent: bool = False
+    ) -> str:
+        """Returns the request's id, which the deliveries of its replies have for `timeout` ms.
+
+        Raises `NoSubscriber` if nobody is known to want it.
+        """
+        self._at(now)
+        return self._send(self._requests().ask(values, timeout, urgent), 0, "")
+
+    def reply(self, token: bytes, values: "dict[str, Any]", now: int) -> str:
+        """Answers the delivery that has this token. Returns the reply's id, or "" if too late."""
+        self._at(now)
+        return self._requests().reply(token, values)
+
+    def _send(self, event: "Event", keep: int, latest: str) -> str:
         name = text(event.name)
         self.journal.count("published")
         if self.journal.on:
-            self.note("publish", {"event": name, "attrs": event.attrs, "keep": keep})
+            fields = [("event", name), ("attrs", event.attrs), ("keep", keep)]
+            options = zip(OPTIONS, (event.urgent, event.expires, latest, event.asks))
+            self.note("publish", dict(fields + [option for option in options if option[1]]))
         if keep:
             self._kept().send_newest()
         else:
@@ -346,6 +390,18 @@ class Node:
         if sender_of(event.key) == sender_of(self.context.origin):
             return
         self.twins.see(event.key, event.born)
+        if event.answers:
+            self._requests().on_reply(event)
+            return
+        ordered = event.slots[ORDER] and not (self.context.stopping or self.context.tight)
+        if (ordered and self.subscriptions.table) or (self.order and self.order.held):
+            self._order().take(event, stack, via)
+        else:
+            self._offer(event, stack, via)
+        if len(self.stacks) > 1:  # the order was that of this node's events, not of those beyond
+            self.publisher.send(event.with_order(b""), stack)
+
+    def _offer(self, event: "Event", stack: Stack, via: str) -> None:
         wanted = self.subscriptions.offer(event, via)
         # One that isn't wanted may be a probe, and its publisher may hold others that are.
         if (
@@ -354,7 +410,6 @@ class Node:
             and (wanted or not stack.router.informed())
         ):
             self._receipts().acknowledge(event, stack.link)
-        self.publisher.send(event, stack)
 
     def _need_room(self) -> None:
         if self.context.tight:
@@ -367,6 +422,21 @@ class Node:
 
             self.kept = KeptEvents(self.context, self.publisher, self.subscriptions)
         return self.kept
+
+    def _order(self) -> "Order":
+        if not self.order:
+            from roamcast.services.order import Order
+
+            self.order = Order(self.context, self.subscriptions, self._offer)
+        return self.order
+
+    def _requests(self) -> "Requests":
+        if not self.requests:
+            self._need_room()
+            from roamcast.services.requests import Requests
+
+            self.requests = Requests(self.context, self.publisher, self.subscriptions)
+        return self.requests
 
     def _receipts(self) -> "Receipts":
         if not self.receipts:

@@ -20,6 +20,9 @@ RX = FRAME + ("signal",)
 DROP = ("reason", "event")
 COUNTERS = ("counters", "drops")
 
+# A `publish` has each of these only if it is set, and a `deliver` has `late` only if it is true.
+OPTIONS = ("urgent", "expires", "latest", "asks")
+
 # type: (its fields after the head, when it is written)
 RECORDS = {
     "boot": (("profile", "links", "level"), "The node starts"),
@@ -29,8 +32,10 @@ RECORDS = {
     "position": (("lat", "lon"), "The node has a fix"),
     "subscribe": (("sub", "filter"), "A subscription starts"),
     "unsubscribe": (("sub",), "A subscription ends"),
-    "publish": (("event", "attrs", "keep"), "The node accepts an event"),
-    "deliver": (("event", "sub", "age", "hops", "via"), "An event reaches a subscription"),
+    "publish": (("event", "attrs", "keep") + OPTIONS, "The node accepts an event"),
+    "deliver": (("event", "sub", "age", "hops", "via", "late"), "An event reaches a subscription"),
+    "reply": (("event", "request"), "The node replies to a request"),
+    "answer": (("event", "request", "age"), "A reply reaches the node that asked"),
     "tx": (TX, "A frame is sent"),
     "rx": (RX, "A frame is heard"),
     "neighbour": (("peer", "peer_boot", "link", "up"), "A neighbour comes or goes"),
@@ -75,6 +80,12 @@ FIELDS = {
     ),
     "attrs": ("object", "The event's attributes"),
     "keep": ("int64", "The ms for which the publisher keeps the event"),
+    "urgent": ("bool", "True if the event goes ahead of others"),
+    "expires": ("int64", "The age in ms past which the event is not delivered, if there is one"),
+    "latest": ("text", "The name under which the event replaces its publisher's earlier one"),
+    "asks": ("bool", "True for a request"),
+    "request": ("text", "The id of the request that is answered"),
+    "late": ("bool", "True if the subscription has had a later event of the same publisher"),
     "age": ("int64", "The ms since the event was published, or the mark made"),
     "hops": ("int32", "The links that the event has crossed"),
     "via": ("text", "How it came: `local`, `route`, `recovery` or `kept`"),

@@ -8,7 +8,7 @@ from roamcast.protocol import HURRY, StackContext
 from roamcast.recovery.digest import Digest
 from roamcast.routing.adaptive import Adaptive
 from roamcast.wire import kinds
-from roamcast.wire.event import KEPT, LIFETIME, MAX_HOPS, Event
+from roamcast.wire.event import KEPT, MAX_HOPS, Event
 from roamcast.wire.frame import router_code
 
 TYPE_CHECKING = False
@@ -108,13 +108,22 @@ class Stack:
     def on_event(self, kind: int, payload: bytes, sender: "Neighbour", delay: int) -> None:
         node = self.node
         event = Event.decode(payload, self.clock.now - delay)
-        if self.clock.now - event.born > LIFETIME or event.hops > MAX_HOPS:
+        if event.expires:  # its age mustn't be understated, so count what the sender couldn't
+            event.born -= node.limits.lag + sender.link.cost_us(len(payload), 100) // 1000
+        if self.clock.now - event.born > event.life or event.hops > MAX_HOPS:
             node.drop("expired", event.name)
             return
         if len(event.body) > node.limits.event_bytes:
             node.drop("too_large", event.name)
             return
-        if self.context.traced or event.slots[KEPT]:
+        if event.answers:  # it has its way with it, and is no business of a recovery
+            first = self._first(event)
+            if first:
+                self.on_arrival(event, self, "route")
+            if kind == kinds.EVENT:
+                self.router.on_event(event, sender, first)
+            return
+        if self.context.traced or event.slots[KEPT] or event.asks:
             event.came_from(sender.handle)
         if kind == kinds.RECOVERED:
             self.on_arrival(event, self, "recovery")

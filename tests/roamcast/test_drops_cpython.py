@@ -12,7 +12,9 @@ def reasons_in(path):
     """The words given to `drop`, to helpers that pass one on, and to `unseal`'s errors."""
     tree = ast.parse(path.read_text())
     calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    calls = [call for call in calls if re.search(r"(drop|\._close)$", ast.unparse(call.func))]
+    calls = [
+        call for call in calls if re.search(r"(drop|(jobs|self)\.close)$", ast.unparse(call.func))
+    ]
     for function in ast.walk(tree):
         if getattr(function, "name", "") == "unseal":
             calls += [node.exc for node in ast.walk(function) if isinstance(node, ast.Raise)]

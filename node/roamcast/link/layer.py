@@ -4,7 +4,7 @@ from roamcast.errors import Busy, Malformed
 from roamcast.link import Message
 from roamcast.link.neighbours import Neighbours
 from roamcast.wire import kinds
-from roamcast.wire.event import KEPT, LIFETIME
+from roamcast.wire.event import KEPT
 from roamcast.wire.frame import (
     carried,
     event_ids,
@@ -41,11 +41,13 @@ _SETTLE = 150  # ms from a link's first neighbour until its data flows, for the 
 
 
 def _place(queue: list[Message], event: "Event") -> int:
-    """Where an event joins a queue. A live one goes ahead of kept ones, which can wait."""
+    """Where an event joins a queue. Urgent ones go first, and kept ones, which can wait, last."""
+    if event.urgent:
+        return sum([bool(message.event and message.event.urgent) for message in queue])
     at = len(queue)
     while at and not event.slots[KEPT]:
         ahead = queue[at - 1].event
-        if not (ahead and ahead.slots[KEPT]):
+        if not (ahead and ahead.slots[KEPT]) or ahead.urgent:
             break
         at -= 1
     return at
@@ -141,9 +143,11 @@ class LinkLayer:
                 addresses = [None] if addresses or early else []
             elif but and but.link is link and but.address in addresses:
                 addresses.remove(but.address)
+            if addresses and (event.latest or event.urgent):
+                self._make_way(link, event)
             for address in addresses:
                 message = Message(
-                    kind, route, self.clock.now + wait, event.born + LIFETIME, address
+                    kind, route, self.clock.now + wait, event.born + event.life, address
                 )
                 message.event = event
                 message.peers = peers
@@ -151,6 +155,15 @@ class LinkLayer:
         if not (messages or self.neighbours.table):
             self.node.drop("no_neighbour", event.name)
         return messages
+
+    def _make_way(self, link: "Link", event: "Event") -> None:
+        for message in link.data[:]:
+            if message.event and event.replaces(message.event):
+                self._drop("superseded", message)
+        if event.urgent:
+            link.rests = None
+            if len(link.data) >= self.node.limits.queue:
+                self._drop("queue_full", link.data[-1])
 
     def send_along(self, path: bytes, kind: int, payload: bytes, wait: int = 0) -> list[Message]:
         """Sends a message, without retries, to the last of a path of neighbours' handles."""

@@ -9,7 +9,7 @@ from roamcast.chance import happens
 from roamcast.recovery import Recovery
 from roamcast.recovery.cache import Cache, Recent
 from roamcast.wire.epidemic import SERIAL_BYTES, SOURCE, Gossip
-from roamcast.wire.event import KEPT, LIFETIME, MAX_HOPS, PATH, Event
+from roamcast.wire.event import KEPT, LIFETIME, MAX_HOPS, ORDER, PATH, Event
 from roamcast.wire.handles import clip, hops, split_handles
 from roamcast.wire.kinds import DIGEST, RECOVERED
 from roamcast.wire.link import first_hop
@@ -79,7 +79,7 @@ class Epidemic(Recovery):
     def answer(self, name: bytes, path: bytes) -> bool:
         """Sends an event to the end of a path, if it is in the cache."""
         event = self.cache.get(name)
-        if not event or self.clock.now - event.born >= LIFETIME:
+        if not event or self.clock.now - event.born >= event.life:
             return False
         fragments = len(event.body) // self.link.room
         if fragments:
@@ -89,8 +89,7 @@ class Epidemic(Recovery):
                 return True
             self.busy_until = self.clock.now + _FRAGMENT * fragments
         # It is relayed unopened, so it has to be given the hops and the way back beforehand.
-        copy = Event(event.key, event.born, event.body)
-        copy.slots = event.slots[:]
+        copy = event.with_order(event.slots[ORDER])
         copy.hops = min(event.hops + hops(path), MAX_HOPS) - 1
         if event.slots[KEPT]:
             _, back = first_hop(self.reverse(path))

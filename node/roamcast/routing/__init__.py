@@ -1,6 +1,7 @@
 """Routers decide where events go. Whether one is delivered here is for the services."""
 
 from roamcast.protocol import Protocol
+from roamcast.wire.kinds import RECOVERED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +26,9 @@ class Router(Protocol):
         """Whether `publish` can take another event without dropping one."""
         return self.link.ready()
 
+    def congested(self) -> bool:
+        return not self.ready()
+
     def sending(self) -> "list[Event]":
         """The events that this node is trying to pass on."""
         return self.link.events()
@@ -36,6 +40,13 @@ class Router(Protocol):
     def publish(self, event: "Event") -> None:
         """Sends an event that starts here."""
         self.on_event(event, None, True)
+
+    def send_back(self, reply: "Event", peer: "Neighbour | None") -> None:
+        """Sends a reply to the next node on its way. That is None if it has left."""
+        if peer:
+            self.link.forward(reply, b"", 0, [peer], kind=RECOVERED)
+        else:
+            self.node.drop("broken_path", reply.name)
 
     def on_event(self, event: "Event", sender: "Neighbour | None", first: bool) -> None:
         """Sees every copy of an event that is heard, whoever it was meant for."""

@@ -14,7 +14,7 @@ from roamcast.errors import Busy, Refused
 from roamcast.filters.interest import read_interest
 from roamcast.services.kept_store import LONGEST, KeptStore
 from roamcast.wire import attrs
-from roamcast.wire.event import KEPT, LIFETIME, SPAN, Event, kept_slot
+from roamcast.wire.event import KEPT, LIFETIME, SPAN, Event, is_urgent, kept_slot
 from roamcast.wire.origin import draw_origin, id_of, make_key, number_of, origin_of, successor
 from roamcast.wire.receipt import read_receipt
 
@@ -65,7 +65,7 @@ class KeptEvents:
         self.timer: "Timer | None" = None
         self.clock.every(1000, self._tick)
 
-    def add(self, body: bytes, lifetime: int, age: int) -> Event:
+    def add(self, body: bytes, lifetime: int, age: int, options: bytes) -> Event:
         """Holds a new event, and gives it as this node's own subscribers see it.
 
         Raises `Busy` if there is no room, or if the event would expire in the backlog.
@@ -73,22 +73,36 @@ class KeptEvents:
         if not 0 < lifetime <= LONGEST:
             raise Refused("an event can be kept for up to a day (86400 seconds)")
         wait = 2 * _RETRY + _PACE * len(self.store.held) + self.store.size // _BYTES_PER_MS
-        if lifetime <= wait and not self.ready():
+        event = Event(make_key(self.origin, 0), 0, body, b"", b"", options)
+        lifetime = min(lifetime, event.expires or lifetime)
+        if lifetime <= wait and not (
+            self.ready() or (event.urgent and self.publisher.has_urgency())
+        ):
             raise Busy("the send queue is full")
+        self.replace(event)
         if self.number == SPAN:
             self.origin = successor(self.origin)
             self.number = 0
-        held = self._hold(make_key(self.origin, self.number), 0, lifetime, body, age)
+        held = self._hold(make_key(self.origin, self.number), 0, lifetime, body, age, options)
         self.number += 1
         return self._local(held)
+
+    def replace(self, event: Event) -> None:
+        """Gives up the value that a new `latest` event of this node replaces."""
+        for held in self.store.held[:] if event.latest else ():
+            if held.latest == event.latest:
+                if not (held.claimed or held.stored) or self._owed(held):
+                    self.node.drop("superseded", held.name)
+                self._release(held)
 
     def send_newest(self) -> None:
         """Offers the newest event here, and sends it now or from the backlog."""
         held = self.store.held[-1]
         self._hand_over(held)
         held.unsent = True
-        if self.ready():
-            self._send(held)
+        urgent = is_urgent(held.options) and self.publisher.spend_urgency(len(held.body))
+        if urgent or self.ready():
+            self._send(held, urgent)
         else:
             self.backlog.insert(0, held)
             self.timer = self.timer or self.clock.after(_PACE, self._pump)
@@ -125,16 +139,26 @@ class KeptEvents:
         events = [event for stack in self.publisher.stacks for event in stack.router.sending()]
         return [event for event in events if event.slots[KEPT]]
 
-    def _hold(self, name: bytes, age: int, lifetime: int, body: bytes, earlier: int = 0) -> "Held":
+    def _hold(
+        self,
+        name: bytes,
+        age: int,
+        lifetime: int,
+        body: bytes,
+        earlier: int = 0,
+        options: bytes = b"",
+    ) -> "Held":
         while not self.store.fits(body):
             self._make_room()
-        held = self.store.add(name, age, lifetime, body, earlier)
+        held = self.store.add(name, age, lifetime, body, earlier, options)
         held.due = self.store.now() + _RETRY
         return held
 
     def _make_room(self) -> None:
         """An event gives way only if somebody has it, and all others have had a fair chance."""
         for held in () if self.jammed else self.store.held:
+            if held.latest:  # it is for those who subscribe later
+                continue
             if held.claimed:
                 if held.tries <= 3 and self._awaited(held, _PRESENT):
                     continue
@@ -165,7 +189,8 @@ class KeptEvents:
 
     def _release(self, held: "Held") -> None:
         self.store.remove(held)
-        if held in self.backlog:
+        self.unanswered = [each for each in self.unanswered if each[0] is not held]
+        while held in self.backlog:
             self.backlog.remove(held)
 
     def _owed(self, held: "Held", but: "Container[bytes]" = ()) -> bool:
@@ -196,9 +221,12 @@ class KeptEvents:
     def _tick(self) -> None:
         now = self.store.now()
         self.jammed = False
-        for held in [held for held in self.store.held if now - held.born > held.lifetime]:
+        for held in self.store.held[:]:
+            expired = held.options and self._local(held).life <= 0
+            if not expired and now - held.born <= held.lifetime:
+                continue
             if not (held.claimed or held.stored) or self._owed(held):
-                self.node.drop("unclaimed", held.name)
+                self.node.drop("expired" if expired else "unclaimed", held.name)
             self._release(held)
         for tag in sorted(tag for tag in self.doubted if self.doubted[tag] <= now):
             del self.doubted[tag]
@@ -265,6 +293,14 @@ class KeptEvents:
             if tag in self.doubted or len(self.doubted) < self.node.limits.subscribers:
                 self.doubted[tag] = self.store.now() + LIFETIME
             self._forget_receipts(tag)
+        # No receipt can say whether a new plain subscription has had a last known value.
+        interests = [stack.router.interest_of(tag) for stack in self.publisher.stacks]
+        for held in self.store.held:
+            values = attrs.decode(held.body) if held.latest and not held.unsent else None
+            if values is not None and any(f and filters.matches(f, values) for f in interests):
+                held.unsent = True
+                self.backlog.insert(0, held)
+                self.timer = self.timer or self.clock.after(_PACE, self._pump)
 
     def _forget_receipts(self, tag: bytes) -> None:
         for held in self.store.held:
@@ -303,14 +339,18 @@ class KeptEvents:
             held.due = now + LONGEST
         return False
 
-    def _send(self, held: "Held") -> None:
+    def _send(self, held: "Held", urgent: bool = False) -> None:
         if held.unsent:
             held.unsent = False
         else:
             self.node.journal.count("resent")
-        event = self.publisher.new_event(held.body, *self.store.slots(held))
+        kept, earlier, options = self.store.slots(held)
+        if is_urgent(options) and not urgent:
+            options = self.publisher.demote(options)
+        event = self.publisher.new_event(held.body, kept, earlier, options)
         self.publisher.send(event)
-        if event in self._under_way() and len(self.unanswered) < self.node.limits.window:
+        left = any(each.key == event.key for each in self._under_way())
+        if left and len(self.unanswered) < self.node.limits.window:
             self.unanswered.append((held, self.store.now() + _RETRY))
 
     def on_receipt(self, payload: bytes, _: "Neighbour") -> None:

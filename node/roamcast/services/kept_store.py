@@ -7,7 +7,7 @@ expire meanwhile. The time off is counted apart, and added to the age that subsc
 from roamcast.errors import Malformed
 from roamcast.services.saved_keys import KEPT_EVENT, RUNNING_TIME, TIME_OFF
 from roamcast.wire import attrs, cbor
-from roamcast.wire.event import earlier_slot, kept_slot
+from roamcast.wire.event import Event, earlier_slot, kept_slot
 from roamcast.wire.origin import KEY_BYTES
 
 TYPE_CHECKING = False
@@ -22,6 +22,8 @@ class Held:
     claimed = False  # whether it has reached a subscriber beyond its publisher
     stored = False  # whether a named subscription on this node has it
     unsent = False
+    options = b""  # its slot
+    latest = b""  # as an `Event` has it
 
     def __init__(
         self, name: bytes, born: int, lifetime: int, body: bytes, off: int = 0, gaps: int = 0
@@ -35,6 +37,10 @@ class Held:
         self.receipts = b""  # the tags of those who have it
         self.due = 0  # when to send it again, if somebody lacks it
         self.tries = 0
+
+    def set_options(self, options: bytes) -> None:
+        self.options = options
+        self.latest = Event(self.name, 0, b"", b"", b"", options).latest
 
 
 class KeptStore:
@@ -55,12 +61,17 @@ class KeptStore:
         limits = self.node.limits
         return len(self.held) < limits.kept and self.size + len(body) <= limits.kept_bytes
 
-    def add(self, name: bytes, age: int, lifetime: int, body: bytes, earlier: int = 0) -> Held:
+    def add(
+        self, name: bytes, age: int, lifetime: int, body: bytes, earlier: int, options: bytes
+    ) -> Held:
         """Of the event's age, `earlier` doesn't count against its lifetime."""
         held = Held(name, self.now() - age, lifetime, body, self.off - earlier, self.gaps)
         self.held.append(held)
         self.size += len(body)
         record = [held.born, lifetime, body, held.off, held.gaps]
+        if options:
+            held.set_options(options)
+            record.append(options)
         self.node.saves[KEPT_EVENT + name] = cbor.encode(record)
         self.checkpoint()
         return held
@@ -71,10 +82,11 @@ class KeptStore:
         self.node.saves[KEPT_EVENT + held.name] = None
         held.lifetime = -1  # for whoever still has it in hand
 
-    def slots(self, held: Held) -> tuple[bytes, bytes]:
+    def slots(self, held: Held) -> tuple[bytes, bytes, bytes]:
         """Those of a copy that sets out now."""
         kept = kept_slot(held.name, self.now() - held.born, held.lifetime)
-        return kept, earlier_slot(max(self.off - held.off, 0), self.gaps != held.gaps)
+        earlier = earlier_slot(max(self.off - held.off, 0), self.gaps != held.gaps)
+        return kept, earlier, held.options
 
     def checkpoint(self) -> None:
         if not self.off_saved:
@@ -97,7 +109,10 @@ class KeptStore:
             if not sound or lifetime > LONGEST:
                 raise Malformed("bad kept event")
             attrs.decode(body)
-            self.held.append(Held(name, born, lifetime, body, *_integers(saved[3:])))
+            held = Held(name, born, lifetime, body, *_integers(saved[3:5]))
+            for options in saved[5:6]:
+                held.set_options(b"" + options)  # which must be bytes
+            self.held.append(held)
             self.size += len(body)
         self.offset = max(self.offset, born - self.node.clock.now)
 

@@ -6,9 +6,10 @@ from roamcast.filters.form import ALL, ANY, check, join
 from roamcast.filters.interest import ALL_EVENTS
 from roamcast.filters.matchers import new_matcher
 from roamcast.services.delivered import Delivered
+from roamcast.services.newest import Newest
 from roamcast.services.saved_keys import TAG
 from roamcast.wire import cbor
-from roamcast.wire.event import KEPT, LIFETIME, SPAN
+from roamcast.wire.event import KEPT, LIFETIME, OPTIONS, PATH, SPAN
 from roamcast.wire.origin import id_of, sender_of, tag_of, text
 
 TYPE_CHECKING = False
@@ -35,6 +36,12 @@ def asks(filter: "Filter", attrs: "dict[str, Any]") -> bool:
 class Delivery:
     kept = False
     age_bound = False  # whether the event may be older than its age says
+    late = False  # whether a later event of its publisher came first
+    urgent = False
+    latest = b""  # the same for all events that replace each other; empty for others
+    expires = 0  # the age in ms past which it must not be handed over
+    token = b""  # of a request, for `Node.reply`
+    request = ""  # for a reply, which is for no subscription: the id of what it answers
 
     def __init__(
         self, subscription: int, name: bytes, age_ms: int, attrs: "dict[str, Any]", hops: int = 0
@@ -64,6 +71,8 @@ class Subscriptions:
         self.joined = b""  # the interest, once asked for
         self.matcher = new_matcher(node.limits)
         self.delivered = Delivered(node)
+        self.newest = Newest(node)
+        self.retains = False  # whether a last known value has come, which a new one will want too
         self.names: dict[int, bytes] = {}  # of those that have one
         self.paused: set[int] = set()  # those that have no room for kept events
         self.deferred = False  # whether a kept event has been left with its holder
@@ -82,6 +91,7 @@ class Subscriptions:
         self.matcher.add(self.number, parsed)
         if name:
             self.names[self.number] = name
+        if name or self.retains:
             self.edition += 1
         self.changed()
         return self.number
@@ -92,6 +102,7 @@ class Subscriptions:
         self.joined = b""
         self.matcher.remove(number)
         self.paused.discard(number)
+        self.newest.forget(number)
         if number in self.names:
             self.delivered.forget(self.names.pop(number))
         self.changed()
@@ -162,6 +173,9 @@ class Subscriptions:
             return []
         node = self.node
         now = self.clock.now
+        if event.expires and now - event.born > event.life:
+            node.drop("expired", event.name)
+            return []
         attrs = event.attrs
         numbers: list[int] = self.matcher.match(attrs)
         if "roamcast" in attrs:  # a filter that is merely broad doesn't mean these
@@ -187,7 +201,8 @@ class Subscriptions:
         if not wanted:
             return []
         if kept:
-            numbers = self._lacking(event.name, numbers, expires)
+            lacking = self._lacking(event.name, numbers, expires)
+            numbers = self._lacking_value(event, numbers, lacking) if event.latest else lacking
         elif not self.delivered.shared.add(
             event.key, window, expires, now, node.limits.reorder_fast
         ):
@@ -222,16 +237,38 @@ class Subscriptions:
                 lacking.append(number)
         return sorted(lacking)
 
+    def _lacking_value(self, event: "Event", numbers: list[int], lacking: list[int]) -> list[int]:
+        """A last known value is for each new plain subscription too, whatever others have had."""
+        self.retains = True
+        newest = self.newest
+        plain = [
+            n for n in numbers if n > newest.forgot and n not in self.names and n not in self.paused
+        ]
+        return sorted(set(lacking) | {n for n in plain if (n, event.latest) not in newest.table})
+
     def _deliver(
         self, number: int, event: "Event", attrs: "dict[str, Any]", age: int, via: str
     ) -> None:
+        node = self.node
+        if event.latest and not self.newest.note(number, event.latest, event):
+            node.drop("superseded", event.name)
+            return
         earlier, bound = event.earlier()
         delivery = Delivery(number, event.name, age + earlier, attrs, event.hops)
         if event.slots[KEPT]:
             delivery.kept = True
             delivery.age_bound = bound
-        node = self.node
+        if event.slots[OPTIONS]:
+            delivery.urgent, delivery.latest = event.urgent, event.latest
+            delivery.expires = event.expires
+        if event.asks:
+            from roamcast.wire.options import pack_token
+
+            delivery.token = pack_token(node.tag, event.key, event.born + event.life, event.urgent)
+            delivery.token += event.slots[PATH]
         self.deliveries.append(delivery)
         node.journal.count("delivered")
         fields = {"event": delivery.id, "sub": number, "age": age, "hops": event.hops, "via": via}
+        if not self.newest.note(number, event.name[:4], event):
+            delivery.late = fields["late"] = True
         node.note("deliver", fields)

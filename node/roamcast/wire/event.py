@@ -12,25 +12,32 @@ from roamcast.errors import Malformed
 from roamcast.memory import derived
 from roamcast.wire import attrs
 from roamcast.wire.link import HANDLE_BYTES
-from roamcast.wire.origin import KEY_BYTES
+from roamcast.wire.origin import KEY_BYTES, origin_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    Rank = tuple[bytes, bytes, int]  # the name, the key unless it left late, when it was published
+
 LIFETIME = 30_000  # ms for which an event may travel
 MAX_HOPS = 100
+ORDER_WAIT = 2000  # ms for which a subscriber waits for an earlier event
 
-# The slots: the router's, the recovery's, the way back to the publisher, a kept event's, and the
-# part of the event's age that doesn't count against its lifetime.
+# The slots: the router's, the recovery's, the way back to the publisher, a kept event's, the
+# part of the event's age that doesn't count against its lifetime, and those of the two modules
+# `options` and `order`.
 ROUTE = 0
 RECOVERY = 1
 PATH = 2
 KEPT = 3
 EARLIER = 4
+OPTIONS = 5
+ORDER = 6
 _KEPT_LAYOUT = ">14sII"  # name, age when this copy set out, lifetime
 SPAN = 1024  # kept events under one origin: every subscriber's ledger can tell them all apart
 
+_BLUR = 100  # ms by which ages may be wrong, as they leave out time on the air
 _HEADER = ">14sHBB"
 _EARLIER_LAYOUT = ">IB"  # ms; 1 if there was more, of unknown length
 
@@ -61,16 +68,74 @@ def earlier_slot(ms: int, bound: bool = False) -> bytes:
     return struct.pack(_EARLIER_LAYOUT, ms, bound) if ms or bound else b""
 
 
+def is_urgent(options: bytes) -> bool:
+    return bool(options and options[0] & 1)
+
+
+def compare(this: "Rank", that: "Rank") -> int:
+    """Of two events of one publisher: -1 if this was published first, 0 if they are one, else 1."""
+    for ours, theirs in ((this[0], that[0]), (this[1], that[1])):
+        if ours and origin_of(ours) == origin_of(theirs):
+            return -1 if ours < theirs else int(ours != theirs)
+    return -1 if this[2] < that[2] - _BLUR else 1
+
+
 class Event:
+    # From its options. A plain event never sets these, which saves a board's heap.
+    urgent = False
+    asks = False  # whether it is a request
+    answers = b""  # the key of one
+    latest = b""  # its publisher's id, and the hash of the name under which it replaces others
+    expires = 0  # the age in ms past which it isn't delivered
+    life = LIFETIME  # ms from `born` for which it may travel
+
     def __init__(
-        self, key: bytes, born: int, body: bytes, kept: bytes = b"", earlier: bytes = b""
+        self,
+        key: bytes,
+        born: int,
+        body: bytes,
+        kept: bytes = b"",
+        earlier: bytes = b"",
+        options: bytes = b"",
     ) -> None:
         self.key = key
         self.short = key[9:]  # enough to tell apart the events that neighbours have in hand
         self.born = born  # on this node's clock; the wire carries the age
         self.body = body
         self.hops = 0
-        self.slots = [b"", b"", b"", kept, earlier]
+        self.slots = [b"", b"", b"", kept, earlier, options, b""]
+        if options:
+            self._read_options()
+
+    def _read_options(self) -> None:
+        from roamcast.wire.options import ASKS, read_options
+
+        flags, self.expires, name, self.answers = read_options(self.slots[OPTIONS])
+        self.urgent, self.asks = is_urgent(self.slots[OPTIONS]), bool(flags & ASKS)
+        self.latest = name and self.name[:4] + name
+        if self.expires:
+            earlier, unknown = self.earlier()
+            self.life = -1 if unknown else min(self.expires - self.delayed() - earlier, LIFETIME)
+
+    def with_order(self, order: bytes) -> "Event":
+        copy = Event(self.key, self.born, self.body, *self.slots[KEPT:ORDER])
+        copy.slots[:KEPT] = self.slots[:KEPT]
+        copy.slots[ORDER] = order
+        copy.hops = self.hops
+        return copy
+
+    def delayed(self) -> int:
+        """The ms for which it was kept before this copy set out."""
+        return self.kept()[0] if self.slots[KEPT] else 0
+
+    def rank(self) -> "Rank":
+        """Its place among its publisher's events, for `compare`."""
+        delayed = self.delayed()
+        return self.name, b"" if delayed else self.key, self.born - delayed - self.earlier()[0]
+
+    def replaces(self, other: "Event") -> bool:
+        same = self.latest and self.latest == other.latest
+        return bool(same) and compare(other.rank(), self.rank()) < 0
 
     @property
     def name(self) -> bytes:
@@ -96,7 +161,7 @@ class Event:
         return attrs.decode(self.body)
 
     def encode(self, now: int, route: bytes = b"") -> bytes:
-        slots = [route] + self.slots[1:]
+        slots = [route] + self.slots[1:] if any(self.slots[1:]) else [route]
         while slots and not slots[-1]:
             slots.pop()
         age = min(now - self.born, 0xFFFF)
@@ -116,11 +181,13 @@ class Event:
         for slot in range(count):
             if at < len(data):
                 end = at + 1 + data[at]
-                if slot <= EARLIER:  # any further one is of a later release
+                if slot <= ORDER:  # any further one is of a later release
                     event.slots[slot] = data[at + 1 : end]
                 at = end
         event.body = data[at:]
-        kept, earlier = event.slots[KEPT:]
+        kept, earlier = event.slots[KEPT:OPTIONS]
         if not event.body or len(kept) not in (0, 22) or len(earlier) not in (0, 5):
             raise Malformed("bad event slots")
+        if event.slots[OPTIONS]:
+            event._read_options()
         return event

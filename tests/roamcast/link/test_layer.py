@@ -92,7 +92,7 @@ def test_a_bad_or_unknown_message_does_not_cost_the_rest_of_its_frame():
 
 def test_slots_that_a_later_release_adds_are_skipped():
     net = pair(stack="flood")
-    hand(net, event(1, b"", b"", b"", b"", b"", b"new", b"newer"))
+    hand(net, event(1, b"", b"", b"", b"", b"", b"", b"", b"new", b"newer"))
     assert net.received("b") == [5]
 
 

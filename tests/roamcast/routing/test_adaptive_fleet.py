@@ -59,7 +59,7 @@ def test_a_quiet_route_is_mended_when_an_event_needs_it():
 def test_a_quiet_subscriber_that_has_gone_is_forgotten():
     net = grid()
     net.crash(CORNER)
-    net.run(480_000)
+    net.run(660_000)  # up to five rounds to retract it, five minutes, and a round
     assert {len(router(net, name).gradients.table) for name in net.nodes} == {34}
 
 

@@ -8,7 +8,8 @@ to use a shared medium. Here:
 - `custody` carries events, its `jobs`, down the gradients, through the `relays` that it picks.
   It retries by its `patience` until it hears `acks`, and sets the beacons' rate by its `upkeep`;
 - on a busy channel, `spacing` fills frames and back `pressure` makes `publish` wait;
-- `history` has our latest events, for a subscriber of whom we hear only afterwards;
+- `history` has our latest events, to link each to those before it in `order`, and for a subscriber
+  of whom we hear only afterwards to `catch_up`;
 - `chance` spreads an event blindly, if too many want it or if the `cut` says that somebody may
   whom a table had no room for.
 """
@@ -21,7 +22,8 @@ from roamcast.routing.adaptive.gradient import UNREACHABLE
 from roamcast.routing.adaptive.gradients import Gradients
 from roamcast.routing.adaptive.interests import Interests
 from roamcast.wire.adaptive import BY_CHANCE, TARGET_BYTES, read_slot
-from roamcast.wire.event import ROUTE
+from roamcast.wire.event import LIFETIME, ORDER_WAIT, ROUTE
+from roamcast.wire.link import HANDLE_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,6 +75,9 @@ class Adaptive(Router):
     def ready(self) -> bool:
         return self.custody.ready() and super().ready()
 
+    def congested(self) -> bool:
+        return self.custody.pressure.level() > 0
+
     def sending(self) -> "list[Event]":
         return [job.event for job in self.custody.jobs.flying.values()]
 
@@ -84,6 +89,12 @@ class Adaptive(Router):
         table, cut = self.gradients.table, self.gradients.cut
         attrs = event.attrs if table or cut else {}
         wanting = table.wanting(attrs)
+        audience = [tag for _, tag in wanting]
+        entries = self.custody.history.entries
+        if wanting and entries and event.born - entries[-1].born <= ORDER_WAIT:
+            from roamcast.routing.adaptive.order import linked, recent
+
+            event = linked(event, audience, recent(entries, event, audience))
         most = self.node.limits.subscribers
         by_chance = True
         if len(table) > _CROWD * most and len(wanting) > self.link.room // 3 // TARGET_BYTES:
@@ -96,6 +107,11 @@ class Adaptive(Router):
         else:
             by_chance = False
         self.custody.start(event, [tag for _, tag in wanting], by_chance)
+        if len(audience) > len(wanting):
+            entries[-1].audience = b"".join([tag[:HANDLE_BYTES] for tag in audience])
+
+    def send_back(self, reply: "Event", peer: "Neighbour | None") -> None:
+        self.custody.send_back(reply, peer)
 
     def on_event(self, event: "Event", sender: "Neighbour | None", first: bool) -> None:
         route, event.slots[ROUTE] = event.slots[ROUTE], b""  # the event may be held for long
@@ -126,7 +142,8 @@ class Adaptive(Router):
         self.gradients.tick()
         self.custody.jobs.expire(self.clock.now)
         self.custody.history.expire(self.clock.now)
-        self.custody.upkeep.tick(self.overlay.lifetime)
+        at_break = self.clock.now - self.gradients.broken < LIFETIME
+        self.custody.upkeep.tick(self.overlay.lifetime, at_break and bool(self.custody.jobs.parked))
 
     def interests(self) -> "dict[bytes, Filter]":
         return {tag: g.filter for tag, g in self.gradients.table.active.items() if g.next}

@@ -13,7 +13,7 @@ from roamcast.routing.adaptive.history import History
 from roamcast.routing.adaptive.jobs import Jobs
 from roamcast.routing.adaptive.patience import Patience
 from roamcast.routing.adaptive.pressure import Pressure
-from roamcast.routing.adaptive.relays import Relays
+from roamcast.routing.adaptive.relays import Relays, direct
 from roamcast.routing.adaptive.spacing import Spacing
 from roamcast.routing.adaptive.upkeep import Upkeep
 from roamcast.wire.adaptive import (
@@ -25,7 +25,7 @@ from roamcast.wire.adaptive import (
     is_own_relay,
     read_slot,
 )
-from roamcast.wire.event import KEPT, LIFETIME
+from roamcast.wire.event import KEPT, LIFETIME, ORDER, ORDER_WAIT, PATH
 from roamcast.wire.frame import records
 from roamcast.wire.kinds import ACK
 
@@ -44,12 +44,15 @@ if TYPE_CHECKING:
     from roamcast.wire.event import Event
 
 _MANY = 3  # subscribers in range, of whom one is so likely to miss a frame that all answer at once
+_BACK_TRIES = 6
+_HASTY_TRIES = 4  # of an urgent event, which wait only as long as answers usually take
 _OVERHEARD = 8  # copies for other nodes that are remembered
 
 # Times in ms.
 _STAGGER = 7  # between the relays of one frame, which may not hear each other
+_HASTE = 4
 _GATHER = 100  # for which a subscriber gathers acknowledgements
-_APART = 20  # between events that have waited for a route
+_APART = 10  # between events that have waited for a route
 _QUEUED = 5000  # after which to see whether the queue has lost a frame
 _HOLD_UP = 10_000  # for which an event with no route can hold up later ones
 
@@ -58,6 +61,7 @@ class Custody:
     spread: "Callable[[Event], None]"  # sends an event by chance
 
     def __init__(self, stack: "StackContext", overlay: "Overlay", gradients: "Gradients") -> None:
+        self.stack = stack
         self.node = stack.node
         self.clock = stack.clock
         self.link = stack.link
@@ -66,7 +70,6 @@ class Custody:
         self.relays = Relays(stack, overlay, gradients)
         self.jobs = Jobs(self.node, gradients.withdrawn)
         self.history = History(self.node)
-        self.catching_up = False
         self.timer: "Timer | None" = None
         self.acks = Acks(stack.link)
         self.patience = Patience()
@@ -120,27 +123,28 @@ class Custody:
             job = self.jobs.open(event, True, tags)
         if job:
             job.by_chance |= by_chance
+            if not job.pending:
+                job.event = event  # which may have another order
             self._take(job, tags, job.event.hops)
             self._send(job)
 
-    def catch_up(self, gradient: "Gradient") -> None:
-        """Sends what was published after a subscription was made, but before word of it came."""
-        self.history.look_back(gradient)
-        if self.history.owed and not self.catching_up:
-            self.catching_up = True
-            self.clock.after(self.clock.between(50, 150), self._send_owed)
+    def send_back(self, reply: "Event", peer: "Neighbour | None") -> None:
+        """Each node on a reply's way is a last hop to it. Past a break, chance goes on."""
+        if not peer:
+            reply.slots[PATH] = b""
+            self.spread(reply)
+        elif job := self.jobs.open(reply, True, [peer.tag]):
+            job.back = peer
+            self._take(job, [peer.tag], reply.hops)
+            self._send(job)
 
-    def _send_owed(self) -> None:
-        owed = self.history.owed
-        while owed and self._has_room() and self.link.ready():
-            entry, tag = owed.pop(0)
-            if self.clock.now - entry.born < LIFETIME:
-                self._set_out(entry.event(), [tag])
-            else:
-                self.node.drop("expired", entry.event().name)
-        self.catching_up = bool(owed)
-        if owed:
-            self.clock.after(10, self._send_owed)
+    def catch_up(self, gradient: "Gradient") -> None:
+        under_way = bool(self.history.owed)
+        self.history.look_back(gradient)
+        if self.history.owed and not under_way:
+            from roamcast.routing.adaptive.catch_up import CatchUp
+
+            CatchUp(self.stack, self.history, self._has_room, self._set_out)
 
     def unsent(self) -> "Iterator[Event]":
         yield from (entry.event() for entry, _ in self.history.owed)
@@ -196,7 +200,7 @@ class Custody:
         turn: int,
         flags: int,
     ) -> None:
-        wait = _STAGGER * turn + self.clock.between(0, 1)
+        wait = (_STAGGER // 2 if copy.urgent else _STAGGER) * turn + self.clock.between(0, 1)
         onward = [tag for tag in asked if tag != self.node.tag] if self.node.tag in asked else asked
         if not onward:
             prompt = wait + self.clock.between(3, 9)
@@ -295,9 +299,22 @@ class Custody:
             self._follow_restarts(job)
         if not job.pending:
             return
+        if self._outdated(job):
+            return
+        held_up = self.jobs.parked or self.clock.now - job.event.born > ORDER_WAIT
+        if held_up and not (job.tries or job.back or job.event.slots[ORDER]):
+            from roamcast.routing.adaptive.order import carried, linked
+
+            job.event = linked(job.event, job.pending, carried(self.jobs.order, job.event))
         event = job.event
         before = job.relays
-        job.relays, slots = self.relays.choose(job.pending, not job.by_chance)
+        if job.back and (job.back not in self.overlay.peers or job.tries >= _BACK_TRIES):
+            job.pending = []
+            self.send_back(event, None)
+            return
+        job.relays, slots = (
+            direct(job.back) if job.back else self.relays.choose(job.pending, not job.by_chance)
+        )
         for tag in job.pending if len(job.relays) < len(job.pending) else ():
             if tag not in job.relays and (tag in before or not job.tries):
                 self.gradients.stranded(tag)
@@ -320,10 +337,19 @@ class Custody:
         else:
             self._park(job)
 
+    def _outdated(self, job: "Job") -> bool:
+        """Gives up an event that has expired or been replaced."""
+        expired = self.clock.now - job.event.born > job.event.life
+        if expired or self.jobs.superseded(job.event):
+            self.jobs.close(job, "expired" if expired else "superseded")
+        return not job.pending
+
     def _prompt(self, job: "Job") -> bool:
         """Whether the subscribers in range should answer at once, in frames of their own."""
         last_hops = sum([tag == relay.tag for tag, relay in job.relays.items()])
-        if job.tries > (0 if last_hops == len(job.relays) else 2) or self.upkeep.sparse():
+        if job.event.urgent or job.event.asks or job.back or self.upkeep.sparse():
+            return True
+        if job.tries > (0 if last_hops == len(job.relays) else 2):
             return True
         if last_hops >= _MANY and not self.spacing.ms:
             return True
@@ -367,6 +393,10 @@ class Custody:
             wait += 60 * (len(job.event.body) // self.link.room)  # for asking for lost fragments
             # Each holder waits a little longer than the next, whose own retry is an answer too.
             wait += min(max([far for _, _, far in read_slot(message.payload)[1]]), 5 * HOP) - HOP
+            if job.event.urgent and job.tries < _HASTY_TRIES:
+                wait = (
+                    self.patience.usual() + _STAGGER // 2 * len(set(job.relays.values())) + _HASTE
+                )
             job.sent = self.clock.now
             job.aired = True
             self._wake(job, wait + self.clock.between(0, wait // 6))

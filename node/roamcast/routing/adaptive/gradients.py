@@ -28,6 +28,7 @@ from roamcast.wire.adaptive import (
     WANT_NUMBER,
     cut_clue,
 )
+from roamcast.wire.event import LIFETIME
 from roamcast.wire.frame import records
 from roamcast.wire.kinds import QUERY, ROUTES
 
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 _SETTLED = 2000  # ms within which a filter that replaces another has mostly arrived
 _FORGET = 120_000  # ms without a route
 _FORGET_QUIET = 300_000  # a quiet one's retraction is repeated less often, so for longer
-_BRISK = 1000  # ms between a subscriber's beacons when a neighbour has no route to it
+_BRISK = 1000  # ms between beacons where a route has broken, and at a subscriber that has none
 PROMPT = 400  # and after a new route or filter: whoever missed it finds out only from a beacon
 _AT_ONCE = 10  # ms, for each step in mending a route that an event is waiting for
 _NEW = 6000  # ms for which a peer is new
@@ -66,8 +67,8 @@ class Gradients:
         self.table = Table(stack, peers)
         self.table.overflowed = self._make_room
         self.offering: "list[Neighbour]" = []  # all who may have an offer in the table
-        self.newcomers: "dict[Neighbour, int]" = {}  # peers, and when each came
-        self.unheard: "list[Neighbour]" = []  # those of them whose routes have yet to come
+        self.unheard: "dict[Neighbour, int]" = {}  # new peers whose routes have yet to come; since
+        self.broken = self.clock.now - LIFETIME  # when a route last ended at one of our links
         # It outlives the stack, or after a restart the others would take its numbers for old ones.
         self.own: Gradient = stack.lasting.setdefault(
             "gradient", Gradient(self.node.tag, self.clock.now)
@@ -165,8 +166,7 @@ class Gradients:
 
     def _on_routes(self, payload: bytes, sender: "Neighbour") -> None:
         handle = sender.handle
-        if sender in self.unheard:
-            self.unheard.remove(sender)
+        self.unheard.pop(sender, None)
         for tag, number, distance, version in records(ROUTE_RECORD, payload):
             if tag == CUT:
                 self._cut().hear(cut_clue(distance, version), number)
@@ -192,12 +192,13 @@ class Gradients:
         gradient = gradient or self.admit(tag, distance)
         if not gradient:
             return
+        retracted = sender in gradient.offers
         self.offer(gradient, sender, number, distance)
         if distance == UNREACHABLE and gradient.next:  # it lacks what we have
-            if not (gradient.quiet or sender in self.newcomers):
+            if retracted and not gradient.quiet:  # and may well find another way by itself
                 self.stack.beacons.nudge()
             elif gradient.next is not sender:
-                self._announce(gradient, self.clock.between(50, 1000 if gradient.quiet else 300))
+                self._announce(gradient, self.clock.between(50, 1000 if gradient.quiet else 400))
         if version != gradient.version and newer_version(version, gradient.version):
             self.table.activate(gradient)
             gradient.source = sender
@@ -246,8 +247,7 @@ class Gradients:
         """A peer has come or gone. Its offers stay while it is a neighbour: it may be back."""
         if peer not in self.offering:
             self.offering.append(peer)
-            self.newcomers[peer] = self.clock.now
-            self.unheard.append(peer)
+            self.unheard[peer] = self.clock.now
             if self.table.quiet and peer.lonely:
                 self.table.quiet.rounds.hurry(at_once=True)
             if self.cut:
@@ -273,7 +273,10 @@ class Gradients:
             if not had:
                 self.on_found(gradient.tag)
             if not gradient.quiet:
-                if gradient.best:  # news of a route that was known before isn't worth a volley
+                if had and hop not in self.peers:  # it may soon be back in range
+                    self.broken = self.clock.now
+                    self.stack.beacons.reset(_BRISK)
+                elif gradient.best:  # other news of a known route isn't worth a volley
                     self.stack.beacons.nudge()
                 else:
                     self.stack.beacons.reset(PROMPT)
@@ -288,11 +291,8 @@ class Gradients:
         gone = [neighbour for neighbour in self.offering if neighbour not in neighbours]
         self.offering = [neighbour for neighbour in self.offering if neighbour not in gone]
         recent = self.clock.now - _NEW
-        self.newcomers = {peer: at for peer, at in self.newcomers.items() if at > recent}
-        self.unheard = [peer for peer in self.unheard if peer in self.newcomers]
+        self.unheard = {peer: at for peer, at in self.unheard.items() if at > recent}
         for gradient in list(self.table.active.values()):
-            if self.unheard and gradient.best and not gradient.next:
-                self._announce(gradient, self.soon())  # one of them may have a way, and will say so
             for neighbour in gone:
                 gradient.offers.pop(neighbour, None)
             self._tend(gradient)
@@ -311,6 +311,9 @@ class Gradients:
             self._query(gradient, gradient.source, WANT_FILTER, 0)
         elif gradient.next:
             pass
+        elif self.unheard and gradient.best and not gradient.quiet:  # it may have a way
+            newest = max(self.unheard, key=lambda peer: (self.unheard[peer], peer.id))
+            self._query(gradient, newest, WANT_NUMBER, gradient.best[0])
         elif now - gradient.changed > (_FORGET_QUIET if self.table.quiet else _FORGET):
             self.table.remove(gradient)
             return False

@@ -27,6 +27,8 @@ _RUN, _LONG_RUN = 500, 6000  # ms that each of those spans, and that an older on
 
 
 class Entry:
+    audience = b""  # if it went by chance, the handles of all who are known to want it
+
     def __init__(self, event: Event, tags: list[bytes]) -> None:
         self.born = event.born
         self.kept = bool(event.slots[KEPT])

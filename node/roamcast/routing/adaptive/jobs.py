@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 class Job:
     by_chance = False  # whether the event spreads that way too
+    back: "Neighbour | None" = None  # for a reply, the next node on its way
 
     def __init__(self, event: "Event", own: bool) -> None:
         self.event = event
@@ -38,23 +39,37 @@ class Jobs:
         self.order: list[Job] = []  # oldest first
         self.flying: dict[bytes, Job] = {}  # those that wait for an answer
         self.parked: dict[bytes, Job] = {}  # those that wait for a route
+        self.newest: dict[bytes, Job] = {}  # by `latest`, not by key
 
     def full(self) -> bool:
         return len(self.order) >= self.node.limits.custody
 
     def open(self, event: "Event", own: bool, tags: list[bytes]) -> Job | None:
         if event.short in self.table:
-            self._close(self.table[event.short], "custody_full")
+            self.close(self.table[event.short], "custody_full")
+        older = self.newest.get(event.latest)
+        if older and event.replaces(older.event):
+            self.close(older, "superseded")
         if self.full():
             spare = self.spare()
+            if event.urgent and not spare:
+                spare = min(self.order, key=lambda job: job.event.urgent)
             # One that would only wait for the same route is better left with its sender.
-            if not spare or (not own and all(tag in spare.pending for tag in tags)):
+            if not spare or (
+                not (own or event.urgent) and all(tag in spare.pending for tag in tags)
+            ):
                 self.node.drop("custody_full", event.name)
                 return None
-            self._close(spare, "no_route")
+            self.close(spare, "no_route" if spare.event.short in self.parked else "custody_full")
         job = self.table[event.short] = Job(event, own)
         self.order.append(job)
+        if event.latest and not self.superseded(event):
+            self.newest[event.latest] = job
         return job
+
+    def superseded(self, event: "Event") -> bool:
+        newer = self.newest.get(event.latest)
+        return bool(newer and newer.event.replaces(event))
 
     def spare(self) -> Job | None:
         """The job to give up for room: the oldest finished, or else the oldest with no route."""
@@ -76,17 +91,21 @@ class Jobs:
 
     def expire(self, now: int) -> None:
         for job in self.order[:]:
-            if now - job.event.born > LIFETIME - 1000:
-                self._close(job, "no_route" if job.event.short in self.parked else "expired")
+            event = job.event
+            if now - event.born > min(event.life, LIFETIME - 1000):
+                stranded = event.short in self.parked and not event.expires
+                self.close(job, "no_route" if stranded else "expired")
 
     def needed(self, job: Job) -> bool:
         """Whether anybody would miss the event if the job ended now."""
         return not all(self.withdrawn(tag) for tag in job.pending)
 
-    def _close(self, job: Job, reason: str) -> None:
+    def close(self, job: Job, reason: str) -> None:
         if self.needed(job):
             self.node.drop(reason, job.event.name)
         job.pending = []
         self.rest(job)
         self.order.remove(job)
         del self.table[job.event.short]
+        if self.newest.get(job.event.latest) is job:
+            del self.newest[job.event.latest]

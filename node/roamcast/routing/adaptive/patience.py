@@ -32,6 +32,10 @@ class Patience:
             self.frame = sent
             self.deviation = min(self.deviation + (self.deviation >> 5) + 4, _MOST << 3)
 
+    def usual(self) -> int:
+        """The ms that an answer takes, if nothing holds it up."""
+        return min(self.mean >> 4, 40)
+
     def ms(self, retries: int, least: int) -> int:
         wait = max(least, min(_MARGIN + (self.mean + 2 * self.deviation >> 4), _MOST))
         return min(wait << max(0, min(retries - _QUICK, 6)), max(wait, _LONGEST))

@@ -33,6 +33,11 @@ def _target(gradient: "Gradient", relay: "Neighbour") -> bytes:
     return struct.pack(TARGET, gradient.tag, relay.handle, min(distance, UNREACHABLE))
 
 
+def direct(peer: "Neighbour") -> "Choice":
+    """For an event that is to go to a peer, and no further."""
+    return {peer.tag: peer}, [(struct.pack(TARGET, peer.tag, peer.handle, HOP), [peer])]
+
+
 class Relays:
     def __init__(self, stack: "StackContext", overlay: "Overlay", gradients: "Gradients") -> None:
         self.clock = stack.clock

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _ONE = 256  # event a second
 _SPARSE = 2  # events a second
 _NEWS = 4000  # ms within which a new neighbour, or one that lacks a route, gets a beacon
+_SEARCH = 2000  # ms
 _FACTOR = 6  # tenths of a second, for a lifetime of 1 s and one event a second
 
 
@@ -25,7 +26,8 @@ class Upkeep:
         """Whether events are too rare for a waiting message to find another to share a frame."""
         return self.rate + self.events * _ONE // 2 < _SPARSE * _ONE
 
-    def tick(self, lifetime: int) -> None:
+    def tick(self, lifetime: int, searching: bool) -> None:
+        """A node is `searching` while it holds events at a break in their route."""
         rate = self.events * _ONE
         self.events = 0
         sudden = rate > 2 * (_ONE + self.rate)
@@ -34,4 +36,5 @@ class Upkeep:
         limit = _FACTOR**2 * _ONE * lifetime // (self.rate + _ONE // 50)
         while (interval // 100) ** 2 < limit and interval < 30_000:
             interval += 250 + interval // 8
-        self.beacons.bound(min(interval, _NEWS), min(interval, 30_000))
+        interval = min(interval, _SEARCH if searching else 30_000)
+        self.beacons.bound(min(interval, _NEWS), interval)

@@ -1,0 +1,78 @@
+"""The slot that says how an event is to be delivered. Only an event that is not plain has one.
+
+    flags:8 | expires:32 | latest:32 | the key of the request that it answers:112
+
+Each field is there only if its flag is set.
+"""
+
+import struct
+from binascii import crc32
+
+from roamcast.errors import Malformed, Refused
+from roamcast.wire.link import HANDLE_BYTES
+from roamcast.wire.origin import KEY_BYTES
+
+URGENT = 1
+ASKS = 2  # it is a request, and records the way back
+_EXPIRES = 4
+_LATEST = 8
+_ANSWERS = 16
+
+LONGEST = 86_400_000  # ms, to expire in
+NAME_BYTES = 64
+_TOKEN = ">4s14sqB"
+
+
+def pack_options(flags: int, expires: int = 0, latest: str = "", answers: bytes = b"") -> bytes:
+    """Raises `Refused` if `expires` or `latest` is out of bounds."""
+    if not 0 <= expires <= LONGEST:
+        raise Refused("an event can expire after up to a day (86400 seconds)")
+    fields = b""
+    if expires:
+        flags |= _EXPIRES
+        fields += struct.pack(">I", expires)
+    if latest:
+        flags |= _LATEST
+        fields += struct.pack(">I", crc32(_encoded(latest)))
+    if answers:
+        flags |= _ANSWERS
+    return bytes((flags,)) + fields + answers if flags else b""
+
+
+def _encoded(name: str) -> bytes:
+    try:
+        if len(name.encode()) <= NAME_BYTES:
+            return name.encode()
+    except (AttributeError, ValueError):
+        pass
+    raise Refused("the name for latest must be text of up to %d bytes" % NAME_BYTES)
+
+
+def read_options(slot: bytes) -> tuple[int, int, bytes, bytes]:
+    """The flags, the ms to expire in, the name's hash and the request's key; 0 or empty if none."""
+    fields = []
+    at = 1
+    for flag, size in ((_EXPIRES, 4), (_LATEST, 4), (_ANSWERS, KEY_BYTES)):
+        end = at + size if slot[0] & flag else at
+        fields.append(slot[at:end])
+        at = end
+    if at > len(slot):
+        raise Malformed("options cut short")
+    return slot[0], int.from_bytes(fields[0], "big"), fields[1], fields[2]
+
+
+def not_urgent(slot: bytes) -> bytes:
+    return bytes((slot[0] & ~URGENT,)) + slot[1:] if slot and slot[0] != URGENT else b""
+
+
+def pack_token(tag: bytes, key: bytes, until: int, urgent: bool) -> bytes:
+    """With a request's path after it, this is all that the node with this tag needs to reply."""
+    return struct.pack(_TOKEN, tag, key, until, int(urgent))
+
+
+def read_token(token: bytes) -> tuple[bytes, bytes, int, int, bytes]:
+    size = struct.calcsize(_TOKEN)
+    if len(token) < size or (len(token) - size) % HANDLE_BYTES:
+        raise Refused("this event is no request, so it can't be replied to")
+    tag, key, until, urgent = struct.unpack_from(_TOKEN, token)
+    return tag, key, until, urgent, token[size:]

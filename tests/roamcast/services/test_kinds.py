@@ -1,0 +1,125 @@
+"""`urgent`, `expires` and `latest`."""
+
+from network import Network
+from portable import raises
+from roamcast.errors import Busy, Refused
+
+
+def line(names="abc", **settings):
+    net = Network(ciphers=[], **settings).join(*names)
+    net.subscribe(names[-1])
+    return net.run(20_000)
+
+
+def publish(net, n, **options):
+    return net["a"].publish({"n": n}, net.now, **options)
+
+
+def drops(net, reason):
+    return sum([net[name].status()["drops"].get(reason, 0) for name in net.nodes])
+
+
+def test_an_urgent_event_is_accepted_and_sent_ahead_of_a_full_queue():
+    for stack in ("adaptive", "flood"):
+        net = line(stack=stack, log="off")
+        with raises(Busy, "queue is full"):
+            for _ in range(200):
+                net.publish("a", n=0, pad="x" * 1000)
+        publish(net, 1, urgent=True)
+        assert 1 in net.run(70).received("c")[:3]
+
+
+def test_a_program_that_marks_everything_urgent_gets_ten_a_second():
+    net = line("ab", log="off")
+    for n in range(500):
+        publish(net.run(10), n, urgent=True)
+    assert sorted(net.run(3000).received("b")) == list(range(500))
+    urgent = sum([delivery.urgent for delivery in net.delivered["b"]])
+    assert 55 <= urgent <= 75
+    assert net["a"].status()["counters"]["demoted"] == 500 - urgent
+
+
+def test_an_event_that_expires_in_a_gap_is_dropped_where_it_waits():
+    net = line()
+    net.cut("b", "c")
+    for n in range(50):
+        publish(net.run(200), n, expires=3000)
+    net.join("b", "c").run(10_000)
+    assert all(delivery.age_ms <= 3000 for delivery in net.delivered["c"])
+    assert min(net.received("c") + [50]) >= 35
+    assert drops(net, "expired") >= 35
+
+
+def test_an_event_that_is_in_time_is_delivered_with_its_limit():
+    net = line()
+    publish(net, 1, expires=100)
+    assert [delivery.expires for delivery in net.run(100).delivered["c"]] == [100]
+
+
+def test_time_before_publication_counts_against_expiry():
+    net = line()
+    publish(net, 1, expires=1000, age=1500)
+    publish(net, 2, expires=1000, age=500)
+    assert net.run(3000).received("c") == [2]
+
+
+def test_a_kept_event_expires_while_its_holder_is_off():
+    net = line()
+    net.cut("a", "b")
+    publish(net, 1, keep=600_000, expires=60_000)
+    publish(net, 2, keep=600_000)
+    net.run(1000).crash("a")
+    net.run(40_000).boot("a", off=(70_000, False))
+    assert net.join("a", "b").run(15_000).received("c") == [2]
+    assert net["a"].status()["kept"] == 1
+
+
+def test_a_gap_brings_only_the_newest_of_each_name():
+    # A relay at the break has the first, and never sees those that replace it.
+    for broken, expected in (("ab", [48, 49]), ("bc", [0, 48, 49])):
+        net = line()
+        net.cut(*broken)
+        for n in range(50):
+            publish(net.run(200), n, latest="odd" if n % 2 else "even")
+        assert net.join(*broken).run(10_000).received("c") == expected
+        assert drops(net, "superseded") == 50 - len(expected)
+
+
+def test_an_older_value_is_never_delivered_after_a_newer():
+    net = line("abcde", stack="flood", log="off", loss=0.15).join("a", "e").run(60_000)
+    for n in range(60):
+        publish(net.run(5), n, latest="x")
+    got = net.run(2000).received("e")
+    assert got == sorted(got) and len(got) > 40
+    assert net["e"].status()["drops"]["superseded"]
+
+
+def test_two_publishers_values_of_one_name_do_not_replace_each_other():
+    net = line()
+    publish(net, 1, latest="x")
+    net["b"].publish({"n": 2}, net.now, latest="x")
+    assert sorted(net.run(100).received("c")) == [1, 2]
+
+
+def test_each_new_subscription_gets_the_last_known_values_and_only_those():
+    net = Network(ciphers=[]).join(*"abc").run(5000)
+    for n in range(6):
+        publish(net.run(100), n, keep=3_600_000, latest="odd" if n % 2 else "even")
+    net.run(1000).boot("a")
+    assert net.run(60_000)["a"].status()["kept"] == 2
+    for name in "cca":
+        number = net.subscribe(name)
+        before = len(net.delivered[name])
+        net.run(40_000)
+        got = [(each.subscription, each.attrs["n"]) for each in net.delivered[name][before:]]
+        assert got == [(number, 4), (number, 5)]
+
+
+def test_options_out_of_bounds_are_refused():
+    net = line()
+    with raises(Refused, "up to a day"):
+        publish(net, 1, expires=-1)
+    with raises(Refused, "up to 64 bytes"):
+        publish(net, 1, latest="x" * 65)
+    with raises(Refused, "must be text"):
+        publish(net, 1, latest=7)
