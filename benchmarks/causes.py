@@ -4,6 +4,7 @@ A delivery is followed back, copy by copy, to its publisher. At each node on the
 the first try is queueing, which includes processing and the time on the air. The time after a try
 is a stale route if the relay that it named was out of range, and otherwise a wait for evidence.
 Time for which the node had no next hop is no route, and so is the time until gossip brings a copy.
+At the subscriber, an event may then wait for an earlier one, which is order.
 
 A frame's fixed cost, with the radio's own, is headers. Each message in it is a first copy of an
 event at that node, a retry, an acknowledgement, or upkeep, which is counted as beacons.
@@ -26,7 +27,7 @@ from roamcast_tools.observe.truth import Boot, Publish
 from roamcast_tools.scenario.plan import Plan
 from roamcast_tools.sim import Simulation
 
-WAITS = ("evidence", "stale_route", "no_route", "queueing")
+WAITS = ("evidence", "stale_route", "no_route", "queueing", "order")
 USES = ("first_copies", "retries", "acknowledgements", "beacons", "headers")
 
 
@@ -63,18 +64,15 @@ class Causes:
         self.sent: dict[tuple[bytes, int], list[Copy]] = defaultdict(list)  # by key and node
         self.heard: dict[tuple[bytes, int], list[tuple[int, Copy]]] = defaultdict(list)
         self.publishes: list[Publish] = []
+        self.delivered: dict[tuple[bytes, int], int] = {}  # when, by key and node
         self.airtime: Counter[str] = Counter()
         for node in self.nodes.values():
             self._tap(node)
-        self.delivered: set[tuple[str, int]] = set()
-        self.simulation.on_delivery.append(
-            lambda station, event: self.delivered.add((event.id, station.node.id))
-        )
 
     def run(self) -> dict[str, Any]:
         """The run's result, with the mean ms of each wait in the slowest twentieth."""
         result = self.simulation.run()
-        pairs = sorted(self._waits(), key=Counter.total)
+        pairs = sorted(self.waits(), key=Counter.total)
         tail = pairs[len(pairs) * 19 // 20 :]
         return result | {
             "tail_ms": {wait: sum(pair[wait] for pair in tail) / len(tail) for wait in WAITS},
@@ -83,9 +81,15 @@ class Causes:
 
     def _tap(self, node: Node) -> None:
         publish, transmit, receive = node.publish, node.transmit, node.receive
+        offer = node.subscriptions.offer
 
-        def publishing(attrs, now, **options):
-            event = publish(attrs, now, **options)
+        def offering(event, via):
+            if wanting := offer(event, via):
+                self.delivered.setdefault((event.key, node.id), node.clock.now)
+            return wanting
+
+        def publishing(attrs, now, *rest, **options):
+            event = publish(attrs, now, *rest, **options)
             self.publishes.append(Publish(node.id, node.boot, event, now))
             return event
 
@@ -100,6 +104,7 @@ class Causes:
             receive(link, frame, now, *rest)
 
         node.publish, node.transmit, node.receive = publishing, transmitting, receiving
+        node.subscriptions.offer = offering
         node.stacks[0].router.custody.jobs.parked = self.parked[node.id]
 
     def _on_sent(self, node: Node, link: Any, frame: bytes, now: int) -> None:
@@ -120,20 +125,21 @@ class Causes:
                 self.carried.setdefault(frame, []).append(copy)
             airtime[use] += packed_size(payload) * 8e6 / link.bitrate
 
-    def _waits(self) -> Iterator[Counter[str]]:
+    def waits(self) -> Iterator[Counter[str]]:
         """For each delivered pair that had a path when it was published."""
         plan = self.simulation.plan
         boots = [Boot(id, node.boot, 0, plan.end, False, 0, 0) for id, node in self.nodes.items()]
         links = intervals(plan.topology.changes(plan.end), boots, plan.end)
         for publish, nodes in zip(self.publishes, reachable(links, self.publishes), strict=True):
             for node in nodes - {publish.node}:
-                if (publish.event, node) in self.delivered:
+                if (key_of(publish.event), node) in self.delivered:
                     yield self._follow(key_of(publish.event), node, publish.node, publish.t)
 
     def _follow(self, key: bytes, subscriber: int, publisher: int, published: int) -> Counter[str]:
         waits: Counter[str] = Counter()
         tag = self.nodes[subscriber].context.tag
         arrived, copy = self.heard[key, subscriber][0]
+        waits["order"] = self.delivered[key, subscriber] - arrived
         while True:
             waits["queueing"] += arrived - copy.at
             node = copy.sender

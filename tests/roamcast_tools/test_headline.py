@@ -13,16 +13,26 @@ def run(scenario, *overrides):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "delivery", "airtime"),
-    [("walk", 0.99, 0.35), ("drive", 0.98, 0.55), ("sensors", 0.999, 0.15)],
+    ("scenario", "delivery", "airtime", "p95"),
+    [("walk", 0.99, 0.35, 250), ("drive", 0.98, 0.55, 600), ("sensors", 0.999, 0.15, 450)],
 )
-def test_adaptive_delivers_on_a_fraction_of_floodings_airtime(scenario, delivery, airtime):
+def test_adaptive_delivers_soon_on_a_fraction_of_floodings_airtime(
+    scenario, delivery, airtime, p95
+):
     adaptive = run(scenario, "duration=20")
     flood = run(scenario, "duration=20", "stack.name=flood")
     assert adaptive["connected_delivery"] >= delivery
     assert adaptive["airtime_ms"] <= airtime * flood["airtime_ms"]
+    assert adaptive["latency_ms"]["p95"] <= p95
     assert adaptive["duplicates"] == adaptive["unwanted"] == 0
     assert flood["by_kind"]["event"]["airtime_ms"] >= 0.95 * flood["airtime_ms"]
+
+
+def test_past_the_channels_capacity_publish_waits_and_what_it_accepted_arrives():
+    result = run("walk", "duration=5", "workload.rate=640")
+    assert result["unpublished"] > 2 * result["events"] > 2 * 5 * 50
+    assert result["connected_delivery"] >= 0.99
+    assert result["latency_ms"]["p95"] < 4000
 
 
 def test_forty_nodes_in_a_lossy_cell_send_fewer_than_three_control_frames_a_second_each():

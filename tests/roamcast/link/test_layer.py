@@ -1,6 +1,7 @@
 from network import Network, cipher
 from portable import raises
 from roamcast.errors import Busy
+from roamcast.link.links import LAST_COUNTER
 from roamcast.wire import kinds
 from roamcast.wire.frame import airtime_us, pack, seal
 
@@ -137,3 +138,26 @@ def test_a_node_keeps_to_half_of_the_air():
     frames = [frame for time, sender, frame in net.frames if sender == "a" and time >= start]
     used = sum(airtime_us(len(frame), 1e6) for frame in frames) / 1000
     assert 1900 < used < 2000 + 200 + 10  # half of the time, the burst and one frame
+
+
+def test_one_links_counter_running_out_leaves_the_others_counting():
+    net = Network()
+    net.boot("a", links=("one", "two"))
+    one, two = net.run(10_000)["a"].links
+    one.counter, before = LAST_COUNTER, two.counter
+    net.run(4000)
+    assert one.counter < before < two.counter
+
+
+def test_what_is_attached_to_a_frame_never_keeps_an_event_out_of_it():
+    net = pair(stack="flood", mtu=250)
+    layer = net["a"].stacks[0].link
+    layer.on_frame = lambda: layer.attach(kinds.ACK, bytes(60))
+    for size in (190, 10):
+        start = net.now
+        net.publish("a", n=size, pad=bytes(size))
+        first = min(
+            net.run(100).sent(since=start), key=lambda record: (record["node"], record["t"])
+        )
+        assert first["kinds"] == (["event", "ack"] if size == 10 else ["event"])
+    assert net.received("b") == [190, 10]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from roamcast.routing.adaptive.jobs import Job
 
 _NORMAL = 2  # the backlog of a node that keeps up
+_STOPS_ONE = 8
 _HIGHEST = 63
 _OVERDUE = 500  # ms
 _FADE = 50  # ms for each step down
@@ -41,8 +42,10 @@ class Pressure:
             late = self.clock.now - _OVERDUE
             # The queue of a node's own events has a limit of its own.
             overdue = sum([j.began < late and (j.tries > 0 or not j.own) for j in flying.values()])
-            publishers = len({id_of(job.event.key) for job in flying.values()}) if busy else 1
-            self.hear(weight * (publishers - 1 + overdue // 2) + 1 - _NORMAL)
+            publishers = weight * len({id_of(job.event.key) for job in flying.values()})
+            backlog = weight * (overdue // 2) + (publishers - weight if busy else 0) + 1
+            # A few publishers are stopped by little, and more would only delay the modest ones.
+            self.hear(min(backlog - _NORMAL, publishers + _STOPS_ONE))
 
     def charge(self, size: int) -> None:
         """This node has published an event."""
