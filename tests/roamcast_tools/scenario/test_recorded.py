@@ -59,3 +59,9 @@ def test_a_sweep_ships_both_files(tmp_path):
 def test_a_mistake_is_refused_with_its_line(tmp_path, links, events, message):
     with pytest.raises(Refused, match=message):
         build(load(saved(tmp_path, links, events)))
+
+
+def test_an_event_keeps_its_flow_and_its_kinds_of_delivery(tmp_path):
+    labels = '"flow": "f", "urgent": true, "expires": 0.5, "latest": "x", "keep"'
+    plan = build(load(saved(tmp_path, events=EVENT.replace('"keep"', labels))))
+    assert plan.actions[-1] == Publish(8500, 1, {"raw": b"\0\1"}, 2000, True, 500, "x", "f")

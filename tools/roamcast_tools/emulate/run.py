@@ -49,7 +49,8 @@ class EmulationRun:
         self._supervision = supervision
         self._end = MAX_SECONDS * 1000 if options.stay else plan.end
         period = (plan.measure_from, plan.measure_until, self._end)
-        self._observer = Observer(Run(plan.name, plan.stack, plan.seed, "emulate", *period), out)
+        run = Run(plan.name, plan.stack, plan.seed, "emulate", *period)
+        self._observer = Observer(run, out, plan.flows)
         self._clock = Clock()
         self._world = World(plan)
         self._load = Load()

@@ -18,7 +18,7 @@ truth.boot          node, boot, start, stop, crashed, offset, drift. At run time
                     reads floor(offset + T * (1 + drift)); drift is a ratio, 1e-4 for 100 ppm
 truth.subscription  node, boot, sub, name, start, stop. A subscription that is restored after a
                     reboot keeps its name
-truth.publish       node, boot, event, t
+truth.publish       node, boot, event, t; and only where set: flow, urgent, expires (ms), latest
 truth.link          a, b (a < b), start, stop: a two-way link between two running nodes
 truth.frames        node, boot, link (the index in a frame's id), name, bitrate (null unless it is
                     a radio), first, last: the counters, both included, of the frames sent from the
@@ -37,6 +37,10 @@ connected     a wanted pair joined by truth.link intervals with start <= t < sto
 delivered     a wanted pair with a delivery, in any boot, to a subscription whose filter matches.
               Every deliver record counts: the host silences the medium at the end, and goes on
               observing until the nodes have handed over what they had
+superseded    a wanted pair, not delivered, whose event is `latest`, where the same node later
+              published one of the same name that this subscriber either got or didn't want
+expired       any other wanted pair, not delivered, whose event has `expires`
+late          deliveries that the node marked late, for any event
 duplicates    deliveries beyond the first per (node, subscription's name, event), for any event
 unwanted      deliveries whose subscription's filter doesn't match, for any event
 frames        tx records whose counter lies within their truth.frames; event_frames are those that
@@ -45,7 +49,12 @@ airtime_ms    the sum over those that have a bitrate, rounded to 3 places; null 
 by_kind       under "event" if the frame names one, else its distinct kinds, sorted, joined by "+";
               a simulated radio's own frames under "mac_retry" and "mac_ack"
 latency_ms    the pair's first such delivery minus t, and at least 0. Percentile p of n values is
-              the one at rank ceil(p * n / 100), counting from 1: SQL's percentile_disc
+              the one at rank ceil(p * n / 100), counting from 1: SQL's percentile_disc.
+              It covers connected pairs, and latency_all_ms all that were delivered
+flows         by name: events, wanted, delivered, both shares, superseded, expired and latency_ms
+value_age_ms  of a flow with `latest` events. For each of its publishers and names, each boot of
+              another node, and each measured ms from that boot's first delivery to its stop: the
+              time since the newest event delivered so far was published
 """
 
 from roamcast_tools.observe.folder import prepare, reserved

@@ -24,7 +24,8 @@ class Observer:
     or before its publish.
     """
 
-    def __init__(self, run: Run, out: Path | None = None) -> None:
+    def __init__(self, run: Run, out: Path | None = None, flows: Iterable[str] = ()) -> None:
+        """The result has these `flows`, and any other that an event names."""
         self.run = run
         self._out = out
         self._truth = TruthFile(out)
@@ -32,7 +33,7 @@ class Observer:
         self._running: dict[int, Boot] = {}
         self._senders: dict[tuple[int, str, int], Frames] = {}
         self._link_changes: list[LinkChange] | None = None
-        self._deliveries = Deliveries()
+        self._deliveries = Deliveries(flows)
         self._traffic = Traffic()
         self._drops: Counter[str] = Counter()
         self._unpublished = 0
@@ -70,16 +71,20 @@ class Observer:
         name = f"{boot}/{sub}" if name is None else name
         self._deliveries.subscribe(Subscription(node, boot, sub, name, int(t), self.run.end), text)
 
-    def publish(self, t: float, node: int, boot: str, event: str, attrs: dict[str, Any]) -> None:
-        """A node accepted an event."""
-        self._deliveries.publish(Publish(node, boot, event, int(t)), attrs)
+    def publish(
+        self, t: float, node: int, boot: str, event: str, attrs: dict[str, Any], **labels: Any
+    ) -> None:
+        """A node accepted an event. Its labels are `flow`, `urgent`, `expires` and `latest`."""
+        self._deliveries.publish(Publish(node, boot, event, int(t), **labels), attrs)
 
     def unpublished(self) -> None:
-        """A planned event never got in: its node was down, or stayed busy."""
+        """A planned event never got in: its node was down, or busy for as long as it mattered."""
         self._unpublished += 1
 
-    def deliver(self, t: float, node: int, boot: str, sub: int, event: str) -> None:
-        self._deliveries.deliver(int(t), (node, boot, sub), event)
+    def deliver(
+        self, t: float, node: int, boot: str, sub: int, event: str, late: bool = False
+    ) -> None:
+        self._deliveries.deliver(int(t), (node, boot, sub), event, late)
 
     def frame(self, t: float, description: dict[str, Any], size: int) -> None:
         """A sealed frame was sent, as `roamcast.wire.frame.describe` reads it."""
@@ -162,5 +167,5 @@ class Observer:
         }
         for kind, facts in tables.items():
             for fact in facts:
-                self._truth.write(kind, vars(fact))
+                self._truth.write(kind, fact.record() if isinstance(fact, Publish) else vars(fact))
         self._truth.close()

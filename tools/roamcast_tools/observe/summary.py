@@ -9,9 +9,8 @@ def summarise(result: dict[str, Any]) -> str:
         "delivery": f"{_percent(result['delivery'])} ({result['delivered']:,} of "
         f"{result['wanted']:,} wanted), {_percent(result['connected_delivery'])} where connected",
         "mistakes": f"{result['duplicates']:,} duplicates, {result['unwanted']:,} unwanted",
-        "latency": ", ".join(
-            f"{name} {ms:,} ms" for name, ms in result["latency_ms"].items() if ms is not None
-        ),
+        "outdated": _counts(result, "superseded", "expired", "late"),
+        "latency": _times(result["latency_ms"]),
         "frames": f"{result['frames']:,}, of which {result['event_frames']:,} carry events",
         "airtime": _airtime(result),
         "leaves": _leaves(result),
@@ -21,7 +20,29 @@ def summarise(result: dict[str, Any]) -> str:
     if result["unpublished"]:
         rows["events"] += f", and {result['unpublished']:,} that a down or busy node never took"
     title = f"{result['scenario']}: {result['stack']}, seed {result['seed']}"
-    return "\n".join([title, *(f"  {name:<9} {text}" for name, text in rows.items() if text)])
+    lines = [title, *(f"  {name:<9} {text}" for name, text in rows.items() if text)]
+    for name, flow in result.get("flows", {}).items():
+        lines += [f"  flow {name}", *_flow(flow)]
+    return "\n".join(lines)
+
+
+def _flow(flow: dict[str, Any]) -> list[str]:
+    rows = {
+        "delivery": f"{_percent(flow['delivery'])} ({flow['delivered']:,} of "
+        f"{flow['wanted']:,} wanted)",
+        "outdated": _counts(flow, "superseded", "expired"),
+        "latency": _times(flow["latency_ms"]),
+        "value age": _times(flow.get("value_age_ms", {})),
+    }
+    return [f"    {name:<9} {text}" for name, text in rows.items() if text]
+
+
+def _counts(metrics: dict[str, Any], *names: str) -> str:
+    return ", ".join(f"{metrics[name]:,} {name}" for name in names if metrics.get(name))
+
+
+def _times(percentiles: dict[str, int | None]) -> str:
+    return ", ".join(f"{name} {ms:,} ms" for name, ms in percentiles.items() if ms is not None)
 
 
 def _percent(share: float | None) -> str:

@@ -49,6 +49,15 @@ class Publish:
     boot: str
     event: str
     t: int
+    flow: str = ""
+    urgent: bool = False
+    expires: int = 0
+    latest: str = ""
+
+    def record(self) -> dict[str, Any]:
+        """Without the optional fields that are not set."""
+        always = ("node", "boot", "event", "t")
+        return {name: value for name, value in vars(self).items() if value or name in always}
 
 
 @dataclass

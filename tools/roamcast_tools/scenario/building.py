@@ -6,18 +6,20 @@ from dataclasses import replace
 from roamcast_tools.traces.track import Point, Track
 
 from .chance import stream
+from .expect import check_flows
 from .layout import Layout, Setting
+from .limits import MAX_FLOWS
 from .loading import Scenario, explained
 from .media import Radio
 from .network import Network
-from .plan import LinkSpec, NodeSpec, Plan
+from .plan import LinkSpec, NodeSpec, Plan, Publish
 from .reception import Reception
 from .schema import Mistake, nearest, under
 from .script import Timeline
 from .settings import Group, Settings
 from .stack import PROCESSING_MS
 from .values import Selector, milliseconds
-from .workload import WorkloadContext
+from .workload import Custom, WorkloadContext
 
 _NO_GROUP = Group(count=1)
 
@@ -54,6 +56,9 @@ def _build(scenario: Scenario) -> Plan:
         events = settings.workload.publications(
             WorkloadContext(settings.seed, selector, period, timeline.is_up, folder)
         )
+    flows = _flows(settings, events)
+    with under("expect"):
+        check_flows(settings.expect, flows)
     losses = {name: medium.loss for name, medium in settings.media().items()}
 
     def network(places: Mapping[int, Point]) -> Network:
@@ -77,7 +82,16 @@ def _build(scenario: Scenario) -> Plan:
         expect=settings.expect,
         rearranged=network if layout.tracks else None,
         currents=settings.energy,
+        flows=flows,
     )
+
+
+def _flows(settings: Settings, events: Sequence[Publish]) -> tuple[str, ...]:
+    entries = settings.workload.publish if isinstance(settings.workload, Custom) else ()
+    names = {*(entry.name for entry in entries), *(event.flow for event in events)} - {""}
+    if len(names) > MAX_FLOWS:
+        raise Mistake(f"too many flows: the limit is {MAX_FLOWS:,}", "workload")
+    return tuple(sorted(names))
 
 
 def _is_retimed(scenario: Scenario) -> bool:

@@ -1,19 +1,27 @@
 """`[expect]`: thresholds that a run's metrics must meet."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .schema import Mistake, Section, key, lowered, nearest, number, table, under
+from .schema import Mistake, Section, key, lowered, mapping, nearest, number, table, under
 
 _SHARES = ("delivery", "connected_delivery")
 _MORE_IS_BETTER = (*_SHARES, "events", "wanted", "delivered", "battery_days")
-_PERCENTILES = ("latency_ms", "leaf_frames", "leaf_radio_ms")
+_PERCENTILES = ("latency_ms", "latency_all_ms", "leaf_frames", "leaf_radio_ms")
 _LESS_IS_BETTER = (
     *("duplicates", "unwanted", "unpublished", "frames", "event_frames", "bytes", "airtime_ms"),
     *(f"{name}.p{percent}" for name in _PERCENTILES for percent in (50, 95, 99)),
-    "misdated",
+    *("misdated", "superseded", "expired", "late"),
 )
+_FLOW_PERCENTILES = ("latency_ms", "value_age_ms")
+_OF_A_FLOW = (
+    *(*_SHARES, "events", "wanted", "delivered", "superseded", "expired"),
+    *(f"{name}.p{percent}" for name in _FLOW_PERCENTILES for percent in (50, 95, 99)),
+)
+# A flow's name may have dots of its own.
+_IN_A_FLOW = re.compile(r"flows\.(.+?)\.((?:\w+_ms\.)?[^.]+)", re.I | re.S)
 _amount = number(0, 10**15)
 
 
@@ -29,17 +37,26 @@ class Bounds(Section):
 def read_expectations(value: Any) -> dict[str, Bounds]:
     expectations = {}
     for metric, given in _flattened(value):
-        with under(*metric.split(".")):
-            expectations[metric] = _bounds(metric, given)
+        flow, own = _split(metric)
+        with under(*_place(metric)):
+            known = _OF_A_FLOW if flow else _MORE_IS_BETTER + _LESS_IS_BETTER
+            expectations[".".join(_place(metric))] = _bounds(own, known, given)
     return expectations
+
+
+def check_flows(expectations: Mapping[str, Bounds], flows: Sequence[str]) -> None:
+    for flow, _ in map(_split, expectations):
+        if flow and flow not in flows:
+            raise Mistake(f"no publish entry has this name; {nearest(flow, flows)}", "flows", flow)
 
 
 def missed(expectations: Mapping[str, Bounds], result: Mapping[str, Any]) -> list[str]:
     """A line for each. A metric that the run left unknown meets no threshold."""
     lines = []
     for metric, bounds in expectations.items():
-        name, _, part = metric.partition(".")
-        value = result.get(name, {}).get(part) if part else result.get(name)
+        value: Any = result
+        for part in _place(metric):
+            value = (value or {}).get(part)
         if value is None:
             lines.append(f"{metric} is unknown in this run")
         elif value < bounds.min:
@@ -49,17 +66,39 @@ def missed(expectations: Mapping[str, Bounds], result: Mapping[str, Any]) -> lis
     return lines
 
 
+def _split(metric: str) -> tuple[str, str]:
+    """The flow, which keeps its case, or "" for the whole run; and the metric's own name."""
+    found = _IN_A_FLOW.fullmatch(metric)
+    return (found[1], found[2].lower()) if found else ("", metric.lower())
+
+
+def _place(metric: str) -> list[str]:
+    flow, own = _split(metric)
+    return [*(("flows", flow) if flow else ()), *own.split(".")]
+
+
 def _flattened(value: Any) -> Iterator[tuple[str, Any]]:
-    for name, given in lowered(value).items():
-        parts: Iterable[tuple[str, Any]] = [(name, given)]
-        if name in _PERCENTILES and isinstance(given, dict) and given:
-            parts = ((f"{name}.{part}", each) for part, each in lowered(given).items())
-        yield from parts
+    lowered(value)  # refuses a key that is given twice
+    for name, given in value.items():
+        if name.lower() != "flows":
+            yield from _parts(name, given)
+            continue
+        with under("flows"):
+            for flow, metrics in mapping(given).items():
+                with under(flow):
+                    for metric, each in lowered(metrics).items():
+                        yield from _parts(f"flows.{flow}.{metric}", each)
 
 
-def _bounds(metric: str, given: Any) -> Bounds:
+def _parts(metric: str, given: Any) -> list[tuple[str, Any]]:
+    if _split(metric)[1] in _PERCENTILES + _FLOW_PERCENTILES and isinstance(given, dict) and given:
+        return [(f"{metric}.{part}", each) for part, each in lowered(given).items()]
+    return [(metric, given)]
+
+
+def _bounds(metric: str, known: Sequence[str], given: Any) -> Bounds:
     """A bare number is the worst that will do."""
-    if metric not in (known := _MORE_IS_BETTER + _LESS_IS_BETTER):
+    if metric not in known:
         raise Mistake(f"unknown metric; {nearest(metric, known)}")
     if given == {}:
         raise Mistake("needs min or max")

@@ -14,6 +14,8 @@ from .energy import Currents
 from .expect import Bounds
 from .underlay import Underlay
 
+KINDS = ("urgent", "expires", "latest")
+
 
 @dataclass(frozen=True, slots=True)
 class Receiver:
@@ -89,6 +91,15 @@ class Publish:
     node: int
     attrs: Mapping[str, Any]
     keep: int = 0
+    urgent: bool = False
+    expires: int = 0
+    latest: str = ""
+    flow: str = ""
+    """The name under which results count it, besides in the totals."""
+
+    def labels(self) -> dict[str, Any]:
+        """Its flow and its kinds of delivery, where it has any."""
+        return {name: value for name in ("flow", *KINDS) if (value := getattr(self, name))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,3 +209,5 @@ class Plan:
     rearranged: Callable[[Mapping[int, tuple[float, float]]], Topology] | None = None
     """The topology had some nodes stood at the given places throughout. None without positions."""
     currents: Currents | None = None
+    flows: tuple[str, ...] = ()
+    """Those that results list even if none of their events is accepted."""

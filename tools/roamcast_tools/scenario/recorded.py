@@ -12,6 +12,7 @@ from roamcast_tools.traces.proximity import Contact, merged
 from roamcast_tools.traces.source import Source, read_sources
 from roamcast_tools.traces.table import Row, Table, find_table
 
+from .kinds import Kind, flow_name
 from .layout import Layout, LinkInterval, Setting
 from .limits import MAX_EVENTS
 from .plan import Hearer, Publish, Subscribe
@@ -108,11 +109,11 @@ class Intervals:
                     yield Contact(a, b, start, stop)
 
 
-class _Event(Section):
+class _Event(Kind):
     v: int = key(whole(1, EVENTS_VERSION), EVENTS_VERSION)
     at: float = key(seconds)
     node: int = key(whole(0, 2**32 - 1))
-    keep: float = key(seconds, 0)
+    flow: str = key(flow_name, "")
     attrs: jsonform.Attrs = key(jsonform.from_json)
 
 
@@ -154,4 +155,5 @@ def _publish(written: str, context: WorkloadContext) -> Publish:
     if event.node not in context.selector.nodes:
         raise Refused(f"there is no node {event.node}")
     context.weigh(event.attrs, [event.node])
-    return Publish(milliseconds(event.at), event.node, event.attrs, milliseconds(event.keep))
+    event.check_publishers([context.selector.nodes[event.node]])
+    return event.event(milliseconds(event.at), event.node, event.attrs, event.flow)

@@ -12,6 +12,7 @@ from roamcast.wire import attrs
 
 from .chance import stream
 from .fields import Field, field
+from .kinds import Kind, flow_name
 from .limits import MAX_EVENT_BYTES, MAX_EVENTS, MAX_SECONDS, MAX_SUBSCRIPTIONS
 from .plan import Publish, Subscribe
 from .schema import Mistake, Section, key, listed, named, number, table, under, whole
@@ -111,11 +112,11 @@ class _Subscribers(Section):
     filter: str = key(filter_text)
 
 
-class _Publishers(Section):
+class _Publishers(Kind):
+    name: str = key(flow_name, "")
     nodes: Selection = key(selection, "all")
     rate: float | None = key(_rate, None)
     every: float | None = key(number(0.001, MAX_SECONDS), None)
-    keep: float = key(seconds, 0)
     fields: Mapping[str, Field] = key(named(field))
 
     def __post_init__(self) -> None:
@@ -125,6 +126,7 @@ class _Publishers(Section):
     def volume(self, context: WorkloadContext) -> tuple[int, int]:
         """At most how many events, and how many bytes."""
         nodes = context.selector.select(self.nodes)
+        self.check_publishers([context.selector.nodes[node] for node in nodes])
         count = context.count(len(nodes) / self.every if self.every else self.rate or 0)
         largest = {name: each.longest for name, each in self.fields.items()}
         with under("fields"):
@@ -136,7 +138,7 @@ class _Publishers(Section):
             event = {name: each.draw(random, earlier[node]) for name, each in self.fields.items()}
             if context.is_up(node, at):
                 earlier[node] += 1
-                yield Publish(at, node, event, milliseconds(self.keep))
+                yield self.event(at, node, event, self.name)
 
     def _moments(self, context: WorkloadContext, random: Random) -> Iterator[tuple[int, int]]:
         nodes = context.selector.select(self.nodes)

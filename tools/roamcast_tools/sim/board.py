@@ -101,10 +101,10 @@ class BoardStation(Station):
             self._send()
 
     def _send(self) -> None:
-        if self._waiting:
-            waiting = len(self._waiting)
+        if self._waiting.size:
+            waiting = self._waiting.size
             self._publish_waiting(self.now())
-            self._woken |= len(self._waiting) < waiting
+            self._woken |= self._waiting.size < waiting
         self._flush()
         while self._outgoing:
             port, built = self._outgoing[0]

@@ -12,7 +12,7 @@ from roamcast.errors import Refused
 from roamcast.leaves.leaf import INTERVALS, Leaf
 from roamcast.services.settings import Settings
 from roamcast.wire import attrs
-from roamcast_tools.scenario.plan import NodeSpec, Publish, Subscribe
+from roamcast_tools.scenario.plan import KINDS, NodeSpec, Publish, Subscribe
 from roamcast_tools.sim.clock import MS, Clock
 from roamcast_tools.sim.log import Log
 from roamcast_tools.sim.station import World
@@ -55,12 +55,15 @@ class LeafStation:
         self._note("subscribe", sub=1, filter=action.filter)
 
     def publish(self, action: Publish) -> None:
+        for option in KINDS:
+            if getattr(action, option):
+                raise Refused(f"a leaf's readings are plain, so they can't have `{option}`")
         leaf = self._leaf or self._wake()
         event = leaf.publish(dict(action.attrs), self._now())
         values = attrs.decode(leaf.memory.readings[-1][3])
         self._account.begin_reading()
         self._world.meter.taken(event, self._scheduler.now // MS)
-        self._world.observer.publish(*self._stamp(), event, values)
+        self._world.observer.publish(*self._stamp(), event, values, **action.labels())
         self._note("publish", event=event, attrs=values, keep=leaf.memory.readings[-1][2])
         self._settle(leaf)
 

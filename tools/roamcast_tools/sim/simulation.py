@@ -104,7 +104,8 @@ class Simulation:
         self._logged = out is not None
         self.scheduler = Scheduler()
         period = (plan.measure_from, plan.measure_until, plan.end)
-        self.observer = Observer(Run(plan.name, plan.stack, plan.seed, "sim", *period), out)
+        run = Run(plan.name, plan.stack, plan.seed, "sim", *period)
+        self.observer = Observer(run, out, plan.flows)
         self.media = {
             link.name: medium(
                 link, plan.topology, self.scheduler, self._random("medium", link.name)

@@ -14,6 +14,7 @@ from roamcast.services.subscriptions import Delivery
 from roamcast.wire.frame import describe
 from roamcast_host.keys import Cipher
 from roamcast_tools.observe import Observer
+from roamcast_tools.scenario.backlog import Backlog
 from roamcast_tools.scenario.plan import NodeSpec, Publish, Subscribe
 from roamcast_tools.sim.clock import MS, Clock, Scheduler
 from roamcast_tools.sim.energy import Meter
@@ -57,7 +58,7 @@ class Station:
         self.account = world.meter.accounts[spec.id]
         self._started = world.scheduler.now
         self._alarm: int | None = None
-        self._waiting: deque[Publish] = deque()
+        self._waiting = Backlog(world.observer.unpublished)
         self._names_in_use: set[str] = set()
         links = [Link(each.name, each.mtu, each.bitrate, each.broadcast) for each in spec.links]
         for link in links:
@@ -98,13 +99,11 @@ class Station:
 
     def publish(self, action: Publish) -> None:
         """While the node is busy, events wait their turn as a client's would."""
-        self._waiting.append(action)
+        self._waiting.add(action, self.now())
         self.settle()
 
     def give_up_publishing(self) -> None:
-        while self._waiting:
-            self._waiting.pop()
-            self.world.observer.unpublished()
+        self._waiting.give_up()
 
     def stop(self) -> None:
         self._alarm = None
@@ -119,7 +118,7 @@ class Station:
     def settle(self, earliest: int = 0) -> None:
         """Takes the node's outputs, asks for the media that it needs, and sets its alarm."""
         node, now = self.node, self.now()
-        if self._waiting:
+        if self._waiting.size:
             self._publish_waiting(now)
         self._store()
         wake = max(node.deadline(), earliest)
@@ -154,14 +153,22 @@ class Station:
         self.settle(earliest=now + 1)
 
     def _publish_waiting(self, now: int) -> None:
-        while self._waiting:
-            attrs = dict(self._waiting[0].attrs)
+        while self._waiting.size and (first := self._waiting.first(now)):
+            action, expires = first
+            attrs = dict(action.attrs)
             try:
-                event = self.node.publish(attrs, now, keep=self._waiting[0].keep)
+                event = self.node.publish(
+                    attrs,
+                    now,
+                    keep=action.keep,
+                    urgent=action.urgent,
+                    expires=expires,
+                    latest=action.latest,
+                )
             except Busy:
                 return
-            self._waiting.popleft()
-            self.world.observer.publish(*self._stamp(), event, attrs)
+            self._waiting.pop()
+            self.world.observer.publish(*self._stamp(), event, attrs, **action.labels())
 
     def _store(self) -> None:
         node = self.node
@@ -183,7 +190,9 @@ class Station:
     def _deliver(self) -> None:
         deliveries = take(self.node.deliveries)
         for delivery in deliveries:
-            self.world.observer.deliver(*self._stamp(), delivery.subscription, delivery.id)
+            self.world.observer.deliver(
+                *self._stamp(), delivery.subscription, delivery.id, delivery.late
+            )
             self.world.meter.delivered(delivery.id, self._scheduler.now // MS, delivery.age_ms)
             for hook in self.world.on_delivery:
                 hook(self, delivery)
