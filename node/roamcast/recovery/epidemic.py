@@ -91,7 +91,7 @@ class Epidemic(Recovery):
         # It is relayed unopened, so it has to be given the hops and the way back beforehand.
         copy = event.with_order(event.slots[ORDER])
         copy.hops = min(event.hops + hops(path), MAX_HOPS) - 1
-        if event.slots[KEPT]:
+        if event.slots[KEPT] or event.asks:
             _, back = first_hop(self.reverse(path))
             copy.slots[PATH] = clip(back + event.slots[PATH])
         self.link.send_along(path, RECOVERED, copy.encode(self.clock.now))

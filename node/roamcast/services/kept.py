@@ -76,9 +76,12 @@ class KeptEvents:
         event = Event(make_key(self.origin, 0), 0, body, b"", b"", options)
         lifetime = min(lifetime, event.expires or lifetime)
         if lifetime <= wait and not (
-            self.ready() or (event.urgent and self.publisher.has_urgency())
+            self._may_leave() or (event.urgent and self.publisher.has_urgency())
         ):
             raise Busy("the send queue is full")
+        replaced = self._replaced_by(event)
+        while not self.store.fits(body, replaced):  # if that fails, the old value must stay
+            self._make_room()
         self.replace(event)
         if self.number == SPAN:
             self.origin = successor(self.origin)
@@ -89,19 +92,27 @@ class KeptEvents:
 
     def replace(self, event: Event) -> None:
         """Gives up the value that a new `latest` event of this node replaces."""
-        for held in self.store.held[:] if event.latest else ():
-            if held.latest == event.latest:
-                if not (held.claimed or held.stored) or self._owed(held):
-                    self.node.drop("superseded", held.name)
-                self._release(held)
+        for held in self._replaced_by(event):
+            if not (held.claimed or held.stored) or self._owed(held):
+                self.node.drop("superseded", held.name)
+            self._release(held)
+
+    def _replaced_by(self, event: Event) -> "list[Held]":
+        held = self.store.held if event.latest else ()
+        return [each for each in held if each.latest == event.latest]
+
+    def _may_leave(self) -> bool:
+        """Whether a new event can leave now, which it can't ahead of one that has yet to."""
+        return self.ready() and not any(held.unsent for held in self.backlog)
 
     def send_newest(self) -> None:
         """Offers the newest event here, and sends it now or from the backlog."""
         held = self.store.held[-1]
         self._hand_over(held)
+        at_once = self._may_leave()
         held.unsent = True
         urgent = is_urgent(held.options) and self.publisher.spend_urgency(len(held.body))
-        if urgent or self.ready():
+        if urgent or at_once:
             self._send(held, urgent)
         else:
             self.backlog.insert(0, held)

@@ -12,6 +12,8 @@ from roamcast.wire.origin import KEY_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from roamcast.context import Context
 
 LONGEST = 86_400_000  # ms
@@ -57,9 +59,10 @@ class KeptStore:
     def now(self) -> int:
         return self.node.clock.now + self.offset
 
-    def fits(self, body: bytes) -> bool:
+    def fits(self, body: bytes, replaced: "Sequence[Held]" = ()) -> bool:
         limits = self.node.limits
-        return len(self.held) < limits.kept and self.size + len(body) <= limits.kept_bytes
+        size = self.size + len(body) - sum([len(held.body) for held in replaced])
+        return len(self.held) - len(replaced) < limits.kept and size <= limits.kept_bytes
 
     def add(
         self, name: bytes, age: int, lifetime: int, body: bytes, earlier: int, options: bytes
@@ -111,7 +114,9 @@ class KeptStore:
             attrs.decode(body)
             held = Held(name, born, lifetime, body, *_integers(saved[3:5]))
             for options in saved[5:6]:
-                held.set_options(b"" + options)  # which must be bytes
+                if type(options) is not bytes or len(options) > 0xFF:
+                    raise Malformed("bad options")
+                held.set_options(options)
             self.held.append(held)
             self.size += len(body)
         self.offset = max(self.offset, born - self.node.clock.now)

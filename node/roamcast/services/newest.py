@@ -17,7 +17,7 @@ class Newest:
     def note(self, number: int, series: bytes, event: "Event") -> bool:
         """Says whether the event is the newest of its series, which it then stays until another."""
         table = self.table
-        rank, newest = event.rank(), table.get((number, series))
+        rank, newest = event.rank(series == event.latest), table.get((number, series))
         if newest and compare(rank, newest) < 0:
             return False
         table[number, series] = rank

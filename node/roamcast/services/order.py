@@ -51,9 +51,10 @@ class Order:
         if event.key in self.held:
             return
         waiting = _Waiting(event, stack, via, self.node.handle, self.clock.now)
-        wait = 0 if event.urgent else self._wait(waiting)
-        if wait > 0 and self.subscriptions.matcher.match(event.attrs):
-            self._hold(waiting, wait)
+        wait = self._wait(waiting)
+        waits = not event.urgent and (wait > 0 or self._behind(event))
+        if waits and self.subscriptions.matcher.match(event.attrs):
+            self._hold(waiting, max(wait, 0))
         else:
             self.offer(event, stack, via)
         self._advance(origin_of(event.key))
@@ -66,7 +67,7 @@ class Order:
         """The ms for which it may yet be held, if nothing more comes."""
         event = waiting.event
         previous, latest = waiting.link
-        wait = 0
+        wait = ORDER_WAIT if self._behind(event) else 0
         for back, patience in ((latest, _BRIEFLY), (previous, ORDER_WAIT)):
             if 0 < back <= number_of(event.key):
                 key = make_key(origin_of(event.key), number_of(event.key) - back)
@@ -79,6 +80,13 @@ class Order:
         # It had better come out of order than expire here.
         return min(waiting.since + wait, event.born + event.life * 3 // 4) - self.clock.now
 
+    def _behind(self, event: "Event") -> bool:
+        """Whether it would overtake one that is held. It may, if that is from a backlog."""
+        for waiting in self.queues.get(origin_of(event.key), ()):
+            if not waiting.event.delayed():
+                return waiting.event.key < event.key
+        return False
+
     def _hold(self, waiting: _Waiting, wait: int) -> None:
         event = waiting.event
         queue = self.queues.setdefault(origin_of(event.key), [])
@@ -89,7 +97,7 @@ class Order:
         self.held[event.key] = waiting
         self._time(waiting, wait)
         for older in queue[:at] if event.latest else ():
-            if older.event.latest == event.latest:
+            if event.replaces(older.event):
                 self._remove(older)
                 self.node.drop("superseded", older.event.name)
         if len(self.held) > self.node.limits.custody:

@@ -240,11 +240,15 @@ class Subscriptions:
     def _lacking_value(self, event: "Event", numbers: list[int], lacking: list[int]) -> list[int]:
         """A last known value is for each new plain subscription too, whatever others have had."""
         self.retains = True
-        newest = self.newest
-        plain = [
-            n for n in numbers if n > newest.forgot and n not in self.names and n not in self.paused
-        ]
-        return sorted(set(lacking) | {n for n in plain if (n, event.latest) not in newest.table})
+        name, owed = event.name, []
+        for n in numbers:
+            had = self.newest.table.get((n, event.latest), (b"",))[0]
+            # It has had none, or only a stale one that was still on its way.
+            behind = sender_of(had) == sender_of(name) and had < name
+            new = (behind or not had) and n > self.newest.forgot and n not in self.names
+            if had != name and (n in lacking or (new and n not in self.paused)):
+                owed.append(n)
+        return owed
 
     def _deliver(
         self, number: int, event: "Event", attrs: "dict[str, Any]", age: int, via: str

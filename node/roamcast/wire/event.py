@@ -12,13 +12,13 @@ from roamcast.errors import Malformed
 from roamcast.memory import derived
 from roamcast.wire import attrs
 from roamcast.wire.link import HANDLE_BYTES
-from roamcast.wire.origin import KEY_BYTES, origin_of
+from roamcast.wire.origin import KEY_BYTES, sender_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    Rank = tuple[bytes, bytes, int]  # the name, the key unless it left late, when it was published
+    Rank = tuple[bytes, bytes, int]  # the name, the key if that tells, when it was published
 
 LIFETIME = 30_000  # ms for which an event may travel
 MAX_HOPS = 100
@@ -75,7 +75,7 @@ def is_urgent(options: bytes) -> bool:
 def compare(this: "Rank", that: "Rank") -> int:
     """Of two events of one publisher: -1 if this was published first, 0 if they are one, else 1."""
     for ours, theirs in ((this[0], that[0]), (this[1], that[1])):
-        if ours and origin_of(ours) == origin_of(theirs):
+        if ours and sender_of(ours) == sender_of(theirs):
             return -1 if ours < theirs else int(ours != theirs)
     return -1 if this[2] < that[2] - _BLUR else 1
 
@@ -128,14 +128,18 @@ class Event:
         """The ms for which it was kept before this copy set out."""
         return self.kept()[0] if self.slots[KEPT] else 0
 
-    def rank(self) -> "Rank":
-        """Its place among its publisher's events, for `compare`."""
+    def rank(self, as_value: bool) -> "Rank":
+        """Its place among its publisher's events, or among the values of its `latest` name.
+
+        The key of a copy that left late tells only the latter: a replaced value is never sent.
+        """
         delayed = self.delayed()
-        return self.name, b"" if delayed else self.key, self.born - delayed - self.earlier()[0]
+        key = self.key if as_value or not delayed else b""
+        return self.name, key, self.born - delayed - self.earlier()[0]
 
     def replaces(self, other: "Event") -> bool:
         same = self.latest and self.latest == other.latest
-        return bool(same) and compare(other.rank(), self.rank()) < 0
+        return bool(same) and compare(other.rank(True), self.rank(True)) < 0
 
     @property
     def name(self) -> bytes:

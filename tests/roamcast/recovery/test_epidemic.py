@@ -181,3 +181,15 @@ def test_damaged_messages_raise_only_malformed():
                 refused += 1
             net.run(5)
         assert refused > 20
+
+
+def test_a_request_that_is_recovered_from_afar_can_be_answered():
+    net = line("source", "d")
+    net.publish("a", n=0)
+    net.run(200).hears.discard(("a", "b"))
+    net["a"].request({"n": 1}, net.now, 10_000)
+    net.run(200).hears.add(("a", "b"))
+    net.publish("a", n=2)
+    assert net.run(3000).received("d") == [0, 2, 1]
+    net["d"].reply(net.delivered["d"][-1].token, {"n": 3}, net.now)
+    assert net.run(500).received("a") == [3]

@@ -3,6 +3,11 @@
 from network import Network
 from portable import raises
 from roamcast.errors import Busy, Refused
+from roamcast.services.saved_keys import KEPT_EVENT
+from roamcast.wire import attrs, cbor
+from roamcast.wire.event import Event, kept_slot
+from roamcast.wire.options import pack_options
+from roamcast.wire.origin import make_key, successor
 
 
 def line(names="abc", **settings):
@@ -123,3 +128,65 @@ def test_options_out_of_bounds_are_refused():
         publish(net, 1, latest="x" * 65)
     with raises(Refused, "must be text"):
         publish(net, 1, latest=7)
+
+
+def copy(name, key, n, delayed=0, keep=True):
+    """Of a value under one name, as it might come from the air at any time."""
+    kept = kept_slot(name, delayed, 3_600_000) if keep else b""
+    return Event(key, 20_000, attrs.encode({"n": n}, 99), kept, b"", pack_options(0, 0, "x"))
+
+
+def offer(net, *events):
+    for event in events:
+        net["c"].subscriptions.offer(event, "route")
+    return net.received("c")
+
+
+KEPT, LIVE = b"\0\0\0\0kept\0\0\0\0", b"\0\0\0\0live\0\0\0\0"
+
+
+def test_a_value_that_came_while_the_disk_was_full_does_not_come_again():
+    net = line()
+    net["c"].report_stored(False)
+    publish(net, 1, keep=600_000, latest="x")
+    net.run(1000)["c"].report_stored(True)
+    assert net.run(40_000).received("c") == [1]
+
+
+def test_a_new_subscription_that_gets_a_stale_value_first_still_gets_the_newest():
+    net = line()
+    stale, newest = [copy(make_key(KEPT, n), make_key(LIVE, n), n) for n in (1, 2)]
+    offer(net, stale, newest)
+    net.boot("c")
+    net.subscribe("c")
+    assert offer(net, stale, newest, stale, newest) == [1, 2, 1, 2]
+
+
+def test_values_keep_their_order_across_the_wrap_of_a_counter():
+    older = copy(make_key(KEPT, 1023), make_key(LIVE, 0xFFFF), 1)
+    newer = copy(make_key(successor(KEPT), 0), make_key(successor(LIVE), 0), 2)
+    assert offer(line(), newer, older) == [2]
+
+
+def test_a_kept_value_that_left_late_does_not_follow_the_live_one_that_replaced_it():
+    older = copy(make_key(KEPT, 0), make_key(LIVE, 1), 1, delayed=40)
+    assert offer(line(), copy(b"", make_key(LIVE, 2), 2, keep=False), older) == [2]
+
+
+def test_a_value_that_is_refused_for_want_of_room_leaves_the_last_one():
+    net = Network(ciphers=[], profile="board").join("a", "b").run(5000)
+    publish(net, 1, keep=600_000, latest="x")
+    for _ in range(4):
+        net.publish("a", keep=600_000, n=0, pad="x" * 950)
+    with raises(Busy, "wait for a subscriber"):
+        net["a"].publish({"n": 2, "pad": "x" * 950}, net.now, 600_000, latest="x")
+    net.run(5000).subscribe("b", "n > 0")
+    assert net.run(20_000).received("b") == [1]
+
+
+def test_a_saved_event_whose_options_no_slot_could_hold_is_dropped():
+    net = line(stack="flood")
+    record = [0, 600_000, attrs.encode({"n": 1}, 99), 0, 0, bytes(256)]
+    net.stored["a"][KEPT_EVENT + make_key(KEPT, 0)] = cbor.encode(record)
+    net.boot("a")
+    assert drops(net.run(15_000), "bad_state") == 1

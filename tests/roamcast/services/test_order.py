@@ -109,3 +109,28 @@ def test_flooding_waits_for_nothing_but_marks_what_is_late():
         net.run(5).publish("a", n=n)
     got = net.run(2000).received("e")
     assert late(net, "e") == [n for at, n in enumerate(got) if n < max(got[: at + 1])] != []
+
+
+def test_a_new_kept_event_does_not_overtake_those_that_have_yet_to_leave():
+    net = line("ab", profile="board", log="off")
+    for n in range(30):
+        net.run(0 if n < 10 else 25).publish("a", keep=600_000, n=n)
+    assert net.run(10_000).received("b") == list(range(30))
+
+
+def test_an_event_that_cannot_wait_brings_out_those_that_are_held_before_it():
+    net = line("ab")
+    lose_next(net, n=0)
+    net.publish("a", n=1)
+    net.run(100)["a"].publish({"n": 2}, net.now, expires=3)
+    assert net.run(3000).received("b") == [1, 2]
+
+
+def test_an_event_that_names_no_earlier_one_stays_behind_those_that_are_held():
+    net = line("ab")
+    lose_next(net, n=0)
+    again = lose_next(net, n=1)
+    net.run(1000)
+    again()
+    net.run(1100).publish("a", n=2)
+    assert net.run(3000).received("b") == [1, 2]
