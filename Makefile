@@ -28,6 +28,7 @@ bench: setup  ## measure every target, one benchmark at a time; takes about two 
 	$(BIN)/python benchmarks/medium.py
 	$(BIN)/python benchmarks/stacks.py
 	$(BIN)/python -m benchmarks.subscribers
+	$(BIN)/python -m benchmarks.rovers
 	$(BIN)/python benchmarks/agreement.py
 	$(BIN)/python -m benchmarks.competition
 	$(BIN)/python benchmarks/emulator.py

@@ -40,6 +40,15 @@ def test_the_table_holds_means_and_margins_and_no_formulas(tmp_path):
     assert b"/Type3" not in (tmp_path / "plots/delivery.pdf").read_bytes()
 
 
+def test_each_flow_has_columns_even_if_some_points_lack_it():
+    flow = {"delivery": 0.5, "latency_ms": {"p95": 7}, "value_age_ms": {"p95": 9}}
+    runs = {(name,): [result(1, 1.0) | {"flows": {name: flow}}] for name in ("a.b", "c")}
+    first, second = output.rows(["name"], runs)
+    columns = [f"flows.a.b.{each}" for each in ("delivery", "latency_p95_ms", "value_age_p95_ms")]
+    assert [first[column] for column in columns] == [0.5, 7, 9]
+    assert [second[column] for column in columns] == [None] * 3
+
+
 def test_the_printed_table_gives_shares_as_percentages():
     row = output.text(["name", "drift"], RESULTS).splitlines()[1]
     assert " ".join(row.split()) == "=1+1 -5 60.0 ± 127.1 n/a 15 ± 64 n/a n/a n/a"

@@ -24,6 +24,10 @@ METRICS = [
     *("events", "wanted", "delivered", "delivery", "connected_delivery", "duplicates", "unwanted"),
     *("latency_p50_ms", "latency_p95_ms", "latency_p99_ms", "frames", "event_frames", "airtime_ms"),
 ]
+_OF_A_FLOW = [
+    *("events", "wanted", "delivered", "delivery", "connected_delivery", "superseded", "expired"),
+    *(f"{name}_p{percent}_ms" for name in ("latency", "value_age") for percent in (50, 95, 99)),
+]
 
 
 class _Headline(NamedTuple):
@@ -59,11 +63,12 @@ _PRINT: dict[Any, Any] = {"pdf.fonttype": 42}  # publishers refuse the default, 
 
 
 def write(out: Path, keys: Sequence[str], results: Results) -> None:
+    metrics = _columns(results)
     _write_csv(
         out / RUNS,
-        [*keys, "seed", *METRICS],
+        [*keys, "seed", *metrics],
         (
-            [*point, run["seed"], *(_value(run, metric) for metric in METRICS)]
+            [*point, run["seed"], *(_value(run, metric) for metric in metrics)]
             for point, runs in results.items()
             for run in runs
         ),
@@ -77,10 +82,10 @@ def write(out: Path, keys: Sequence[str], results: Results) -> None:
 
 def rows(keys: Sequence[str], results: Results) -> list[dict[str, Any]]:
     """Those of `table.csv`."""
-    table = []
+    table, metrics = [], _columns(results)
     for point, runs in results.items():
         row: dict[str, Any] = {**dict(zip(keys, point, strict=True)), "seeds": len(runs)}
-        for metric in METRICS:
+        for metric in metrics:
             row[metric], row[f"{metric}_ci95"] = _estimate(runs, metric)
         table.append(row)
     return table
@@ -94,9 +99,17 @@ def text(keys: Sequence[str], results: Results) -> str:
     return f"{aligned(lines, labels=len(keys))}\n{_caption(results)}"
 
 
+def _columns(results: Results) -> list[str]:
+    flows = {name for runs in results.values() for run in runs for name in run.get("flows", ())}
+    return METRICS + [f"flows.{name}.{metric}" for name in sorted(flows) for metric in _OF_A_FLOW]
+
+
 def _value(result: dict[str, Any], metric: str) -> Any:
-    latency = re.fullmatch(r"latency_(p\d+)_ms", metric)
-    return result["latency_ms"][latency[1]] if latency else result[metric]
+    if metric.startswith("flows."):
+        flow, _, metric = metric.removeprefix("flows.").rpartition(".")
+        result = result["flows"].get(flow, {})
+    time = re.fullmatch(r"(\w+)_(p\d+)_ms", metric)
+    return result.get(f"{time[1]}_ms", {}).get(time[2]) if time else result.get(metric)
 
 
 def _estimate(runs: Iterable[dict[str, Any]], metric: str) -> Estimate:
