@@ -43,6 +43,7 @@ REASONS = {
     # A leaf's parent
     "leaves_full reading_refused": "No room for a leaf, or a reading, which the leaf retains",
     "leaf_filter": "A leaf's filter was refused",
+    "leaf_request": "A request matched a leaf's filter, and a leaf can't reply",
     "mailbox_full leaf_gone": "A leaf's event gave way to a newer one, or the leaf vanished",
     # The host
     "bad_state bad_notice bad_plan": "Unusable stored record, notice or trial plan",

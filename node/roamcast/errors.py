@@ -1,4 +1,4 @@
-"""What the core raises. Anything else that it raises is a bug."""
+"""What the core and its hosts raise. Anything else that the core raises is a bug."""
 
 
 class Refused(ValueError):
@@ -15,3 +15,7 @@ class Malformed(ValueError):
 
 class Busy(Exception):
     """There is no room for another event now. Nothing was accepted: try again later."""
+
+
+class NoReply(Exception):
+    """No reply to a request came within its timeout. It may have been carried out all the same."""

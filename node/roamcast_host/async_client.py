@@ -18,6 +18,8 @@ from roamcast_host.protocol import Event, Folder, Message, NoNode
 from roamcast_host.subscription import BaseSubscription
 
 _REPLY_BYTES = 1 << 24  # the status of a node with every table full is the longest line
+# Each request has a connection while it lasts, and the node has only so many for all its clients.
+_REQUESTS, _URGENT_REQUESTS = 64, 16
 
 
 class Connection:
@@ -86,21 +88,34 @@ class AsyncSubscription(BaseSubscription[Connection]):
     async def __anext__(self) -> Event:
         while not self._closed:
             try:
-                if self._connection.open:
-                    return protocol.read_event(await self._connection.read())
-                await self._subscribe()
+                if not (self._inbox or self._connection.open):
+                    await self._subscribe()
+                if not self._inbox:
+                    self._inbox.add(await self._connection.read())
+                await self._read_ahead()
+                if not self._closed and (event := self._take()):
+                    return event
             except NoNode:
                 await asyncio.sleep(protocol.RETRY_SECONDS)
         self._connection.close()
         raise StopAsyncIteration
 
+    async def _read_ahead(self) -> None:
+        patience = 0.0
+        while self._connection.open and self._has_room():
+            with suppress(TimeoutError, NoNode):
+                async with asyncio.timeout(patience):  # a line that has come is read at once
+                    while self._has_room():
+                        self._inbox.add(await self._connection.read())
+            if not (patience := self._refill_time()):
+                break
+
     async def _subscribe(self) -> None:
-        reply = await self._connection.ask(self._request, self._timeout)
-        self.number = reply["sub"]
+        self._subscribed(await self._connection.ask(self._request, self._timeout))
 
 
 class AsyncClient:
-    """`Client`'s calls, awaited. Tasks may share one; their requests take turns."""
+    """`Client`'s calls, awaited. Tasks may share one; their publishes of one kind take turns."""
 
     def __init__(self, state: Folder | None = None, timeout: float = 10.0) -> None:
         self.state = protocol.state_folder(state)
@@ -108,6 +123,11 @@ class AsyncClient:
         self._connection = Connection(self.state)
         # Apart, so that a publish that waits for room holds up nothing else.
         self._publishing = Connection(self.state)
+        self._urgent = Connection(self.state)
+        self._replying = Connection(self.state)
+        self._connections = [self._connection, self._publishing, self._urgent, self._replying]
+        self._idle: list[Connection] = []  # for requests
+        self._asking = asyncio.Semaphore(_REQUESTS), asyncio.Semaphore(_URGENT_REQUESTS)
         self._subscriptions: set[AsyncSubscription] = set()
 
     async def __aenter__(self) -> Self:
@@ -117,17 +137,51 @@ class AsyncClient:
         self.close()
 
     async def publish(
-        self, attrs: Attrs, keep: float = 0, wait: bool = True, age_ms: int = 0
+        self,
+        attrs: Attrs,
+        keep: float = 0,
+        wait: bool = True,
+        age_ms: int = 0,
+        *,
+        urgent: bool = False,
+        expires: float = 0,
+        latest: str = "",
     ) -> str:
-        request = protocol.publish_request(attrs, keep, wait, age_ms)
+        request = protocol.publish_request(attrs, keep, wait, age_ms, urgent, expires, latest)
         if wait:
-            reply = await self._publishing.ask(request, None)
+            reply = await (self._urgent if urgent else self._publishing).ask(request, None)
         else:
             reply = await self._connection.ask(request, self._timeout)
         return str(reply["id"])
 
+    async def request(self, attrs: Attrs, timeout: float = 5, *, urgent: bool = False) -> Event:
+        replies = await self.request_all(attrs, timeout, count=1, urgent=urgent)
+        return protocol.first_reply(replies, timeout)
+
+    async def request_all(
+        self, attrs: Attrs, timeout: float = 5, *, count: int = 0, urgent: bool = False
+    ) -> list[Event]:
+        request = protocol.ask_request(attrs, timeout, count, urgent)
+        turns = self._asking[bool(urgent)]
+        try:
+            async with asyncio.timeout(timeout):
+                await turns.acquire()
+        except TimeoutError:
+            return []
+        if not self._idle:
+            self._idle.append(Connection(self.state))
+            self._connections += self._idle
+        connection = self._idle.pop()
+        try:
+            answer = await connection.ask(request, timeout + self._timeout)
+        finally:
+            self._idle.append(connection)
+            turns.release()
+        return [protocol.read_event(reply) for reply in answer["replies"]]
+
     async def subscribe(self, filter: str, name: str | None = None) -> AsyncSubscription:
-        subscription = AsyncSubscription(Connection(self.state), filter, name, self._timeout)
+        connection = Connection(self.state)
+        subscription = AsyncSubscription(connection, filter, name, self._timeout, self._reply)
         await subscription._subscribe()
         self._subscriptions.add(subscription)
         return subscription
@@ -148,5 +202,8 @@ class AsyncClient:
     def close(self) -> None:
         while self._subscriptions:
             self._subscriptions.pop().close()
-        self._connection.close()
-        self._publishing.close()
+        for connection in self._connections:
+            connection.close()
+
+    async def _reply(self, token: str, attrs: Attrs) -> str:
+        return str((await self._replying.ask(protocol.reply_request(token, attrs), None))["id"])

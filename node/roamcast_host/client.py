@@ -11,9 +11,10 @@
 
 import select
 import socket
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
@@ -56,6 +57,7 @@ class _Connection:
         self._state = state
         self._socket: socket.socket | None = None
         self._buffer = bytearray()
+        self._telling = threading.Lock()  # one thread may read a subscription, and another ack
 
     def ask(self, request: bytes, timeout: float | None) -> Message:
         self.send(request)
@@ -73,7 +75,7 @@ class _Connection:
 
     def tell(self, requests: bytes) -> None:
         if self._socket is not None:
-            with suppress(OSError):  # the next read finds out why
+            with self._telling, suppress(OSError):  # the next read finds out why
                 self._socket.sendall(requests)
 
     def read(self, timeout: float | None) -> Message:
@@ -125,8 +127,15 @@ def _readable(connection: socket.socket, timeout: float | None) -> bool:
 class Subscription(BaseSubscription[_Connection]):
     """An iterator of events. While it is being read, it subscribes again to a restarted node."""
 
-    def __init__(self, state: str, filter: str, name: str | None, timeout: float) -> None:
-        super().__init__(_Connection(state), filter, name, timeout)
+    def __init__(
+        self,
+        state: str,
+        filter: str,
+        name: str | None,
+        timeout: float,
+        reply: Callable[[str, Attrs], str],
+    ) -> None:
+        super().__init__(_Connection(state), filter, name, timeout, reply)
         self.on_resume: Callable[[], object] = lambda: None  # called once subscribed again
         self._connected = False
         self._subscribe()
@@ -146,10 +155,14 @@ class Subscription(BaseSubscription[_Connection]):
         while not self._closed:
             left = None if end is None else max(0.0, end - time.monotonic())
             try:
-                if not self._connected:
-                    self._subscribe()
-                    self.on_resume()
-                return protocol.read_event(self._connection.read(left))
+                if not self._inbox:
+                    if not self._connected:
+                        self._subscribe()
+                        self.on_resume()
+                    self._inbox.add(self._connection.read(left))
+                self._read_ahead()
+                if event := self._take():
+                    return event
             except TimeoutError:
                 break
             except NoNode:
@@ -159,19 +172,31 @@ class Subscription(BaseSubscription[_Connection]):
                 time.sleep(protocol.RETRY_SECONDS)
         return None
 
+    def _read_ahead(self) -> None:
+        patience = 0.0
+        while self._connected and self._has_room():
+            try:
+                self._inbox.add(self._connection.read(patience))
+                patience = 0
+            except TimeoutError:
+                if not (patience := self._refill_time()):
+                    break
+            except NoNode:
+                self._connected = False
+
     def _subscribe(self) -> None:
-        reply = self._connection.ask(self._request, self._timeout)
-        self.number = reply["sub"]
+        self._subscribed(self._connection.ask(self._request, self._timeout))
         self._connected = True
 
 
 class Client:
-    """For one thread at a time; each subscription may be read by a thread of its own."""
+    """Threads may share one, and no call waits for another's. A subscription has one reader."""
 
     def __init__(self, state: Folder | None = None, timeout: float = 10.0) -> None:
         self.state = protocol.state_folder(state)
         self._timeout = timeout
-        self._connection = _Connection(self.state)
+        self._connections: list[_Connection] = []  # as many as there have been calls at once
+        self._idle: list[_Connection] = []
         self._subscriptions: set[Subscription] = set()
 
     def __enter__(self) -> Self:
@@ -180,23 +205,46 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def publish(self, attrs: Attrs, keep: float = 0, wait: bool = True, age_ms: int = 0) -> str:
-        """The event's id, once the node has accepted it. `keep` is in seconds.
+    def publish(
+        self,
+        attrs: Attrs,
+        keep: float = 0,
+        wait: bool = True,
+        age_ms: int = 0,
+        *,
+        urgent: bool = False,
+        expires: float = 0,
+        latest: str = "",
+    ) -> str:
+        """The event's id, once the node has accepted it. `keep` and `expires` are in seconds.
 
-        While the node is busy this waits, or raises Busy if `wait` is false. `age_ms` is how long
-        ago the event happened.
+        While the node is busy this waits, or raises Busy if `wait` is false. The id is "" if the
+        event expired or was replaced meanwhile. `age_ms` is how long ago the event happened.
         """
-        request = protocol.publish_request(attrs, keep, wait, age_ms)
-        reply = self._connection.ask(request, None if wait else self._timeout)
-        return str(reply["id"])
+        request = protocol.publish_request(attrs, keep, wait, age_ms, urgent, expires, latest)
+        return str(self._ask(request, None if wait else self._timeout)["id"])
 
-    def publish_all(self, events: Iterable[Attrs], keep: float = 0) -> Iterator[str]:
+    def publish_all(
+        self,
+        events: Iterable[Attrs],
+        keep: float = 0,
+        *,
+        urgent: bool = False,
+        expires: float = 0,
+        latest: str = "",
+        since_ns: int = 0,
+    ) -> Iterator[str]:
         """Yield each event's id, with no round trip per event.
 
         After an exception, exactly the events whose ids were yielded have been published, unless
         it is NoNode, or a NotStored that says so: then some later ones may have been too.
+        With `since_ns`, from `time.monotonic_ns`, they count as having waited since then.
         """
-        requests = (protocol.publish_request(attrs, keep, True) for attrs in events)
+        kinds = (urgent, expires, latest)
+        requests = (
+            protocol.publish_request(attrs, keep, True, 0, *kinds, since_ns and since_ns + place)
+            for place, attrs in enumerate(events)
+        )
         while True:
             batch: list[bytes] = []
             try:
@@ -208,9 +256,22 @@ class Client:
                 return
             yield from self._pipeline(batch)
 
+    def request(self, attrs: Attrs, timeout: float = 5, *, urgent: bool = False) -> Event:
+        """The first reply. Raises NoSubscriber at once, or NoReply after `timeout` seconds."""
+        replies = self.request_all(attrs, timeout, count=1, urgent=urgent)
+        return protocol.first_reply(replies, timeout)
+
+    def request_all(
+        self, attrs: Attrs, timeout: float = 5, *, count: int = 0, urgent: bool = False
+    ) -> list[Event]:
+        """The replies that come within `timeout` seconds, or the first `count` of them."""
+        request = protocol.ask_request(attrs, timeout, count, urgent)
+        answer = self._ask(request, timeout + self._timeout)
+        return [protocol.read_event(reply) for reply in answer["replies"]]
+
     def subscribe(self, filter: str, name: str | None = None) -> Subscription:
         """With a name, the node holds each event on disk until `Subscription.ack`."""
-        subscription = Subscription(self.state, filter, name, self._timeout)
+        subscription = Subscription(self.state, filter, name, self._timeout, self._reply)
         self._subscriptions.add(subscription)
         return subscription
 
@@ -221,29 +282,50 @@ class Client:
             subscription.close()
             self._subscriptions.discard(subscription)
         if name is not None:
-            self._connection.ask(protocol.request("unsubscribe", name=name), self._timeout)
+            self._ask(protocol.request("unsubscribe", name=name), self._timeout)
 
     def status(self) -> Message:
-        reply = self._connection.ask(protocol.request("status"), self._timeout)
+        reply = self._ask(protocol.request("status"), self._timeout)
         return dict(reply["status"])
 
     def post(self, topic: int, body: bytes, lifetime_ms: int) -> int:
         """Internal: spreads a notice, as `roamcast trial` does. Gives its serial number."""
         request = protocol.request("post", topic=topic, body=body, lifetime_ms=lifetime_ms)
-        return int(self._connection.ask(request, self._timeout)["id"])
+        return int(self._ask(request, self._timeout)["id"])
 
     def close(self) -> None:
         while self._subscriptions:
             self._subscriptions.pop().close()
-        self._connection.close()
+        for connection in self._connections:
+            connection.close()
+
+    def _reply(self, token: str, attrs: Attrs) -> str:
+        return str(self._ask(protocol.reply_request(token, attrs), None)["id"])
+
+    def _ask(self, request: bytes, timeout: float | None) -> Message:
+        with self._borrowed() as connection:
+            return connection.ask(request, timeout)
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[_Connection]:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = _Connection(self.state)
+            self._connections.append(connection)
+        try:
+            yield connection
+        finally:
+            self._idle.append(connection)
 
     def _pipeline(self, requests: list[bytes]) -> Iterator[str]:
         if not requests:
             return
-        self._connection.send(b"".join(requests))
         ids: list[str] = []
         try:
-            ids.extend(self._connection.read(None)["id"] for _ in requests)
+            with self._borrowed() as connection:
+                connection.send(b"".join(requests))
+                ids.extend(connection.read(None)["id"] for _ in requests)
         except Exception:
             yield from ids
             raise

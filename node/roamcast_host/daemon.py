@@ -23,6 +23,7 @@ from roamcast_host import folder, identity, moments, position, stack_file
 from roamcast_host.bindings import Binding, bindings
 from roamcast_host.config import Config
 from roamcast_host.files import refusing
+from roamcast_host.intake import Intake
 from roamcast_host.jsonform import dumps, parse
 from roamcast_host.keys import Keys, read_keys
 from roamcast_host.logs import LogFiles
@@ -35,7 +36,8 @@ from roamcast_host.session import CLIENTS, Backend, Session
 from roamcast_host.store import Changes, Store
 from roamcast_radio import Radio, open_radio
 from roamcast_runtime.agent import Agent
-from roamcast_runtime.driver import BURST, RETRY_MS, Driver
+from roamcast_runtime.driver import BURST, Driver, Subscription
+from roamcast_runtime.driving import RETRY_MS
 from roamcast_runtime.watch import Watch
 
 LINGER_MS = 2000  # for which a stopping node waits for the next of its events to leave
@@ -111,7 +113,9 @@ class Daemon(Driver):
         agent = Agent(node, self._read_sensors, saved)
         self._orders = Orders(agent)
         Watch(agent, self.sinks)
-        self._backend = Backend(self, store, self.names, self.sessions, self.report, self.post)
+        self._backend = Backend(
+            self, Intake(self, store), self.names, self.sessions, self.report, self.post
+        )
 
     async def serve(self, listener: socket.socket) -> None:
         self._loop = loop = asyncio.get_running_loop()
@@ -188,6 +192,9 @@ class Daemon(Driver):
 
     def _take_turn(self) -> None:
         self._turn_asked = True  # what this turn itself causes needs no other
+        self.names.expire()
+        for session in self.sessions:
+            session.hurry()  # first, or plain publishes would take what room there is
         for session in self.sessions:
             session.serve()
         due = self.turn()
@@ -297,7 +304,10 @@ class Daemon(Driver):
                 progress = self.clock()
 
     def _unsent(self) -> set[bytes]:
-        return self.node.unsent() | self.unread()
+        """The names of the events that wait in memory, for another node or for a subscriber."""
+        queues = [sink.queue for sink in self.sinks.values() if isinstance(sink, Subscription)]
+        unread = self._unstored + [delivery for queue in queues for delivery, _ in queue]
+        return self.node.unsent() | {delivery.name for delivery in unread}
 
 
 def _time_off(store: Store) -> tuple[int, bool]:

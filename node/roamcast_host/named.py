@@ -2,7 +2,8 @@
 
 A subscription numbers its events. It stores its *place*: how far it has sent, how far the client
 has acknowledged, and its last number. An event between the first two is a redelivery, and a hole in
-the numbers is a gap.
+the numbers is a gap, unless it is excused. An urgent event is sent ahead of its turn, so the place
+also has the number of the last that was, for each publisher whose earlier events are then late.
 
 On a full disk the place can't be stored, and after a restart the gap would go unreported. So it is
 then written as the name of an empty file, which takes no room.
@@ -10,6 +11,7 @@ then written as the name of an empty file, which takes no room.
 
 import logging
 import re
+from bisect import bisect_right
 from collections import OrderedDict
 from contextlib import suppress
 from itertools import islice
@@ -25,14 +27,14 @@ from roamcast_host.files import free_bytes
 from roamcast_host.hold import Hold
 from roamcast_host.jsonform import dumps, parse
 from roamcast_host.moments import Moment
-from roamcast_host.protocol import Event, Message
+from roamcast_host.protocol import UNACKED, Event, Message
 from roamcast_host.store import Store
 from roamcast_runtime.driver import Driver
 
 NAMES = 16
 LEAST_BYTES, MOST_BYTES = 16 << 20, 256 << 20  # that they hold together, by the disk's room
 _UNSTORED_BYTES = 16 << 20  # that may wait in memory for a full disk
-_UNACKED = 100_000  # ids of which an acknowledgement is understood
+_OVERTAKERS = 1024  # publishers with an urgent event out of turn; those of others wait for theirs
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _PLACE = b"named/"
 _MARK = re.compile(
@@ -50,7 +52,8 @@ def _read_place(stored: bytes) -> Message:
             type(number) is int and 0 <= number < 2**63
             for number in (place["sent"], place["acked"], place.get("last", 0))
         ):
-            return dict(place)
+            with suppress(TypeError, ValueError, OverflowError):
+                return dict(place) | {"ahead": {int(s): int(n) for s, n in place.get("ahead", [])}}
     raise Refused("its record is damaged")
 
 
@@ -88,19 +91,24 @@ class Named:
         self._stored = self._last  # how far the events are known to be on disk
         self._cursor: int = self._acked  # how far the present client has been sent
         self._looked: int = self._acked  # further, if unreadable events were passed over
-        self._unacked: OrderedDict[str, int] = OrderedDict()  # what it was sent: number by id
+        self._hurried = 0  # how far it has been sent the urgent ones
+        self._missed = 0  # what its next event has to report, from before the cursor
+        self._ahead: dict[int, int] = place.get("ahead", {})
+        self._unsure = self._last if marks else 0  # how far urgent ones may have gone unrecorded
+        # What it was sent, by id: the number, and whether that was ahead of its turn.
+        self._unacked: OrderedDict[str, tuple[int, bool]] = OrderedDict()
         self.hold.remove_through(self._acked)
         names.driver.sinks[self.number] = self
         self._save(durable=True)
 
     def put(self, delivery: Delivery) -> None:
         self._last += 1
-        if delivery.kept:
-            self.hold.kept.add(self._last, delivery)
-        elif self._store.error and self._store.waiting > _UNSTORED_BYTES:
+        if older := self.hold.latest.get(delivery.latest.hex()):
+            self._discard(older, "superseded")
+        if not delivery.kept and self._store.error and self._store.waiting > _UNSTORED_BYTES:
             self._node.drop("subscription_full", delivery.name)
         else:
-            self.hold.live.add(self._last, delivery)
+            self.hold.add(self._last, delivery)
         while self.hold.live.numbers and len(self.hold) > self._names.most:
             self.give_way()
         self._names.make_room()
@@ -110,11 +118,12 @@ class Named:
             self._save(durable=True)
 
     def give_way(self) -> None:
-        """Gives up the oldest live event."""
-        live = self.hold.live
-        event = live.read(live.numbers[0])
+        """Gives up a live event."""
+        number = self.hold.least_needed()
+        event = self.hold.live.read(number)
         self._node.drop("subscription_full", key_of(event.id) if event else b"")
-        live.remove_oldest()
+        self.hold.remove(number)
+        self.hold.excused.close_up(number, self._cursor)
 
     def require_free(self) -> None:
         if self.reader and self.reader.hung_up():
@@ -126,6 +135,7 @@ class Named:
         self.require_free()
         self.reader = reader
         self._cursor = self._looked = self._acked
+        self._hurried = self._missed = 0
         self._unacked.clear()
 
     def waiting(self) -> bool:
@@ -135,35 +145,92 @@ class Named:
         """The client's next events. Sync the store before sending them."""
         if not self.waiting():
             return []
-        events = []
         horizon = self._horizon()
-        for number, queue in islice(self.hold.after(self._looked), most):
+        events = self._take_urgent(most, horizon)
+        for number, queue in list(islice(self.hold.after(self._looked), most - len(events))):
             self._looked = min(number, horizon)
             if number > horizon:
                 break
             if not (event := queue.read(number)):
                 self._node.drop("bad_state")
                 continue
-            missed = number - self._cursor - 1
-            events.append(event._replace(missed=missed, redelivered=number <= self._sent))
-            self._cursor = self._unacked[event.id] = number
-            if len(self._unacked) > _UNACKED:
-                self._unacked.popitem(last=False)
-        if self._cursor > self._sent:
-            self._sent = self._cursor
+            holes = number - self._cursor - 1
+            self._missed += holes and holes - self.hold.excused.between(self._cursor, number)
+            gone_ahead = event.urgent and number <= self._hurried
+            self._cursor = number
+            if not gone_ahead and self._fresh(number, event):
+                events.append(self._hand(number, event._replace(missed=self._missed), False))
+                self._missed = 0
+        if events:
+            self._sent = max(self._sent, self._cursor)
             self._save(durable=True)
         return events
 
-    def ack(self, event: str) -> None:
-        """An id that this client wasn't sent, or has acknowledged already, changes nothing."""
+    def _take_urgent(self, most: int, horizon: int) -> list[Event]:
+        """Those that have others before them."""
+        events = []
+        urgent = self.hold.urgent
+        start = bisect_right(urgent, max(self._looked, self._hurried))
+        for number in urgent[start : start + most]:
+            if number > horizon or not (event := self.hold.read(number)):
+                break
+            if len(self._ahead) >= _OVERTAKERS and event.source not in self._ahead:
+                break
+            self._hurried = number
+            if self._fresh(number, event):
+                events.append(self._hand(number, event, True))
+                self._ahead[event.source] = max(self._ahead.get(event.source, 0), number)
+        return events
+
+    def _fresh(self, number: int, event: Event) -> bool:
+        if event.expires_in_ms < 0:
+            self._discard(number, "expired")
+        return event.expires_in_ms >= 0
+
+    def _hand(self, number: int, event: Event, ahead: bool) -> Event:
+        self._unacked[event.id] = number, ahead
+        if len(self._unacked) > UNACKED:
+            self._unacked.popitem(last=False)
+        late = event.late or (not event.urgent and number < self._ahead.get(event.source, 0))
+        return event._replace(redelivered=self._was_sent(number, event), late=late)
+
+    def _was_sent(self, number: int, event: Event) -> bool:
+        ahead = max(self._ahead.get(event.source, 0), self._unsure) if event.urgent else 0
+        return number <= max(self._sent, ahead)
+
+    def expire(self) -> None:
+        for number in self.hold.expired():
+            self._discard(number, "expired")
+
+    def _discard(self, number: int, reason: str) -> None:
+        event = self.hold.read(number)
+        if event and not self._was_sent(number, event):  # a client reports those that it drops
+            self._node.drop(reason, key_of(event.id))
+        self.hold.excuse(number)
+        self._removed()
+
+    def ack(self, event: str, only: bool = False) -> None:
+        """Covers all that this client was sent before it too, unless it is for `only` this one.
+
+        An id that this client wasn't sent, or has acknowledged already, changes nothing.
+        """
         if event not in self._unacked:
             return
-        self._acked = self._unacked[event]
-        while self._unacked.popitem(last=False)[0] != event:
-            pass
+        while event in self._unacked:
+            number, ahead = self._unacked.pop(event if only else next(iter(self._unacked)))
+            if only or ahead:
+                self.hold.excuse(number)
+            else:
+                self._acked = number
         self.hold.remove_through(self._acked)
+        self._removed()
+
+    def _removed(self) -> None:
         if self._fullness() < 0.5:
             self._node.subscriptions.pause(self.number, False)
+        if self._ahead:
+            first = next(self.hold.after(0), (self._last + 1,))[0]
+            self._ahead = {source: last for source, last in self._ahead.items() if last >= first}
         self._save(durable=False)  # a lost acknowledgement costs only a marked redelivery
 
     def mark(self, stored: bool) -> str | None:
@@ -182,12 +249,13 @@ class Named:
         self._store.update({_PLACE + self.name.encode(): None}, durable=True)
 
     def status(self) -> Message:
+        excused = self.hold.excused.between(self._acked, self._last + 1)
         return {
             "name": self.name,
             "filter": self.filter,
             "attached": self.reader is not None,
             "held": len(self.hold),
-            "dropped": self._last - self._acked - len(self.hold),
+            "dropped": self._last - self._acked - len(self.hold) - excused,
         }
 
     def _horizon(self) -> int:
@@ -204,7 +272,8 @@ class Named:
     def _save(self, durable: bool) -> None:
         place = {"sent": self._sent, "acked": self._acked, "last": self._last}
         amnesia = {"amnesia": self._amnesia} if self._amnesia else {}
-        value = dumps({"filter": self.filter} | place | amnesia).encode()
+        ahead = {"ahead": list(self._ahead.items())} if self._ahead else {}
+        value = dumps({"filter": self.filter} | place | amnesia | ahead).encode()
         self._store.update({_PLACE + self.name.encode(): value}, durable)
 
 
@@ -255,6 +324,10 @@ class Names:
             raise Refused(f"there is no subscription named {name!r}")
         self._named[name].require_free()
         self._named.pop(name).forget()
+
+    def expire(self) -> None:
+        for named in self._named.values():
+            named.expire()
 
     def kept_room(self) -> int:
         """The bytes of kept events for each. So one that nobody reads can't crowd out the rest."""

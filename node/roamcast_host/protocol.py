@@ -4,16 +4,22 @@ docs/reference/socket.md is the specification.
 """
 
 import os
+import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from roamcast.errors import Busy, Refused
+from roamcast.errors import Busy, NoReply, NoSubscriber, Refused
 from roamcast_host.jsonform import TOO_LARGE, Attrs, dumps, from_json, parse
+
+if TYPE_CHECKING:
+    from roamcast.services.subscriptions import Delivery
 
 VERSION = 1
 SOCKET = "node.sock"
 REQUEST_BYTES = 65536
 KEEP_SECONDS = 86400
+TIMEOUT_SECONDS = 30  # of a request, at most
+UNACKED = 100_000  # ids of which an acknowledgement is understood
 RETRY_SECONDS = 0.1
 _ADDRESS_BYTES = 103  # macOS; Linux has four more
 
@@ -29,7 +35,12 @@ class NotStored(OSError):
     """The node couldn't put on disk what it was asked to store."""
 
 
-ERRORS: dict[str, type[Exception]] = {"refused": Refused, "busy": Busy, "not_stored": NotStored}
+ERRORS: dict[str, type[Exception]] = {
+    "refused": Refused,
+    "busy": Busy,
+    "not_stored": NotStored,
+    "no_subscriber": NoSubscriber,
+}
 
 
 class Event(NamedTuple):
@@ -43,6 +54,48 @@ class Event(NamedTuple):
     """Whether a named subscription may have been handed this event before."""
     age_bound: bool = False
     """Whether it may be older than `age_ms`, as a node that held it was off for an unknown time."""
+    late: bool = False
+    """Whether a later event of its publisher came first."""
+    urgent: bool = False
+    expires_in_ms: int = 0
+    """The time that it had left when it was handed over; 0 if it doesn't expire."""
+    asks: bool = False
+    """Whether it is a request."""
+    kept: bool = False
+    latest: str = ""
+    """The same for all events that replace each other, and otherwise empty. Not their name."""
+    token: str = ""
+    responder: Callable[[Attrs], Any] | None = None
+
+    def reply(self, attrs: Attrs) -> Any:
+        """Answers a request. Gives the reply's id, or "" if the request has timed out.
+
+        Await it if the event came from an `AsyncClient`.
+        """
+        if self.responder is None:
+            raise Refused("this event is no request, so it can't be replied to")
+        return self.responder(attrs)
+
+
+_SENT = frozenset(Event._fields) - {"responder"}
+
+
+def event_of(delivery: "Delivery", age_ms: int, missed: int = 0) -> Event:
+    return Event(
+        delivery.id,
+        delivery.source,
+        age_ms,
+        delivery.attrs,
+        missed,
+        age_bound=delivery.age_bound,
+        late=delivery.late,
+        urgent=delivery.urgent,
+        expires_in_ms=delivery.expires and max(delivery.expires - age_ms, 1),
+        asks=bool(delivery.token),
+        kept=delivery.kept,
+        latest=delivery.latest.hex(),
+        token=delivery.token.hex(),
+    )
 
 
 def state_folder(given: Folder | None = None) -> str:
@@ -87,19 +140,54 @@ def request(op: str, **fields: object) -> bytes:
     except (TypeError, ValueError, RecursionError) as error:
         raise Refused(str(error)) from None
     if len(line) > REQUEST_BYTES:
-        if op == "publish":
+        if "attrs" in fields:
             raise Refused(TOO_LARGE)
         raise Refused(f"too large: {len(line)} bytes as JSON, and the limit is {REQUEST_BYTES}")
     return line + b"\n"
 
 
-def publish_request(attrs: Attrs, keep: float, wait: bool, age_ms: int = 0) -> bytes:
-    if not 0 <= keep <= KEEP_SECONDS:
-        raise Refused(f"keep must be from 0 to {KEEP_SECONDS} seconds, not {keep}")
+def publish_request(
+    attrs: Attrs,
+    keep: float,
+    wait: bool,
+    age_ms: int = 0,
+    urgent: bool = False,
+    expires: float = 0,
+    latest: str = "",
+    asked_ns: int = 0,
+) -> bytes:
+    for name, seconds in (("keep", keep), ("expires", expires)):
+        if not 0 <= seconds <= KEEP_SECONDS:
+            raise Refused(f"{name} must be from 0 to {KEEP_SECONDS} seconds, not {seconds}")
+    options = {"age_ms": age_ms, "urgent": bool(urgent), "latest": latest}
+    if expires or latest:
+        options["expires_ms"] = expires and max(round(expires * 1000), 1)
+        options["asked_ns"] = asked_ns or time.monotonic_ns()
+    given = {name: value for name, value in options.items() if value}
+    return request("publish", attrs=_named(attrs), keep_ms=round(keep * 1000), wait=wait, **given)
+
+
+def ask_request(attrs: Attrs, timeout: float, count: int, urgent: bool) -> bytes:
+    if not 0 < timeout <= TIMEOUT_SECONDS:
+        raise Refused(f"timeout must be over 0 and up to {TIMEOUT_SECONDS} seconds, not {timeout}")
+    times = {"timeout_ms": max(round(timeout * 1000), 1), "asked_ns": time.monotonic_ns()}
+    return request("request", attrs=_named(attrs), count=count, urgent=bool(urgent), **times)
+
+
+def reply_request(token: str, attrs: Attrs) -> bytes:
+    return request("reply", token=token, attrs=_named(attrs))
+
+
+def first_reply(replies: list[Event], timeout: float) -> Event:
+    if not replies:
+        raise NoReply(f"no reply came within {timeout:g} seconds")
+    return replies[0]
+
+
+def _named(attrs: Attrs) -> Attrs:
     if isinstance(attrs, dict) and not all(isinstance(name, str) for name in attrs):
         raise Refused("attribute names must be text")  # JSON would quietly make text of them
-    age = {"age_ms": age_ms} if age_ms else {}
-    return request("publish", attrs=attrs, keep_ms=round(keep * 1000), wait=wait, **age)
+    return attrs
 
 
 def read_reply(line: bytes) -> Message:
@@ -111,11 +199,25 @@ def read_reply(line: bytes) -> Message:
 
 
 def event_fields(event: Event) -> Message:
-    """The event for JSON, where the marks appear only when they are set."""
+    """The event as people see it in JSON, where the marks appear only when they are set."""
+    return _fields(event, Event._fields.index("kept"))
+
+
+def event_message(event: Event) -> Message:
+    """The event as a client gets it."""
+    message = {"type": "event"} | _fields(event, Event._fields.index("responder"))
+    if event.expires_in_ms:  # it may wait in the socket
+        message["sent_ns"] = time.monotonic_ns()
+    return message
+
+
+def _fields(event: Event, count: int) -> Message:
     marks = Event._field_defaults
-    return {name: value for name, value in event._asdict().items() if value or name not in marks}
+    pairs = zip(Event._fields[:count], event, strict=False)
+    return {name: value for name, value in pairs if value or name not in marks}
 
 
 def read_event(message: Message) -> Event:
-    fields = {name: message[name] for name in Event._fields if name in message}
-    return Event(**fields)._replace(attrs=from_json(message["attrs"]))
+    fields = {name: value for name, value in message.items() if name in _SENT}
+    fields["attrs"] = from_json(message["attrs"])
+    return Event(**fields)

@@ -7,22 +7,19 @@ delivered before it is stored, and a whole pipeline of requests shares one sync.
 
 import asyncio
 import select
+import struct
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
-from roamcast.errors import Busy, Refused
-from roamcast_host.jsonform import dumps, from_json, parse
+from roamcast.errors import Busy, NoSubscriber, Refused
+from roamcast.wire.origin import key_of
+from roamcast_host.intake import Intake, Job, field, not_stored
+from roamcast_host.jsonform import dumps, from_json
 from roamcast_host.named import Named, Names
-from roamcast_host.protocol import (
-    KEEP_SECONDS,
-    REQUEST_BYTES,
-    VERSION,
-    Event,
-    Message,
-    event_fields,
-)
-from roamcast_host.store import Store
-from roamcast_runtime.driver import RETRY_MS, Driver, Subscription
+from roamcast_host.pipeline import Line, Pipeline
+from roamcast_host.protocol import Message, NotStored, event_message, event_of
+from roamcast_runtime.driver import Driver, Subscription
+from roamcast_runtime.driving import RETRY_MS
 
 CLIENTS = 256
 QUEUED_EVENTS = 4096
@@ -30,15 +27,14 @@ QUEUED_EVENTS = 4096
 # publisher can't outrun a subscriber that keeps reading.
 _REQUESTS, _EVENTS = 64, 256
 _STUCK_MS = 2000
-
-Value = TypeVar("Value")
+_OPS = "publish, request, reply, subscribe, ack, drop, unsubscribe, status or post"
 
 
 class Backend(NamedTuple):
     """What the sessions of one node share."""
 
     driver: Driver
-    store: Store
+    intake: Intake
     names: Names
     sessions: "list[Session]"
     report: Callable[[], Message]
@@ -49,7 +45,7 @@ class Session(asyncio.Protocol):
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._driver = backend.driver
-        self._input = bytearray()
+        self._input = Pipeline(backend.intake)
         self._output: list[Message] = []
         self._first_promise: int | None = None  # the first reply that says "this is stored"
         self._subscription: Subscription | None = None
@@ -67,8 +63,8 @@ class Session(asyncio.Protocol):
             self.send(stored=True)
 
     def data_received(self, data: bytes) -> None:
-        self._input += data
-        if len(self._input) > REQUEST_BYTES:
+        self._input.add(data)
+        if self._input.full():
             self._transport.pause_reading()
         self._driver.wake()
 
@@ -79,8 +75,9 @@ class Session(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._backend.sessions.remove(self)
-        while self._named and self._serving() and b"\n" in self._input:
+        while self._subscribed() and self._serving() and self._input.lines:
             self.serve()  # its last acks still count
+        self._input.clear()
         self._driver.wake()
         self._release()
 
@@ -91,47 +88,57 @@ class Session(asyncio.Protocol):
         self._writable = True
         self._driver.wake()
 
+    def hurry(self) -> None:
+        """Lets what is urgent go ahead of a request that waits."""
+        waiting = self._busy or self._replies_due() is not None
+        if waiting and self._serving():
+            self._input.hurry()
+
     def serve(self) -> None:
-        if not self._input or not self._serving():
+        lines = self._input.lines
+        if not lines or not self._serving():
             return
         try:
-            for _ in range(_REQUESTS):
-                end = self._input.find(b"\n", 0, REQUEST_BYTES + 1)
-                if end < 0 and len(self._input) > REQUEST_BYTES:
-                    raise Refused(f"a request is longer than {REQUEST_BYTES} bytes")
-                if end < 0:
-                    break
-                if line := bytes(self._input[:end]).strip():
-                    self._run(parse(line))
-                if self._failed:
-                    break
-                del self._input[: end + 1]
+            for _ in range(min(_REQUESTS, len(lines))):
+                done = self._run(lines[0])
                 self._busy = None
+                if self._failed or not done:
+                    break
+                self._input.pop()
         except Busy as busy:  # the request stays in the input, to be run again
             self._busy = (str(busy), self._busy[1] if self._busy else self._driver.clock())
+        except NoSubscriber as error:
+            self._fail("no_subscriber", str(error))
         except Refused as error:
             self._fail("refused", str(error))
-        if len(self._input) <= REQUEST_BYTES and not self._input_ended:
+        except NotStored as error:
+            self._fail("not_stored", str(error))
+        self.hurry()
+        if not self._input.full() and not self._input_ended:
             self._transport.resume_reading()
 
     def collect(self) -> None:
         if not self._writable or self._failed:
             return
         events = self._named.take(_EVENTS) if self._named else []
-        while self._subscription and self._subscription.queue and len(events) < _EVENTS:
-            events.append(Event(**vars(self._subscription.pop())))
-        self._output += ({"type": "event"} | event_fields(event) for event in events)
+        if subscription := self._subscription:
+            if subscription.sorter:
+                subscription.sorter.expire()
+            while subscription.queue and len(events) < _EVENTS:
+                event = subscription.pop()
+                events.append(event_of(event.delivery, event.age_ms, event.missed))
+        self._output += map(event_message, events)
 
     def send(self, stored: bool) -> None:
         if self._first_promise is not None and not stored:
             del self._output[self._first_promise :]
             outcome = "the request was carried out, but won't outlast a restart"
-            self._not_stored(self._backend.store.error, outcome)
+            self._fail("not_stored", str(not_stored(self._backend.intake.store.error, outcome)))
         self._first_promise = None
         if self._output and not self._transport.is_closing():
             self._transport.write("".join(dumps(each) + "\n" for each in self._output).encode())
         self._output.clear()
-        if self._failed or (self._input_ended and not self._input):
+        if self._failed or (self._input_ended and not self._input.lines):
             self._release()
             self._transport.close()
 
@@ -143,7 +150,7 @@ class Session(asyncio.Protocol):
             return 0
         if self._busy:
             return RETRY_MS
-        return 0 if b"\n" in self._input or len(self._input) > REQUEST_BYTES else None
+        return (self._replies_due() or 0) if self._input.lines else None
 
     def stuck(self) -> str | None:
         """Why a request has been waiting for longer than a busy channel explains."""
@@ -170,81 +177,84 @@ class Session(asyncio.Protocol):
 
     def _serving(self) -> bool:
         # Replies wait for a client that reads. Acks have none, and to hold them up would deadlock.
-        return not self._failed and (self._writable or self._named is not None)
+        return not self._failed and (self._writable or self._subscribed())
+
+    def _subscribed(self) -> bool:
+        return bool(self._subscription or self._named)
+
+    def _replies_due(self) -> int | None:
+        """If the first line is a request that has been sent: the ms for which it still waits."""
+        job = self._input.lines[0].job if self._input.lines else None
+        return job.left() if job else None
 
     def _has_events(self) -> bool:
         if self._named:
             return self._named.waiting()
         return bool(self._subscription and self._subscription.queue)
 
-    def _run(self, request: object) -> None:
-        if not isinstance(request, dict) or type(request.get("v")) is not int:
-            raise Refused(f'a request is a JSON object with "v": {VERSION}')
-        if request["v"] != VERSION:
-            raise Refused(f'this node speaks "v": {VERSION}; for a later version, upgrade it')
-        if (self._subscription or self._named) and request.get("op") != "ack":
+    def _run(self, line: Line) -> bool:
+        """False while it waits for replies."""
+        request = line.read(self._backend.intake)
+        if self._subscribed() and request.get("op") not in ("ack", "drop"):
             raise Refused("this connection carries a subscription: open another")
+        if line.job:
+            return self._run_job(line.job, line.answer)
         match request.get("op"):
-            case "publish":
-                self._publish(request)
             case "subscribe":
                 self._subscribe(request)
             case "ack":
                 if not self._named:
                     raise Refused("only a named subscription takes an ack")
-                self._named.ack(_field(request, "id", str))
+                self._named.ack(field(request, "id", str), field(request, "only", bool, False))
+            case "drop":
+                self._drop(field(request, "id", str), field(request, "reason", str))
             case "unsubscribe":
-                self._backend.names.forget(_field(request, "name", str))
+                self._backend.names.forget(field(request, "name", str))
                 self._promise({"type": "unsubscribed"})
             case "status":
                 self._output.append({"type": "status", "status": self._backend.report()})
             case "post":
                 self._post(request)
             case _:
-                raise Refused('"op" must be publish, subscribe, ack, unsubscribe, status or post')
+                raise Refused(f'"op" must be {_OPS}')
+        return True
+
+    def _run_job(self, job: Job, answer: Message | None) -> bool:
+        try:
+            answer = answer or job.run()
+        except Busy:
+            if job.waits and not self.hung_up():
+                raise
+            self._fail("busy", "the node has no room for another event now")
+        if answer:
+            (self._promise if job.durable else self._output.append)(answer)
+        return answer is not None
 
     def _post(self, request: Message) -> None:
         body = from_json({"body": request.get("body")})["body"]
-        topic, lifetime = (_field(request, name, int) for name in ("topic", "lifetime_ms"))
+        topic, lifetime = (field(request, name, int) for name in ("topic", "lifetime_ms"))
         self._output.append({"type": "posted", "id": self._backend.post(topic, body, lifetime)})
 
-    def _publish(self, request: Message) -> None:
-        attrs = from_json(request.get("attrs"))
-        keep = _field(request, "keep_ms", int, 0)
-        wait = _field(request, "wait", bool, True)
-        age = _field(request, "age_ms", int, 0)
-        if age < 0:
-            raise Refused('"age_ms" must not be negative')
-        if not 0 <= keep <= KEEP_SECONDS * 1000:
-            raise Refused(f'"keep_ms" must be from 0 to {KEEP_SECONDS * 1000}')
-        store = self._backend.store
-        if keep:
-            try:  # first, since an event can't be withdrawn once the node has it
-                store.reserve(self._driver.node.limits.event_bytes)
-            except OSError as error:
-                self._not_stored(error.strerror, "the event was not published")
-                return
+    def _drop(self, event: str, reason: str) -> None:
+        if not self._subscribed():
+            raise Refused("only a subscription takes a drop")
+        if reason not in ("expired", "superseded"):
+            raise Refused('"reason" must be expired or superseded')
         try:
-            event = self._driver.node.publish(attrs, self._driver.clock(), keep, age)
-        except Busy:
-            if wait and not self.hung_up():
-                raise
-            self._fail("busy", "the node has no room for another event now")
-            return
-        reply = {"type": "published", "id": event}
-        if keep:
-            store.update({}, durable=True)
-            self._promise(reply)
-        else:
-            self._output.append(reply)
+            key = key_of(event)
+        except (ValueError, OverflowError, struct.error):
+            raise Refused('"id" must be that of an event') from None
+        self._driver.node.drop(reason, key)
+        if self._named:
+            self._named.ack(event, only=True)
 
     def _subscribe(self, request: Message) -> None:
-        filter = _field(request, "filter", str)
+        filter = field(request, "filter", str)
         if request.get("name") is None:
             self._subscription = Subscription(self._driver, filter, QUEUED_EVENTS)
             self._output.append({"type": "subscribed", "sub": self._subscription.number})
             return
-        name = _field(request, "name", str)
+        name = field(request, "name", str)
         reply = self._output.append if name in self._backend.names else self._promise
         self._named = self._backend.names.open(name, filter, self)
         reply({"type": "subscribed", "sub": self._named.number})
@@ -253,9 +263,6 @@ class Session(asyncio.Protocol):
         if self._first_promise is None:
             self._first_promise = len(self._output)
         self._output.append(reply)
-
-    def _not_stored(self, reason: str | None, outcome: str) -> None:
-        self._fail("not_stored", f"the node can't write its state ({reason}): {outcome}")
 
     def _fail(self, error: str, message: str) -> None:
         """An error ends the connection, so that no pipelined request runs after a failed one."""
@@ -268,11 +275,3 @@ class Session(asyncio.Protocol):
         if self._named:
             self._named.reader = None
         self._subscription = self._named = None
-
-
-def _field(request: Message, name: str, kind: type[Value], default: Any = None) -> Value:
-    value = request.get(name, default)
-    if type(value) is not kind:
-        wanted = {"str": "text", "int": "a whole number", "bool": "true or false"}[kind.__name__]
-        raise Refused(f'"{name}" must be {wanted}')
-    return value

@@ -7,12 +7,15 @@
         ...
 
 A radio has a `link` and `send(frame, address)`; whoever reads it calls `Driver.receive`.
+Every board loads this, so all that a plain event doesn't need is imported on first use.
 """
 
 import asyncio
 
 from roamcast.errors import Busy
 from roamcast.node import take
+from roamcast_runtime.driving import RETRY_MS
+from roamcast_runtime.event import Event
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,34 +25,19 @@ if TYPE_CHECKING:
     from roamcast.link import Link
     from roamcast.node import Node
     from roamcast.services.subscriptions import Delivery
+    from roamcast_runtime.driving import Sink
+    from roamcast_runtime.queueing import Sorter
 
     class Sender(Protocol):
         link: Link
 
         def send(self, frame: bytes, address: Any) -> None: ...
 
-    class Sink(Protocol):
-        def put(self, delivery: Delivery) -> None: ...
-
 
 # Frames per link and turn: a long queue must not keep the node from listening.
 BURST = 32
-# Room can come from time passing alone, so a waiting publish asks again rather than being told.
-RETRY_MS = 20
 _KEPT_BEYOND = 64  # a subscription's capacity: as many as a host has under way
 _LONGEST_SLEEP_MS = 60000
-
-
-class Event:
-    """`missed` counts the events just before this one that a slow subscriber lost."""
-
-    def __init__(self, delivery: "Delivery", waited: int, missed: int) -> None:
-        self.id = delivery.id
-        self.source = delivery.source
-        self.age_ms = delivery.age_ms + waited
-        self.age_bound = delivery.age_bound
-        self.attrs = delivery.attrs
-        self.missed = missed
 
 
 class Subscription:
@@ -57,6 +45,8 @@ class Subscription:
 
     Kept events needn't be dropped: once it is half full, their holders keep them until it is empty.
     """
+
+    sorter: "Sorter | None" = None  # from its first event that isn't plain
 
     def __init__(self, driver: "Driver", filter: str, capacity: int) -> None:
         self.number = driver.node.subscribe(filter, driver.clock())
@@ -70,7 +60,13 @@ class Subscription:
 
     def put(self, delivery: "Delivery") -> None:
         queue = self.queue
-        queue.append((delivery, self._driver.clock()))
+        if self.sorter or delivery.urgent or delivery.latest or delivery.expires:
+            from roamcast_runtime.queueing import Sorter
+
+            self.sorter = self.sorter or Sorter(self._driver, self.number, queue)
+            self._missed += self.sorter.add(delivery, self._capacity)
+        else:
+            queue.append((delivery, self._driver.clock()))
         if len(queue) > self._capacity:
             # Kept events that came before the pause took hold have been receipted.
             at = 0
@@ -90,18 +86,18 @@ class Subscription:
             subscriptions.pause(self.number, False)
             self._driver.wake()
         missed, self._missed = self._missed, 0
-        return Event(delivery, self._driver.clock() - since, missed)
+        return Event(self._driver, delivery, self._driver.clock() - since, missed)
 
     def close(self) -> None:
         self._driver.remove(self.number)
-        self.queue = []
+        self.queue.clear()
         self._changed.set()
 
     def __aiter__(self) -> "Subscription":
         return self
 
     async def __anext__(self) -> Event:
-        while not self.queue:
+        while not (self.sorter.expire() if self.sorter else self.queue):
             if self._driver.sinks.get(self.number) is not self:
                 raise StopAsyncIteration
             self._changed.clear()
@@ -134,26 +130,59 @@ class Driver:
         self._unstored: "list[Delivery]" = []  # kept events, until the record of them is stored
         self._woken = asyncio.Event()
 
-    async def publish(self, attrs: "dict[str, Any]", keep: float = 0, wait: bool = True) -> str:
-        """The event's id, once the node has accepted it. `keep` is in seconds."""
-        while True:
-            if self.before_publish:
-                self.before_publish()
-            try:
-                event = self.node.publish(attrs, self.clock(), round(keep * 1000))
-                break
-            except Busy:
-                if not wait:
-                    raise
-            await asyncio.sleep(RETRY_MS / 1000)
-            while not self.node.ready(self.clock(), keep > 0):  # cheaper than to encode it again
+    async def publish(
+        self,
+        attrs: "dict[str, Any]",
+        keep: float = 0,
+        wait: bool = True,
+        *,
+        urgent: bool = False,
+        expires: float = 0,
+        latest: str = "",
+    ) -> str:
+        """The event's id, once the node has accepted it. `keep` and `expires` are in seconds.
+
+        It is "" if the event expired or was replaced while it waited for a busy node.
+        """
+        if urgent or expires or latest:
+            from roamcast_runtime.publishing import accept
+
+            event = await accept(self, attrs, round(keep * 1000), wait, urgent, expires, latest)
+        else:
+            while True:
+                if self.before_publish:
+                    self.before_publish()
+                try:
+                    event = self.node.publish(attrs, self.clock(), round(keep * 1000))
+                    break
+                except Busy:
+                    if not wait:
+                        raise
                 await asyncio.sleep(RETRY_MS / 1000)
+                while not self.node.ready(self.clock(), keep > 0):  # cheaper than to encode again
+                    await asyncio.sleep(RETRY_MS / 1000)
         self.wake()
         self.flush()
         if keep and not (self._save and self.node.storage.working):
             raise OSError("not stored")
         await asyncio.sleep(0)  # a loop of publishes must let the node and its subscribers run
         return event
+
+    async def request(
+        self, attrs: "dict[str, Any]", timeout: float = 5, *, urgent: bool = False
+    ) -> Event:
+        """The first reply. Raises `NoSubscriber` at once, or `NoReply` after `timeout` seconds."""
+        from roamcast_runtime.asking import request
+
+        return await request(self, attrs, timeout, urgent)
+
+    async def request_all(
+        self, attrs: "dict[str, Any]", timeout: float = 5, *, count: int = 0, urgent: bool = False
+    ) -> list[Event]:
+        """The replies that come within `timeout` seconds, or the first `count` of them."""
+        from roamcast_runtime.asking import request_all
+
+        return await request_all(self, attrs, timeout, count, urgent)
 
     async def subscribe(self, filter: str, capacity: int = 16) -> Subscription:
         return Subscription(self, filter, capacity)
@@ -227,12 +256,6 @@ class Driver:
             if due is not None and due < deadline:
                 deadline = due
         return deadline
-
-    def unread(self) -> set[bytes]:
-        """The names of the events that wait in memory for a subscriber."""
-        queues = [sink.queue for sink in self.sinks.values() if isinstance(sink, Subscription)]
-        waiting = self._unstored + [delivery for queue in queues for delivery, _ in queue]
-        return {delivery.name for delivery in waiting}
 
     def flush(self, retry: bool = False) -> None:
         """Drain the node's outputs. With `retry`, save even if there is nothing new."""

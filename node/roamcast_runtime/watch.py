@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from roamcast.services.subscriptions import Delivery
     from roamcast_runtime.agent import Agent
-    from roamcast_runtime.driver import Sink
+    from roamcast_runtime.driving import Sink
 
 LEASE = 120_000  # ms for which nodes go on reporting to a subscriber that has vanished
 _REPORT = {"roamcast": "telemetry"}

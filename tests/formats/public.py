@@ -5,20 +5,27 @@ import re
 from pkgutil import resolve_name
 
 _SUBSCRIPTION = "name ack close"
-_CLIENT = "publish subscribe unsubscribe status close"
+_CLIENT = "publish request request_all subscribe unsubscribe status close"
 _PROTOCOL = "options needs gives start beacon tick stack node link clock"
 
 # By module: what a program imports, each with its public members. `__init__` means that the
 # program may call the class.
 IMPORTED = {
-    "roamcast.errors": {"Busy": "", "Malformed": "", "Refused": ""},
+    "roamcast.errors": {
+        "Busy": "",
+        "Malformed": "",
+        "NoReply": "",
+        "NoSubscriber": "",
+        "Refused": "",
+    },
     "roamcast.filters": {"matches": "", "parse": ""},
     "roamcast_host.client": {
         "Client": f"__init__ {_CLIENT} publish_all",
         "AsyncClient": f"__init__ {_CLIENT}",
         "Subscription": f"{_SUBSCRIPTION} get",
         "AsyncSubscription": _SUBSCRIPTION,
-        "Event": "id source age_ms attrs missed redelivered age_bound",
+        "Event": "id source age_ms attrs missed redelivered age_bound "
+        "late urgent expires_in_ms asks kept latest reply",
         "NoNode": "",
         "NotStored": "",
     },
@@ -56,10 +63,13 @@ IMPORTED = {
 HANDED = {
     "A board app's node": (
         "roamcast_runtime.driver:Driver",
-        "publish subscribe unsubscribe status",
+        "publish request request_all subscribe unsubscribe status",
     ),
     "Its subscription": ("roamcast_runtime.driver:Subscription", "close"),
-    "Its events": ("roamcast_runtime.driver:Event", "id source age_ms attrs missed age_bound"),
+    "Its events": (
+        "roamcast_runtime.event:Event",
+        "id source age_ms attrs missed age_bound late asks reply",
+    ),
     "A protocol's stack": ("roamcast.stack:Stack", "options"),
     "A protocol's or a station's node": ("roamcast.node:Node", "id drop interest status"),
     "A protocol's link": ("roamcast.link.layer:LinkLayer", "forward send handlers"),

@@ -262,3 +262,29 @@ def test_a_config_of_another_version_stops_at_the_prompt(bench):
     board = bench.board(v=2)
     board.wait_to_print("node/config.json is not version 1")
     board.wait_to_print(">>> ")
+
+
+def test_an_app_asks_replies_and_publishes_every_kind_from_the_linked_image(bench):
+    bench.board(
+        """
+        from roamcast.errors import NoReply, NoSubscriber
+
+        async def main(node):
+            async for event in await node.subscribe("kind = 'ping'"):
+                await event.reply({"asks": event.asks, "late": event.late})
+                try:
+                    got = await node.request(attrs={"kind": "time"}, timeout=30, urgent=True)
+                    await node.request_all({"kind": "time"}, timeout=0.1, count=2)
+                except (NoReply, NoSubscriber):
+                    continue
+                await node.publish(got.attrs, urgent=True, expires=60, latest="clock")
+        """
+    )
+    linux = bench.linux()
+    with Client(linux.state) as client:
+        events = client.subscribe("kind = 'time' or hour > 0")
+        wait_for(lambda: linux.status()["routes"])
+        assert client.request({"kind": "ping"}, 30).attrs == {"asks": True, "late": False}
+        events.get(PATIENCE).reply({"hour": 12})
+        told = next(event for event in iter(lambda: events.get(PATIENCE), None) if not event.asks)
+    assert (told.attrs, told.urgent, bool(told.latest)) == ({"hour": 12}, True, True)

@@ -305,3 +305,43 @@ def test_held_events_outlast_a_wake_without_the_app():
     field.run(10_000)
     sensor.wake(8)
     assert sensor.got == [1]
+
+
+def waiting_leaf():
+    field = farm()
+    sensor = Sensor(field, "b", filter="n >= 0")
+    sensor.wake()
+    return field.run(3000), sensor
+
+
+def test_its_mailbox_replaces_latest_events_drops_expired_ones_and_puts_urgent_ones_first():
+    field, sensor = waiting_leaf()
+    kinds = [{}, {"latest": "valve"}, {"expires": 1000}, {"latest": "valve"}, {"urgent": True}]
+    for n, kind in enumerate(kinds):
+        field["gate"].publish({"n": n}, field.now, **kind)
+        field.run(200)
+    field.run(1000)
+    sensor.wake()
+    assert sensor.got == [4, 0, 3]
+    assert [event.late for event in sensor.leaf.deliveries] == [False, True, True]
+    assert (drops(field, "b")["superseded"], drops(field, "b")["expired"]) == (1, 1)
+
+
+def test_a_full_mailbox_keeps_its_urgent_event():
+    field, sensor = waiting_leaf()
+    for n in range(MAILBOX + 2):
+        field["gate"].publish({"n": n}, field.now, urgent=n == 0)
+        field.run(200)
+    sensor.wake()
+    assert sensor.got == [0, 3, 4, 5]
+
+
+def test_it_is_given_no_request_and_says_that_it_cannot_reply():
+    field, sensor = waiting_leaf()
+    field["gate"].request({"n": 0}, field.now, 30_000)
+    field.publish("gate", n=1)
+    field.run(1000)
+    sensor.wake()
+    assert sensor.got == [1] and drops(field, "b")["leaf_request"] == 1
+    with raises(Refused, "a leaf gets no requests"):
+        sensor.leaf.deliveries[0].reply({})

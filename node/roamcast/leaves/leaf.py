@@ -19,7 +19,7 @@ from roamcast.leaves.memory import ENVELOPE, Memory
 from roamcast.services.settings import REPLY_MS
 from roamcast.services.subscriptions import Delivery
 from roamcast.wire import attrs, cbor, shapes
-from roamcast.wire.event import SPAN
+from roamcast.wire.event import SPAN, compare
 from roamcast.wire.frame import OVERHEAD, pack, seal, split, unseal
 from roamcast.wire.kinds import LEAF, PARENT
 from roamcast.wire.leaves import ANSWER, FILTER_BYTES, ORDER_KEY, TICKET_BYTES, read_order_key
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
     from roamcast.clock import Random
     from roamcast.services.settings import Settings
+    from roamcast.wire.event import Rank
     from roamcast.wire.frame import Cipher
 
 INTERVALS = (1, 21_600)  # seconds. The longest leaves four wakes within an order's lifetime
@@ -53,6 +54,16 @@ _TRIES = 7  # unanswered calls in a row that end a wake
 _CALLS = 48  # in a wake, whatever happens
 _WAIT = 40  # ms for the first answer; each further wait is half of this longer
 _LONGEST_PAUSE = 1_800_000  # ms without trying the radio
+
+
+class Collected(Delivery):
+    """An event from the leaf's mailbox."""
+
+    asks = False
+    rank: "Rank"
+
+    def reply(self, values: "dict[str, Any]") -> None:
+        raise Refused("a leaf gets no requests, so it can't reply: return a reading from read()")
 
 
 class Leaf:
@@ -78,7 +89,7 @@ class Leaf:
         self.room = min(mtu, _MTU) - OVERHEAD - 3 - _HEADER - len(self.wish)  # for readings
         self.memory = Memory(node_id, memory, now)
         self.memory.expire(now)
-        self.deliveries: list[Delivery] = []
+        self.deliveries: list[Collected] = []
         self.due: int | None = now if now >= self.memory.retry else None  # None: time to sleep
 
         self.origin = b""
@@ -177,7 +188,11 @@ class Leaf:
             if reply:
                 self._reply(reply, now)
         elif len(name) == KEY_BYTES and now - age >= memory.joined:  # or it may have had it before
-            self.deliveries.append(Delivery(1, name, age, attrs.decode(body)))
+            event = Collected(1, name, age, attrs.decode(body))
+            event.rank = (name, b"", now - age)
+            before = [each.rank for each in self.deliveries if each.source == event.source]
+            event.late = any(compare(event.rank, rank) < 0 for rank in before)
+            self.deliveries.append(event)
 
     def _reply(self, reply: "dict[str, Any]", now: int) -> None:
         """A reason is cut to what a call has room for."""

@@ -8,6 +8,7 @@ from roamcast.errors import Malformed, Refused
 from roamcast.ledger import Ledger
 from roamcast.link import Message
 from roamcast.services.kept_store import LONGEST
+from roamcast.services.newest import Newest
 from roamcast.services.settings import SLOTS, read_order
 from roamcast.wire import attrs, cbor, shapes
 from roamcast.wire.event import SPAN
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
     from roamcast.services.subscriptions import Subscriptions
     from roamcast.wire.event import Event
 
-    MailboxItem = tuple[bytes, int, bytes]  # name, time of birth, body
+    # Name, time of birth, body; whether it is urgent, its `latest`, and the age that it expires at.
+    MailboxItem = tuple[bytes, int, bytes, bool, bytes, int]
 
 MAILBOX = 4  # events held for each leaf
 _ENVELOPE = 78  # bytes of an answer around an item's body
@@ -68,6 +70,7 @@ class Parent:
         self.wishes: dict[int, bytes] = {}  # the subscriptions made for them, by number
         # Apart from the node's own record, so that a later subscriber here still gets a reading.
         self.posted = Ledger(node.limits.publishers, node.drop)
+        self.newest = Newest(node)
         self.full_until = self.clock.now
         subscriptions.divert = self.hold
         self.clock.every(_GRACE, self._forget)
@@ -111,15 +114,36 @@ class Parent:
                 rest.append(number)
         widest = self.node.limits.reorder_fast
         if wishes and self.posted.add(event.name, window, expires, self.clock.now, widest):
-            if len(event.body) > ITEM_BYTES:
+            if event.asks:
+                self.node.drop("leaf_request", event.name)
+            elif len(event.body) > ITEM_BYTES:
                 self.node.drop("too_large", event.name)
-                return rest
-            for leaf, child in self.children.items():
-                if child.wish in wishes and leaf != id_of(event.name):
-                    child.mailbox.append((event.name, self.clock.now - age, event.body))
-                    if len(child.mailbox) > MAILBOX:
-                        self.node.drop("mailbox_full", child.mailbox.pop(0)[0])
+            elif event.latest and not self.newest.note(0, event.latest, event):
+                self.node.drop("superseded", event.name)
+            else:
+                born = self.clock.now - age
+                item = (event.name, born, event.body, event.urgent, event.latest, event.expires)
+                for leaf, child in self.children.items():
+                    if child.wish in wishes and leaf != id_of(event.name):
+                        self._post(child, item)
         return rest
+
+    def _post(self, child: _Child, item: "MailboxItem") -> None:
+        """A mailbox has its urgent events first, and gives up the oldest of the others."""
+        self._prune(child, item[4])
+        mailbox = child.mailbox
+        urgent = len([each for each in mailbox if each[3]])
+        mailbox.insert(urgent if item[3] else len(mailbox), item)
+        if len(mailbox) > MAILBOX:
+            self.node.drop("mailbox_full", mailbox.pop((urgent + item[3]) % len(mailbox))[0])
+
+    def _prune(self, child: _Child, latest: bytes = b"") -> None:
+        """Drops what has expired, and what a new event with this `latest` replaces."""
+        for item in child.mailbox[:]:
+            expired = 0 < item[5] < self.clock.now - item[1]
+            if expired or (latest and item[4] == latest):
+                child.mailbox.remove(item)
+                self.node.drop("expired" if expired else "superseded", item[0])
 
     def _child(self, leaf: int) -> _Child | None:
         now = self.clock.now
@@ -153,7 +177,8 @@ class Parent:
     def _held(self, child: _Child, origin: bytes, got: bytes) -> "list[MailboxItem]":
         """What the leaf has yet to get: orders from the oldest on, then events."""
         child.mailbox = [item for item in child.mailbox if item[0] != got]
-        orders = []
+        self._prune(child)
+        orders: "list[MailboxItem]" = []
         for topic in SLOTS:
             notice = self.notices.table.get(topic)
             if notice and notice.live():
@@ -162,7 +187,7 @@ class Parent:
                     child.passed[topic] = notice.serial
                 wanted = read_order(notice.body, id_of(origin))
                 if wanted is not None and child.passed.get(topic) != notice.serial:
-                    orders.append((key, notice.born, cbor.encode(wanted)))
+                    orders.append((key, notice.born, cbor.encode(wanted), False, b"", 0))
         # A leaf that calls without its filter is without its app, and couldn't use an event.
         return sorted(orders, key=lambda order: order[1]) + (child.mailbox if child.wish else [])
 

@@ -24,6 +24,7 @@ GROUPS = {
         "node": Command("run a node"),
         "pub": Command("publish events"),
         "sub": Command("print the events that match a filter"),
+        "ask": Command("make a request, and print the reply"),
         "match": Command("filter JSON lines, without a node"),
         "status": Command("show a node's neighbours, routes and counters"),
         "set": Command("change a setting of nodes over the mesh"),

@@ -20,6 +20,10 @@ def number(least: float = -math.inf, most: float = math.inf) -> Callable[[str], 
     return _between(float, least, most, _span(least, most) or " a number")
 
 
+def positive(most: float) -> Callable[[str], float]:
+    return _between(float, math.ulp(0), most, f" over 0 and up to {most:.15g}")
+
+
 def _between(kind: type[float], least: float, most: float, wanted: str) -> Callable[[str], float]:
     def read(text: str) -> float:
         with suppress(ValueError):

@@ -21,7 +21,7 @@ CORE = (
 # All that these use is built in. What a function imports goes into a file of its own, which a
 # board loads only if it gets there: that is how to add an optional part.
 PUBLIC = {
-    "roamcast.errors": ["Busy", "Refused"],
+    "roamcast.errors": ["Busy", "NoReply", "NoSubscriber", "Refused"],
     "roamcast.link": ["Link"],
     "roamcast.node": ["Node"],
     "roamcast_runtime.ccm": ["Cipher"],
