@@ -384,3 +384,26 @@ def test_without_namespaces_the_relay_is_used_unless_they_were_asked_for(tmp_pat
         _, messages = process.communicate()
     assert process.returncode == 0
     assert "Using the relay, since" in messages and "on the relay medium" in messages
+
+
+def test_daemons_publish_each_flow_with_its_kinds_of_delivery(tmp_path):
+    workload = """[workload]
+    model = "custom"
+    subscribe = [{ nodes = [1], filter = "TRUE" }]
+    [[workload.publish]]
+    name = "stop"
+    nodes = [0]
+    rate = 1
+    keep = 600
+    urgent = true
+    expires = 600
+    latest = "order"
+    fields = {}
+    """
+    scenario = LINE.partition("[workload]")[0] + workload
+    with held(tmp_path, scenario, "duration=1", "topology.nodes=2") as run:
+        wait_for(lambda: logged(tmp_path, "deliver", 1))
+    [published] = logged(tmp_path, "publish", 0)
+    assert (published["urgent"], published["latest"]) == (True, "order")
+    assert 300_000 < published["expires"] <= 600_000
+    assert run.result["flows"]["stop"]["delivered"] == 1

@@ -1,10 +1,11 @@
 """Carries out one node's part of a plan on its daemon, and tells the observer what came of it."""
 
 import asyncio
+import math
 import signal
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from zlib import crc32
 
@@ -15,9 +16,18 @@ from roamcast_tools.emulate.daemon import Daemon
 from roamcast_tools.emulate.load import Lateness
 from roamcast_tools.emulate.program import Program
 from roamcast_tools.observe import Observer
+from roamcast_tools.scenario.backlog import Backlog
 from roamcast_tools.scenario.plan import Action, Crash, NodeSpec, Publish, Reboot, Subscribe
 
-_BUSY_SECONDS = 0.02
+_BUSY_MS = 20
+
+
+@contextmanager
+def _blamed_on(action: Action) -> Iterator[None]:
+    try:
+        yield
+    except Refused as error:
+        raise Refused(f"node {action.node} at {action.at / 1000:g} s: {error}") from None
 
 
 @dataclass(eq=False)
@@ -42,6 +52,7 @@ class Actor:
         self._named = any(isinstance(each, Reboot) and each.keep_state for each in self.actions)
         self._busy = asyncio.Lock()  # The plan and a hand on the controls take turns.
         self._planned_filters: list[str] = []
+        self._waiting = Backlog(self.observer.unpublished)
         self._wipes = 0
         self._free_from = 0.0
         self._filters: Counter[str] = Counter()
@@ -64,16 +75,20 @@ class Actor:
 
     async def perform(self, lateness: Lateness) -> None:
         for action in self.actions:
+            await self._retry_until(action.at)
             if not await self.clock.until(action.at):
-                return
+                break
             async with self._turn():
                 # To wait for a reboot or for a full queue is the node's doing, not the machine's.
                 lateness.add(self.clock.now() - max(action.at, self._free_from))
-                try:
+                backed_up = self._waiting.size
+                with _blamed_on(action):
                     await self._do(action)
-                except Refused as error:
-                    when = f"{action.at / 1000:g} s"
-                    raise Refused(f"node {action.node} at {when}: {error}") from None
+                await self._publish_waiting()
+                if backed_up:
+                    self._free_from = self.clock.now()
+        await self._retry_until(math.inf)
+        self._waiting.give_up()
 
     async def kill(self) -> None:
         """Outside the plan, which goes on: what it would publish here meanwhile is lost."""
@@ -105,7 +120,7 @@ class Actor:
     async def _do(self, action: Action) -> None:
         match action:
             case Publish():
-                await self._publish(action)
+                self._waiting.add(action, int(self.clock.now()))
             case Subscribe():
                 self._planned_filters.append(action.filter)
                 await self._subscribe(action.filter)
@@ -115,21 +130,39 @@ class Actor:
                 self._planned_filters.clear()  # The plan repeats them.
                 await self._reboot(action.keep_state)
 
-    async def _publish(self, action: Publish) -> None:
-        attrs = dict(action.attrs)
-        while self.boot is not None and (sent := self.clock.now()) < self.observer.run.end:
-            try:
-                event = await self.daemon.client.publish(attrs, action.keep / 1000, wait=False)
-            except Busy:
-                if sent >= self.observer.run.stop:
-                    break
-                await asyncio.sleep(_BUSY_SECONDS)
-                self._free_from = self.clock.now()
-            else:
-                self.observer.publish(sent, self.spec.id, self.boot, event, attrs)
-                self.last_publish = sent
+    async def _retry_until(self, at: float) -> None:
+        """Keeps offering what waits, but holds up no action: it may be an urgent event."""
+        while self._waiting.size and (due := self.clock.now() + _BUSY_MS) < at:
+            if not await self.clock.until(due):
                 return
-        self.observer.unpublished()
+            async with self._turn():
+                await self._publish_waiting()
+                self._free_from = self.clock.now()
+
+    async def _publish_waiting(self) -> None:
+        while first := self._waiting.first(int(sent := self.clock.now())):
+            if self.boot is None or sent >= self.observer.run.end:
+                break
+            action, expires = first
+            attrs = dict(action.attrs)
+            try:
+                with _blamed_on(action):
+                    event = await self.daemon.client.publish(
+                        attrs,
+                        action.keep / 1000,
+                        wait=False,
+                        urgent=action.urgent,
+                        expires=expires / 1000,
+                        latest=action.latest,
+                    )
+            except Busy:
+                if sent < self.observer.run.stop:
+                    return
+                break
+            self._waiting.pop()
+            self.observer.publish(sent, self.spec.id, self.boot, event, attrs, **action.labels())
+            self.last_publish = sent
+        self._waiting.give_up()
 
     async def _subscribe(self, text: str) -> None:
         if self.boot is None:
@@ -148,13 +181,16 @@ class Actor:
         async for event in events:
             # After a crash a node offers again, and says so, what it never saw acknowledged.
             if not (event.redelivered and (name, event.id) in self._handed):
-                self.observer.deliver(self.clock.now(), self.spec.id, boot, sub, event.id)
+                self.observer.deliver(
+                    self.clock.now(), self.spec.id, boot, sub, event.id, event.late
+                )
             if self._named:
                 self._handed.add((name, event.id))
 
     async def _crash(self) -> None:
         if self.boot is None:
             return
+        self._waiting.give_up()
         await self._note_drops()
         await self.program.end(signal.SIGKILL)
         self.observer.halt(self._now_or_end(), self.spec.id)

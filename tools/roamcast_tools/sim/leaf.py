@@ -122,8 +122,9 @@ class LeafStation:
         self.rtc = leaf.memory.encode(self._now())
         self._account.costs[-1].radio += self._scheduler.now - self._woke
         for delivery in leaf.deliveries:
-            self._world.observer.deliver(*self._stamp(), 1, delivery.id)
-            self._note("deliver", event=delivery.id, sub=1, age=delivery.age_ms, via="kept")
+            self._world.observer.deliver(*self._stamp(), 1, delivery.id, delivery.late)
+            late = {"late": True} if delivery.late else {}
+            self._note("deliver", event=delivery.id, sub=1, age=delivery.age_ms, via="kept", **late)
         self._set_alarm(self._now() + round(1000 * _LATE * self._spec.sleep))
 
     def _set_alarm(self, at: int) -> None:
