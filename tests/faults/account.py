@@ -3,8 +3,10 @@
 It is owed to each subscription that wants it, exists when it is accepted, outlasts it and can be
 reached. That is so if the network is sound throughout. Under `adaptive` it is also so, whatever
 goes wrong, once the publisher has the subscriber's filter, unless the event goes by chance.
+A drop as `expired` or `superseded` names an event only if that is what it was.
 """
 
+from collections import defaultdict
 from unittest.mock import patch
 
 from roamcast.filters import matches
@@ -28,6 +30,7 @@ class Account:
         self.retries = world.case.stack == "adaptive"
         self.open = []  # for each event and subscription that wants it
         self.named = set()  # the events that a drop, or a crash, has taken
+        self.outdated = defaultdict(list)  # event: each drop that says so, and its time
         self.by_chance = set()  # those that no hop answers for
         self.rough = []  # when the network was not sound: from, until
         self.lag = -1  # the most that the medium has delayed a message from end to end
@@ -39,7 +42,9 @@ class Account:
         count = journal.drop
 
         def drop(reason, event):
-            if event and reason not in _REFUSALS:
+            if event and reason in ("expired", "superseded"):
+                self.outdated[text(event)].append((reason, self.world.now))
+            elif event and reason not in _REFUSALS:
                 local = self.retries and reason in _LOCAL
                 self.named.add((text(event), station.place) if local else text(event))
             count(reason, event)
@@ -95,7 +100,9 @@ class Account:
             if debt.at + LIFETIME <= self.world.now and self._owed(debt):
                 tally["accounted"] += 1
                 named = self.named & {debt.name, (debt.name, debt.station.place)}
-                if debt.name not in debt.subscription.had and not named:
+                drops = self.outdated.get(debt.name, ())
+                excused = any(self.world.kinds.excuses(debt.name, *drop) for drop in drops)
+                if debt.name not in debt.subscription.had and not (named or excused):
                     yield debt
 
     def _look(self, debt):

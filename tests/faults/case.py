@@ -121,6 +121,7 @@ def draw(seed, stack=None):
     case.steps += _publications(dice, case)
     case.steps += _calm(dice, case)
     case.steps += _strains(random.Random(f"{seed} strains"), case)
+    case.steps += _kinds(random.Random(f"{seed} kinds"), case)
     case.steps.sort(key=lambda step: step.at)
     if dice.random() < 0.25 and (others := other_recoveries(case.stack)):
         case.options = case.options | {"recovery": dice.choice(others)}
@@ -327,6 +328,42 @@ def _publications(dice, case):
         for _ in range(dice.choice((1, 1, 1, 2, 8))):
             keep = dice.choice((5000, 60_000, 3_600_000, 86_400_000)) * (dice.random() < kept)
             yield Step(at, "publish", (place, _event(dice, case, large), keep))
+
+
+def _kinds(dice, case):
+    """Runs of events that are not all plain, during the faults and after, and a late reader."""
+    if dice.random() < 0.2:
+        return
+    size = len(case.ids)
+    for _ in range(dice.randint(2, 8)):
+        yield from _run(dice, case, dice.randrange(case.healed), case.healed)
+    calm = case.healed + QUIET + 10_000
+    for _ in range(2):
+        yield from _run(dice, case, calm + dice.randrange(5000), calm + 8000)
+    for name in (-2, -3):
+        at = dice.choice((dice.randrange(case.healed), case.healed + dice.randrange(20_000)))
+        yield Step(at, "subscribe", (dice.randrange(size), name, "TRUE", dice.random() < 0.3))
+
+
+def _run(dice, case, at, end):
+    """Of one publisher. Once the network has healed none is kept, and all have time to arrive."""
+    place, healed = dice.randrange(len(case.ids)), at > case.healed
+    lives = (5000, 20_000) if healed else (50, 400, 2000, 5000, 20_000)
+    urgent, expiring, latest, asking = (dice.choice((0, 0, 0.3, 0.9)) for _ in range(4))
+    kept, large = dice.choice((0, 0, 0.5, 1)) * (not healed), dice.choice((0, 0, 0.2))
+    pace = dice.choice((0, 30, 300, 3000))
+    for _ in range(dice.choice((1, 3, 6, 12))):
+        attrs, options = _event(dice, case, large), {"urgent": dice.random() < urgent}
+        keep = dice.choice((60_000, 3_600_000)) * (dice.random() < kept)
+        if dice.random() < asking / 2:
+            yield Step(at, "publish", (place, attrs, 0, options | {"timeout": dice.choice(lives)}))
+        else:
+            if dice.random() < expiring:
+                options["expires"] = dice.choice(lives + (600_000,))
+            if dice.random() < latest:  # twins would replace each other's values of one name
+                options["latest"] = f"{dice.choice('xy')} of {place}"
+            yield Step(at, "publish", (place, attrs, keep, options))
+        at = min(at + dice.randint(0, pace), end)
 
 
 def _calm(dice, case):

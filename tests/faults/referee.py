@@ -32,6 +32,16 @@ class Published:
     attrs: dict
     at: int  # when its user first asked
     kept_until: int | None  # in its publisher's running time; None once promise 3 doesn't cover it
+    source: object  # the node, which stands for one boot
+    number: int  # in the order of publication
+    accepted: int
+    reading: int  # of the publisher's clock then
+    kept: bool
+    urgent: bool = False
+    expires: int = 0
+    latest: str = ""
+    asks: bool = False
+    replaced: int | None = None  # when a newer value was accepted
     arrivals: dict = field(default_factory=dict)  # place: when
     stored: bool = False  # whether a named subscription has had it, on whichever node
 
@@ -60,22 +70,36 @@ class Referee:
 
     def booted(self, station, with_state):
         self._first_heard.pop(station.place, None)
-        if not with_state:
-            for event in self._kept_by(station):
+        for event in self._kept_by(station):
+            if event.expires or not with_state:  # after an unknown time off, any age is possible
                 event.kept_until = None
 
-    def published(self, station, name, attrs, keep, waited):
+    def published(self, station, name, attrs, keep, options, waited):
         require(name not in self.events, "unique ids", f"{name} names two events")
         now = self.world.now
-        until = station.running_time(now) + keep if keep else None
-        self.events[name] = Published(station.place, attrs, now - waited, until)
+        life = min(keep, options.get("expires", keep))
+        for older in self.events.values() if "latest" in options else ():
+            if older.latest == options["latest"] and older.replaced is None:
+                older.replaced, older.kept_until = now, None
+        self.events[name] = Published(
+            station.place,
+            attrs,
+            at=now - waited,
+            kept_until=station.running_time(now) + life if keep else None,
+            source=station.node,
+            number=len(self.events),
+            accepted=now,
+            reading=station.clock(now),
+            kept=bool(keep),
+            **options,
+        )
         self.tally["published"] += 1
         kept = self._kept_by(station, grace=QUIET) if keep else []
         size = sum(len(cbor.encode(event.attrs)) for event in kept)
         if len(kept) > station.limits.kept or size > station.limits.kept_bytes:
             # Beyond the stated number, an event that has reached somebody may have to make room.
             for event in kept:
-                if event.stored or event.arrivals.keys() - {station.place}:
+                if not event.latest and (event.stored or event.arrivals.keys() - {station.place}):
                     event.kept_until = None
 
     def refused(self, station, waited):
@@ -90,8 +114,10 @@ class Referee:
         takers = [s for s in station.subscriptions.values() if s.number == delivery.subscription]
         require(takers and FILTERS[takers[0].text](event.attrs), "only matching", what)
         require(delivery.id not in takers[0].had, "at most once", what)
-        # A plain subscription ends with its boot, but the next one must repeat no kept event.
+        # A plain subscription ends with its boot, but the next one must repeat no kept event
+        # other than a last known value.
         repeat = delivery.kept and not takers[0].named and delivery.id in station.had_before
+        repeat = repeat and not event.latest
         require(not repeat, "at most once", what + ", before and after a restart")
         takers[0].had.add(delivery.id)
         station.had.add(delivery.id)
@@ -155,10 +181,16 @@ class Referee:
             return
         for name, event in self.events.items():
             publisher = self.world.stations[event.place]
-            if event.at >= self.case.healed + QUIET:
+            living = (event.kept_until or 0) > publisher.running_time(self.world.now)
+            if event.at >= self.case.healed + QUIET and event.replaced is None:
+                promise = "newest value" if event.latest else "delivery"
                 for station, subscription in self._wanting(event):
-                    self._demand(name in subscription.had, "delivery", name, station)
-            elif (event.kept_until or 0) > publisher.running_time(self.world.now):
+                    self._demand(name in subscription.had, promise, name, station)
+            elif living and event.latest:
+                for station, subscription in self._wanting(event):
+                    if subscription.number > station.node.subscriptions.newest.forgot:
+                        self._demand(name in subscription.had, "last known value", name, station)
+            elif living:
                 for station, subscription in self._wanting(event):
                     # A plain subscription gets only what its node hasn't had before.
                     early = subscription.named or subscription.since < event.at

@@ -91,7 +91,9 @@ class Station:
                 subscription.lapses.append(now)
 
     def in_hand(self):
-        return self.node.unsent() | {delivery.name for delivery in self.unheld}
+        held = self.node.order.held.values() if self.node.order else ()
+        names = {waiting.event.name for waiting in held}
+        return self.node.unsent() | names | {delivery.name for delivery in self.unheld}
 
     def boot(self, now, with_state):
         case, dice = self.case, self.dice

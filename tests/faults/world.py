@@ -5,15 +5,17 @@ import itertools
 import math
 import random
 from collections import Counter
+from contextlib import suppress
 from typing import NamedTuple
 
-from roamcast.errors import Busy
+from roamcast.errors import Busy, NoSubscriber
 from roamcast.wire.frame import airtime_us, describe
 from roamcast_host.keys import Cipher
 from roamcast_tools.sim.rewiring import replacements
 
 from .account import Account
 from .case import FAULT_VERBS
+from .kinds import KindsReferee
 from .referee import Referee, require
 from .station import Station, Subscription
 from .trees import TreeReferee
@@ -41,7 +43,9 @@ class World:
         self.trace = trace
         self.now = 0
         self.dice = random.Random(f"{case.seed} medium")
+        self.repliers = random.Random(f"{case.seed} replies")
         self.referee = Referee(self)
+        self.kinds = KindsReferee(self)
         self.trees = TreeReferee(self)
         self.account = Account(self)
         cipher = self.referee.watch(Cipher(b"0123456789abcdef"))
@@ -65,6 +69,7 @@ class World:
         for at in range(_AUDIT, end, _AUDIT):
             self._at(at, self.referee.audit)
             self._at(at, self.account.audit)
+            self._at(at, self.kinds.audit)
         for turns in itertools.count():
             if not self._scheduler or self._scheduler[0][0] > end:
                 return self.referee.tally
@@ -84,6 +89,7 @@ class World:
         getattr(self, step.verb)(*step.arguments)
         if step.verb in FAULT_VERBS:
             self.account.disturbed(jump=step.verb == "step_clock")
+            self.kinds.disturbed(step.verb)
 
     # The verbs of a script. One that finds its node in no state to obey does nothing.
 
@@ -107,6 +113,7 @@ class World:
         station = self.stations[place]
         if station.running:
             station.node.wind_down()
+            self._settle(station)
             self._end(station, station.node, deadline)
 
     def _end(self, station, node, deadline):
@@ -119,6 +126,7 @@ class World:
             node.drop("stopped", event)
         station.crash(self.now)
         self.account.disturbed()
+        self.kinds.disturbed("crash")
 
     def fill_disk(self, place, full):
         station = self.stations[place]
@@ -131,6 +139,7 @@ class World:
             station.boot(self.now, with_state)
             self.referee.booted(station, with_state)
             self.account.watch(station)
+            self.kinds.watch(station)
             self._settle(station)
 
     def step_clock(self, place, jump):
@@ -155,6 +164,8 @@ class World:
             reading = station.clock(self.now) + (self.now - station.stalled) * clock_ran
             for subscription in () if clock_ran else station.subscriptions.values():
                 subscription.lapses.append(self.now)  # it now seems younger than its events
+            if not clock_ran:
+                self.kinds.woke(self.now - station.stalled)
             station.stalled, station.steady = None, self.now
             station.set_clock(self.now, reading)
             self._settle(station, retry=True)
@@ -172,7 +183,7 @@ class World:
             station.unsubscribe(name, self.now)
             self._settle(station)
 
-    def publish(self, place, attrs, keep, waited=0):
+    def publish(self, place, attrs, keep, options=None, waited=0):
         """A user who finds the node busy gives up, unless the network has healed."""
         station = self.stations[place]
         # The daemon takes no request once it is stopping, and no kept event on a full disk.
@@ -183,17 +194,37 @@ class World:
         ):
             attrs = attrs | {"n": len(self.referee.events)}
             try:
-                event = station.node.publish(attrs, station.clock(self.now), keep)
+                event, kinds = self._hand_in(station, attrs, keep, options or {})
+            except NoSubscriber:
+                self.kinds.unwanted(station, attrs)
             except Busy:
                 if self.now > self.case.healed and waited <= _PATIENCE:
                     self.referee.refused(station, waited)
-                    self._at(self.now + 100, self.publish, place, attrs, keep, waited + 100)
+                    again = (place, attrs, keep, options, waited + 100)
+                    self._at(self.now + 100, self.publish, *again)
             else:
-                self.referee.published(station, event, attrs, keep, waited)
+                self.referee.published(station, event, attrs, keep, kinds, waited)
                 if not keep:
                     self.account.accepted(station, event, attrs)
                 if self.trace:
-                    self._say(f"{place} accepts {event}")
+                    self._say(f"{place} accepts {event} {keep or ''} {options or ''}")
+            self._settle(station)
+
+    def _hand_in(self, station, attrs, keep, options):
+        """With a timeout it is a request. Gives the event's id, and what kind of event it is."""
+        node, reading = station.node, station.clock(self.now)
+        if "timeout" not in options:
+            return node.publish(attrs, reading, keep, **options), options
+        kinds = {"urgent": options["urgent"], "expires": options["timeout"], "asks": True}
+        return node.request(attrs, reading, **options), kinds
+
+    def _reply(self, station, request):
+        """By now the request may have timed out, or the node restarted."""
+        if station.running and not station.node.context.stopping:
+            attrs = {"kind": "temp", "value": 51, "reply": len(self.kinds.replies)}
+            with suppress(Busy):
+                if name := station.node.reply(request.token, attrs, station.clock(self.now)):
+                    self.kinds.replied(name, request.id, attrs)
             self._settle(station)
 
     def pour(self, place, attrs, count, until):
@@ -226,6 +257,7 @@ class World:
     def judge(self):
         self.trees.demand_convergence()
         self.referee.demand_delivery()
+        self.kinds.demand_replies()
         for debt in self.account.unbalanced(self.referee.tally):
             require(False, "the account balances", debt)
 
@@ -243,6 +275,7 @@ class World:
         if self.trace:
             self._trace_outputs(station)
         self.trees.watch(station)
+        self._inspect_deliveries(station)
         if node.saves or node.records or node.deliveries or node.storage.promises or retry:
             for delivery in station.drain(retry):
                 self.referee.delivered(station, delivery)
@@ -255,9 +288,22 @@ class World:
             station.wake = wake
             self._at(wake, self._turn, station)
 
+    def _inspect_deliveries(self, station):
+        deliveries = station.node.deliveries
+        for delivery in deliveries[:]:
+            if delivery.request:
+                deliveries.remove(delivery)  # it is for no subscription
+                self.kinds.answered(station, delivery)
+            else:
+                self.kinds.delivered(station, delivery)
+                if delivery.token:
+                    delay = self.repliers.choice((0, 0, 40, 350, 1900, 6000))
+                    self._at(self.now + delay, self._reply, station, delivery)
+
     def _trace_outputs(self, station):
         for delivery in station.node.deliveries:
-            self._say(f"{station.place} delivers {delivery.id} to {delivery.subscription}")
+            late = ", late" * delivery.late
+            self._say(f"{station.place} delivers {delivery.id} to {delivery.subscription}{late}")
         drops = Counter(station.node.journal.drops)
         if news := drops - self._traced_drops.get(station.node, Counter()):
             self._say(f"{station.place} drops {dict(news)}")
@@ -323,5 +369,8 @@ class World:
             link = next(link for link in node.links if link.name == self.case.edges[copy[:2]])
             before = node.journal.counters.get("rx")
             node.receive(link, copy.frame, station.clock(self.now), copy.sender)
-            self.referee.heard(station, copy, accepted=node.journal.counters.get("rx") != before)
+            accepted = node.journal.counters.get("rx") != before
+            self.referee.heard(station, copy, accepted)
+            if accepted:
+                self.kinds.heard(copy)
             self._settle(station)

@@ -8,6 +8,7 @@ from tree_caps import tree_sizes
 _NODE = {
     "subscriptions.table": "subscriptions",
     "subscriptions.delivered.shared.entries": "publishers",
+    "subscriptions.newest.table": "series",
     "kept.store.held": "kept",
     "kept.known": "subscribers",
     "kept.doubted": "subscribers",
@@ -32,6 +33,7 @@ _PROTOCOLS = {
         "custody.jobs.order": "custody",
         "custody.jobs.flying": "custody",
         "custody.jobs.parked": "custody",
+        "custody.jobs.newest": "custody",
         "custody.history.entries": "recent",
     },
     ("router", "mpr"): {"relayed.entries": "sources", "around.lists": "neighbours"},
@@ -62,6 +64,10 @@ def overflows(node):
     """The tables that are over their caps, with their sizes."""
     node._kept()
     owners = [(node, _NODE)]
+    if node.order:
+        owners.append((node.order, {"held": "custody", "queues": "custody"}))
+    if node.requests:
+        owners.append((node.requests, {"open": "requests"}))
     for stack in node.stacks:
         owners.append((stack, _STACK))
         for (layer, protocol), tables in _PROTOCOLS.items():
