@@ -13,6 +13,7 @@ REASONS = {
     "queue_full custody_full transfers_full": "Overload; `adaptive` retries",
     "expired": "Past its `expires`, its timeout or its lifetime, or too many hops",
     "superseded": "A newer `latest` event replaced it",
+    "displaced": "An urgent event took its place in a full table",
     "too_large": "Over this node's limit",
     "incomplete": "Fragments stopped coming",
     "no_neighbour no_route": "Alone, or no way to a subscriber in time",

@@ -398,8 +398,8 @@ class Node:
             self._order().take(event, stack, via)
         else:
             self._offer(event, stack, via)
-        if len(self.stacks) > 1:  # the order was that of this node's events, not of those beyond
-            self.publisher.send(event.with_order(b""), stack)
+        if len(self.stacks) > 1:
+            self.publisher.send(event, stack)
 
     def _offer(self, event: "Event", stack: Stack, via: str) -> None:
         wanted = self.subscriptions.offer(event, via)

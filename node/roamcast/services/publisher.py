@@ -69,5 +69,5 @@ class Publisher:
 
     def send(self, event: Event, but: "Stack | None" = None) -> None:
         for stack in self.stacks:
-            if stack is not but:
-                stack.publish(event)
+            if stack is not but:  # each has its own subscribers, and so its own order
+                stack.publish(event.with_order(b"") if len(self.stacks) > 1 else event)

@@ -3,6 +3,7 @@
 from network import Network
 from portable import raises
 from roamcast.errors import Busy, Refused
+from roamcast.limits import Limits
 from roamcast.services.saved_keys import KEPT_EVENT
 from roamcast.wire import attrs, cbor
 from roamcast.wire.event import Event, kept_slot
@@ -190,3 +191,12 @@ def test_a_saved_event_whose_options_no_slot_could_hold_is_dropped():
     net.stored["a"][KEPT_EVENT + make_key(KEPT, 0)] = cbor.encode(record)
     net.boot("a")
     assert drops(net.run(15_000), "bad_state") == 1
+
+
+def test_an_event_that_gives_way_to_an_urgent_one_is_counted_as_lost():
+    net = line("ab", profile="board")
+    net["a"].limits = net["a"].context.limits = Limits("board")
+    net["a"].limits.custody = 2
+    for n in range(3):
+        publish(net, n, urgent=n == 2)
+    assert (net.run(2500).received("b"), drops(net, "displaced")) == ([2, 1], 1)

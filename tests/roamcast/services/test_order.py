@@ -1,6 +1,7 @@
 """One publisher's events in the order published."""
 
 from network import Network
+from roamcast.wire.kinds import RECOVERED
 
 
 def line(names="abcd", text="TRUE", **settings):
@@ -134,3 +135,15 @@ def test_an_event_that_names_no_earlier_one_stays_behind_those_that_are_held():
     again()
     net.run(1100).publish("a", n=2)
     assert net.run(3000).received("b") == [1, 2]
+
+
+def test_an_event_that_is_recovered_from_its_publisher_waits_its_turn():
+    net = line("ab")
+    first = lose_next(net, n=0)
+    lose_next(net, n=1)
+    stack = net["a"].stacks[0]
+    (peer,) = stack.overlay.peers
+    stack.link.forward(stack.recovery.cache[-1], b"", 0, [peer], kind=RECOVERED)
+    net.run(100)
+    first()
+    assert net.run(100).received("b") == [0, 1]

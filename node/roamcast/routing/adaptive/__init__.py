@@ -94,7 +94,8 @@ class Adaptive(Router):
         if wanting and entries and event.born - entries[-1].born <= ORDER_WAIT:
             from roamcast.routing.adaptive.order import linked, recent
 
-            event = linked(event, audience, recent(entries, event, audience))
+            # In place, for the recovery has this very event in its cache.
+            event.slots = linked(event, audience, recent(entries, event, audience)).slots
         most = self.node.limits.subscribers
         by_chance = True
         if len(table) > _CROWD * most and len(wanting) > self.link.room // 3 // TARGET_BYTES:

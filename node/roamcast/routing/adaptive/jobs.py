@@ -60,7 +60,7 @@ class Jobs:
             ):
                 self.node.drop("custody_full", event.name)
                 return None
-            self.close(spare, "no_route" if spare.event.short in self.parked else "custody_full")
+            self.close(spare, "no_route" if spare.event.short in self.parked else "displaced")
         job = self.table[event.short] = Job(event, own)
         self.order.append(job)
         if event.latest and not self.superseded(event):

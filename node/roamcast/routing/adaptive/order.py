@@ -25,7 +25,7 @@ _FURTHEST = 1024  # events back
 
 
 def linked(event: "Event", tags: list[bytes], earlier: "Earlier") -> "Event":
-    """A copy with its order slot filled, since another stack may be sending the same event."""
+    """A copy with its order slot filled, or the event itself if that would change nothing."""
     links = {tag[:HANDLE_BYTES]: (0, 0) for tag in tags}
     open_ = len(links)
     for before, audience in earlier:
