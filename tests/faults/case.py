@@ -343,6 +343,9 @@ def _kinds(dice, case):
     for name in (-2, -3):
         at = dice.choice((dice.randrange(case.healed), case.healed + dice.randrange(20_000)))
         yield Step(at, "subscribe", (dice.randrange(size), name, "TRUE", dice.random() < 0.3))
+    if case.stack == "adaptive" and dice.random() < 0.6:  # or order would seldom be at risk
+        mild = dice.choice((("loss", 0.1), ("delay", 20)))
+        yield from _weather(*mild)(dice, case, calm, calm + 8000)
 
 
 def _run(dice, case, at, end):
@@ -359,7 +362,7 @@ def _run(dice, case, at, end):
             yield Step(at, "publish", (place, attrs, 0, options | {"timeout": dice.choice(lives)}))
         else:
             if dice.random() < expiring:
-                options["expires"] = dice.choice(lives + (600_000,))
+                options["expires"] = dice.choice((*lives, 600_000))
             if dice.random() < latest:  # twins would replace each other's values of one name
                 options["latest"] = f"{dice.choice('xy')} of {place}"
             yield Step(at, "publish", (place, attrs, keep, options))

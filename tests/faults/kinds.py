@@ -166,7 +166,8 @@ class KindsReferee:
             later = [each for each in had if each.event.number > this.event.number] if late else []
             # One that is about to expire waits no longer, and little is waited for a `latest` one.
             hurried = any(each.urgent or 0 < each.event.expires < 2 * _HOLD for each in later)
-            require(not late or hurried or this.event.latest, "in order", what)
+            queued = self.world.now - this.event.accepted > _HOLD  # behind a burst on a slow link
+            require(not late or hurried or queued or this.event.latest, "in order", what)
             self.tally["in order"] += 1
         if not late:
             had.append(this)

@@ -59,6 +59,8 @@ FOUND = {
     "a subscriber that is long gone holds up the publisher": (309, "adaptive"),
     "a delayed proof readmits a neighbour at an old counter": (1517, "adaptive"),
     "push answers with a large event until the channel is full": (4022, "adaptive"),
+    "an event that is recovered from its publisher overtakes": (125, "adaptive"),
+    "an event that an urgent one displaces passes for refused": (200, "adaptive"),
 }
 
 

@@ -50,6 +50,16 @@ def test_what_fuzzing_found_stays_fixed(finding):
     load(Path(finding).parent.name).check((FINDINGS / finding).read_bytes())
 
 
+def test_the_frame_targets_examples_reach_every_kind_of_delivery(monkeypatch):
+    delivered = []
+    monkeypatch.setattr(frame.Victim, "restart", lambda v: delivered.extend(v.node.deliveries))
+    monkeypatch.setattr(frame, "VARIANTS", frame.VARIANTS[:1])
+    for data in frame.examples():
+        frame.check(data)
+    for kind in ("urgent", "expires", "latest", "request"):
+        assert any(getattr(delivery, kind) for delivery in delivered), kind
+
+
 @pytest.mark.parametrize("variant", frame.VARIANTS, ids="+".join)
 def test_the_frame_target_gets_past_the_seal_to_a_delivery(variant):
     victim = frame.Victim(variant, 0)

@@ -6,26 +6,30 @@ second the node's settings. Then come steps, parted by `SEAM`, each a control by
     bit 0       which neighbour
     bits 1-3    how long to wait first
     bits 4-5    the payload is one message (kind first), a frame's body, a whole frame, or an event
-                for the node to publish
+                for the node to publish, whose first byte says of what kind
 
-Afterwards time passes, since a bad message may do its harm from a timer.
+The node replies to every request that it is delivered. Afterwards time passes, since a bad message
+may do its harm from a timer.
 """
 
 import functools
 import itertools
 import struct
+from contextlib import suppress
 
 from caps import overflows
 from network import Network, cipher
 from pairings import is_addressed, other_recoveries, repairs
 from roamcast.errors import Busy, Refused
 from roamcast.stacks import STACKS
+from roamcast.wire.event import OPTIONS, Event
 from roamcast.wire.frame import describe, pack, seal, split, unseal
-from roamcast.wire.kinds import HEARD
+from roamcast.wire.kinds import EVENT, HEARD, RECOVERED
 from roamcast_host.jsonform import dumps
 
 SEAM = b"\xfe\xca"
 MESSAGE, BODY, FRAME, PUBLISH = range(4)
+_KEEP, _URGENT, _EXPIRES, _LATEST, _ASKS = (1 << bit for bit in range(5))
 _WAITS = (0, 1, 10, 60, 300, 1100, 5000, 31_000)
 _AFTERWARDS = (50, 300, 1100, 3000, 31_000, 130_000, 1100)
 _NEIGHBOURS = ("left", "right")
@@ -60,8 +64,36 @@ def examples():
         alone = {step[1]: step for step in steps}
         scripts = [[publish, step] for step in alone.values()]
         scripts += [[publish, *steps[at : at + 16]] for at in range(0, min(len(steps), 96), 12)]
+        ask = bytes((PUBLISH << 4, _ASKS, 2))  # first, so that the replies name its key
+        marked = [step for step in steps if _slots(step[1], step[2:])]
+        scripts += [[ask, *marked[at : at + 8]] for at in range(0, len(marked), 8)]
         found += [bytes((index, n)) + SEAM.join(script) for n, script in enumerate(scripts)]
     return found
+
+
+def _slots(kind, payload):
+    """Whether a message is an event with options or an order."""
+    return kind in (EVENT, RECOVERED) and any(Event.decode(payload, 0).slots[OPTIONS:])
+
+
+def _publish(network, name, kind, **attrs):
+    node, urgent = network[name], bool(kind & _URGENT)
+    try:
+        if kind & _ASKS:
+            node.request(attrs, network.now, 30_000, urgent)
+        else:
+            keep, expires = 60_000 * (kind & _KEEP), 5000 * bool(kind & _EXPIRES)
+            node.publish(attrs, network.now, keep, 0, urgent, expires, "x" * bool(kind & _LATEST))
+    except (Busy, Refused):
+        node.drop("refused")
+
+
+def _reply(node, deliveries, now):
+    for delivery in deliveries:
+        if token := delivery.token:
+            delivery.token = b""
+            with suppress(Busy, Refused):
+                node.reply(token, {"n": 4}, now)
 
 
 def _boot(variant, settings):
@@ -87,6 +119,13 @@ def _conversation(variant):
     for name in ("far", "right"):
         network.subscribe(name, "n in (1, 2, 3) or pad like 'x%y'")
     network.run(3000)
+    for name in ("victim", "far"):
+        _publish(network, name, _ASKS, n=3)
+    network.run(500)
+    for name in network.names:
+        _reply(network[name], network.delivered[name], network.now)
+    for kind in (0, _URGENT, _EXPIRES, _LATEST, _LATEST, _LATEST | _KEEP, 0):
+        _publish(network.run(100), "left", kind, n=1)
     for loss in (0, 0.4, 0.4):
         network.loss = loss
         for name in network.names:
@@ -118,10 +157,7 @@ class Victim:
 
     def obey(self, mode, who, payload):
         if mode == PUBLISH:
-            try:
-                self.network.publish("victim", 60_000 * (payload[0] & 1), n=1, pad=payload[1:])
-            except (Busy, Refused):
-                self.node.drop("refused")
+            _publish(self.network, "victim", payload[0], n=1, pad=payload[1:])
             return
         if mode == MESSAGE:
             payload = pack([(payload[0], payload[1:0x7000])])
@@ -135,6 +171,7 @@ class Victim:
         """Jumps, so each timer fires once: every second of two minutes would cost too much."""
         now = self.network.now = self.network.now + ms
         self.node.advance(now)
+        _reply(self.node, self.node.deliveries[:], now)
         for _ in range(64):
             pulled = self.node.transmit(self.link, now)
             if not pulled:
@@ -145,8 +182,9 @@ class Victim:
     def restart(self):
         """All that the node has put out must be fit for the host, and for its own next boot."""
         dumps([self.node.status(), self.node.records])
-        assert all(delivery.attrs["n"] > 0 for delivery in self.node.deliveries)
-        ids = [delivery.id for delivery in self.node.deliveries]
+        deliveries = self.node.deliveries
+        assert all(delivery.request or delivery.attrs["n"] > 0 for delivery in deliveries)
+        ids = [delivery.id for delivery in deliveries]
         assert len(set(ids)) == len(ids), "an event was delivered twice"
         self.network.crash("victim")
         assert not self.network.boot("victim").status()["drops"]

@@ -28,12 +28,15 @@ def check(data):
             node.node.bind("flood", None, [], node.clock())
             for later in (1000, 12_000, 24_000, 100_000):
                 node.node.advance(node.clock() + later)
+                for held in node.node.kept.store.held if node.node.kept else ():
+                    node.node.kept._local(held).encode(node.node.clock.now)  # as a link would
 
 
 def examples():
     with scratch() as folder, daemon(folder) as node:
         node.talk(_SUBSCRIBE)
-        node.talk(_PUBLISH + _PUBLISH)
+        node.node.publish({"n": 2}, node.clock(), 60_000, urgent=True, expires=50_000, latest="x")
+        node.talk(_PUBLISH)
         pairs = [key + SEAM + node.store[key] for key in node.store.keys(b"")]
     assert len(pairs) == 9  # the subscription, two events held twice, two ledgers and two times
     return [SEAM.join(pairs), *pairs]
