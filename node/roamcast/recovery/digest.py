@@ -77,6 +77,7 @@ class Digest(Recovery):
         listed = max(self.listed, settled - 1500)
         times = self.arrived if by_chance else [event.born for event in self.cache]
         events = [event for event, time in zip(self.cache, times) if listed < time <= settled]
+        events = [event for event in events if by_chance or not event.latest]  # likely replaced
         self.listed = max(listed, settled)
         peers = self.overlay.peers
         for peer in peers if events else ():
