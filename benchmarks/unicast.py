@@ -55,22 +55,22 @@ class UnicastPort(StationPort):
 
     def on_outcome(self, frame: bytes, to: int, acknowledged: bool, attempts: int) -> None:
         custody = self.custody
-        for peer in [peer for peer in custody.overlay.peers if peer.id == to]:
+        for peer in [peer for peer in custody.carrier.overlay.peers if peer.id == to]:
             if acknowledged:
                 peer.heard = custody.clock.now
                 for event in self._events(frame):
                     tags = [tag for tag, _, _ in read_slot(event.slots[ROUTE])[1]]
                     ack = struct.pack(ACK_RECORD, event.short, ack_check(event.hops, tags))
-                    custody.link.dispatch(kinds.ACK, ack, peer)
+                    custody.carrier.link.dispatch(kinds.ACK, ack, peer)
             else:
                 for _ in range(_MISSES):
-                    custody.overlay.missed(peer, custody.clock.now)
+                    custody.carrier.overlay.missed(peer, custody.clock.now)
         self.station.settle()
 
     def receive(self, frame: bytes, sender: int, signal: int | None) -> None:
         theirs = self.medium.ports[sender]
         counter = unseal(frame, self.station.world.ciphers)[3]
-        for neighbour in self.custody.link.neighbours.all():
+        for neighbour in self.custody.carrier.link.neighbours.all():
             if neighbour.id == sender:
                 while neighbour.counter + 1 in theirs.counters and neighbour.counter + 1 < counter:
                     neighbour.counter += 1

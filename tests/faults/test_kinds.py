@@ -2,7 +2,7 @@
 
 import pytest
 
-from roamcast.routing.adaptive.custody import Custody
+from roamcast.routing.adaptive.carrier import Carrier
 from roamcast.routing.adaptive.jobs import Jobs
 from roamcast.services import order
 from roamcast.services.newest import Newest
@@ -116,14 +116,14 @@ SABOTAGE = {
     ),
     "calls a loss superseded": (
         "the account balances",
-        Custody,
+        Carrier,
         "_outdated",
         giving_up_as("superseded"),
         cramped_and_urgent,
     ),
     "calls a loss expired": (
         "the account balances",
-        Custody,
+        Carrier,
         "_outdated",
         giving_up_as("expired"),
         cramped_and_urgent,

@@ -151,6 +151,6 @@ def test_a_board_that_publishes_steadily_remembers_what_it_forgot_in_a_few_runs(
     net = Network(profile="board").join("a", "b")
     net.join("c").subscribe("c")
     ids = [net.run(100).publish("a", n=n) for n in range(250)]
-    assert len(net["a"].stacks[0].router.custody.history.forgotten) < 10
+    assert len(net["a"].stacks[0].router.source.history.forgotten) < 10
     delivered = {delivery.id for delivery in net.join("b", "c").run(4500).delivered["c"]}
     assert delivered and named_in_drops(net) - {None} == set(ids) - delivered

@@ -34,7 +34,7 @@ _PROTOCOLS = {
         "custody.jobs.flying": "custody",
         "custody.jobs.parked": "custody",
         "custody.jobs.newest": "custody",
-        "custody.history.entries": "recent",
+        "source.history.entries": "recent",
     },
     ("router", "mpr"): {"relayed.entries": "sources", "around.lists": "neighbours"},
     ("router", "smf"): {"around.lists": "neighbours"},

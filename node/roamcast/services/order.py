@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from roamcast.stack import Stack
     from roamcast.wire.event import Event
 
-_BRIEFLY = 250  # ms
+_BRIEFLY = 100  # ms
 
 
 class _Waiting:

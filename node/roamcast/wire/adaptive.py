@@ -10,6 +10,9 @@ BY_CHANCE = 1
 PROMPT = 2  # the sender can't wait for acknowledgements to gather
 TARGET = ">4s2sB"  # a subscriber's tag, its relay's handle, the sender's distance from it
 TARGET_BYTES = 7
+# When a sender can expect the answers, in ms.
+STAGGER = 7  # between the relays of one frame, which may not hear each other
+GATHER = 100  # for which a subscriber gathers acknowledgements
 
 ACK_RECORD = ">5sB"  # the event's short key, and `ack_check`
 PRESSURE = b"\0\0\0\0\0"  # not a short key: in place of a check it has the sender's back pressure

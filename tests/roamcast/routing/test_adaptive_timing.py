@@ -115,7 +115,7 @@ def test_frames_are_spaced_among_many_busy_senders_but_not_between_two():
         for step in range(300):
             if net.run(3)[step % publishers].publisher.ready():
                 net.publish(step % publishers, n=step)
-            widest = max(widest, custody(net, "z").spacing.ms)
+            widest = max(widest, custody(net, "z").carrier.spacing.ms)
         return widest
 
     assert spacing(1) == 0 < spacing(8)

@@ -19,7 +19,7 @@ def lose_next(net, **attrs):
     net.publish("a", **attrs)
     job = net["a"].stacks[0].router.custody.jobs.order[-1]
     net["a"].stacks[0].router.custody.jobs.rest(job)
-    return lambda: net["a"].stacks[0].router.custody._send(job)
+    return lambda: net["a"].stacks[0].router.carrier.send(job)
 
 
 def test_a_stream_keeps_its_order_over_lossy_hops():

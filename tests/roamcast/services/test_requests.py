@@ -96,3 +96,11 @@ def test_only_a_request_can_be_replied_to_and_its_timeout_is_bounded():
         answer(net.run(100))
     with raises(Refused, "up to 30 seconds"):
         ask(net, 31_000)
+
+
+def test_a_reply_is_still_tried_on_a_link_that_has_failed_for_a_moment():
+    net = served()
+    ask(net, 5000)
+    net.run(100).cut("c", "d")
+    answer(net)
+    assert net.run(1000).join("c", "d").run(2000).received("a") == [1]

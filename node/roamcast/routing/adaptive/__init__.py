@@ -5,11 +5,12 @@ subscriptions near a subscriber and by chance beyond, and leave open where to dr
 to use a shared medium. Here:
 
 - `interests` and `gradients` spread each subscriber's filter and distance, to every node's `table`;
-- `custody` carries events, its `jobs`, down the gradients, through the `relays` that it picks.
-  It retries by its `patience` until it hears `acks`, and sets the beacons' rate by its `upkeep`;
-- on a busy channel, `spacing` fills frames and back `pressure` makes `publish` wait;
-- `history` has our latest events, to link each to those before it in `order`, and for a subscriber
-  of whom we hear only afterwards to `catch_up`;
+- `custody` takes on events as `jobs`, and sends `acks`; the `carrier` sends them down the gradients
+  through the `relays` that it picks, and retries when its `patience` runs out;
+- `upkeep` sets the beacons' rate, `spacing` fills frames on a busy channel, and back `pressure`
+  makes `publish` wait;
+- `source` starts our own events. Its `history` links each to those before it in `order`, and lets
+  a subscriber of whom we hear only afterwards `catch_up`;
 - `chance` spreads an event blindly, if too many want it or if the `cut` says that somebody may
   whom a table had no room for.
 """
@@ -17,10 +18,13 @@ to use a shared medium. Here:
 from roamcast.filters.interest import filter_of
 from roamcast.overlay import HOP
 from roamcast.routing import Router
+from roamcast.routing.adaptive.carrier import Carrier
 from roamcast.routing.adaptive.custody import Custody
 from roamcast.routing.adaptive.gradient import UNREACHABLE
 from roamcast.routing.adaptive.gradients import Gradients
 from roamcast.routing.adaptive.interests import Interests
+from roamcast.routing.adaptive.pressure import Pressure
+from roamcast.routing.adaptive.source import Source
 from roamcast.wire.adaptive import BY_CHANCE, TARGET_BYTES, read_slot
 from roamcast.wire.event import LIFETIME, ORDER_WAIT, ROUTE
 from roamcast.wire.link import HANDLE_BYTES
@@ -49,40 +53,43 @@ class Adaptive(Router):
 
     def start(self) -> None:
         self.gradients = Gradients(self.stack, self.overlay.peers)
-        self.custody = Custody(self.stack, self.overlay, self.gradients)
+        self.pressure = Pressure(self.node)
+        self.carrier = Carrier(self.stack, self.overlay, self.gradients)
+        self.custody = Custody(self.carrier, self.pressure)
+        self.source = Source(self.stack, self.carrier, self.pressure)
         self.filters = Interests(self.stack, self.gradients, self._learned)
         self.gradients.on_cut = self._on_cut
-        self.custody.spread = self._spread
+        self.carrier.spread = self._spread
 
     def _spread(self, event: "Event", sender: "Neighbour | None" = None) -> None:
         if not self.chance:
             from roamcast.routing.adaptive.chance import Chance
 
-            self.chance = Chance(self.stack, self.overlay, self.custody.links)
+            self.chance = Chance(self.stack, self.overlay, self.carrier.links)
         self.chance.on_copy(event, sender)
 
     def _on_cut(self) -> None:
         """Word of a cut takes a moment to come, and our latest events may have needed it."""
         cut = self.gradients.cut
-        for entry in self.custody.history.entries[-self.node.limits.window :]:
+        for entry in self.source.history.entries[-self.node.limits.window :]:
             if cut and cut.covers(entry.event().attrs):
                 self._spread(entry.event())
 
     def _learned(self, gradient: "Gradient") -> None:
-        self.custody.catch_up(gradient)
+        self.source.catch_up(gradient)
         self.stack.on_filter(gradient.tag)
 
     def ready(self) -> bool:
-        return self.custody.ready() and super().ready()
+        return self.source.ready() and super().ready()
 
     def congested(self) -> bool:
-        return self.custody.pressure.level() > 0
+        return self.pressure.level() > 0
 
     def sending(self) -> "list[Event]":
-        return [job.event for job in self.custody.jobs.flying.values()]
+        return [job.event for job in self.carrier.jobs.flying.values()]
 
     def unsent(self) -> "Iterable[Event]":
-        yield from self.custody.unsent()  # one by one, as a board asks when its heap is short
+        yield from self.source.unsent()  # one by one, as a board asks when its heap is short
         yield from self.link.events()
 
     def publish(self, event: "Event") -> None:
@@ -90,7 +97,7 @@ class Adaptive(Router):
         attrs = event.attrs if table or cut else {}
         wanting = table.wanting(attrs)
         audience = [tag for _, tag in wanting]
-        entries = self.custody.history.entries
+        entries = self.source.history.entries
         if wanting and entries and event.born - entries[-1].born <= ORDER_WAIT:
             from roamcast.routing.adaptive.order import linked, recent
 
@@ -107,12 +114,12 @@ class Adaptive(Router):
             wanting = [each for each in wanting if each[0] < UNREACHABLE or not self.overlay.peers]
         else:
             by_chance = False
-        self.custody.start(event, [tag for _, tag in wanting], by_chance)
+        self.source.start(event, [tag for _, tag in wanting], by_chance)
         if len(audience) > len(wanting):
             entries[-1].audience = b"".join([tag[:HANDLE_BYTES] for tag in audience])
 
     def send_back(self, reply: "Event", peer: "Neighbour | None") -> None:
-        self.custody.send_back(reply, peer)
+        self.carrier.send_back(reply, peer)
 
     def on_event(self, event: "Event", sender: "Neighbour | None", first: bool) -> None:
         route, event.slots[ROUTE] = event.slots[ROUTE], b""  # the event may be held for long
@@ -121,7 +128,7 @@ class Adaptive(Router):
             if flags & BY_CHANCE:
                 self._spread(event, sender)
             elif first:
-                self.custody.upkeep.events += 1
+                self.carrier.upkeep.events += 1
             self.custody.on_copy(event, sender, flags, targets)
 
     def on_subscriptions(self) -> None:
@@ -129,7 +136,7 @@ class Adaptive(Router):
 
     def on_peer(self, peer: "Neighbour") -> None:
         self.gradients.reconsider(peer)
-        self.custody.relays.forget()
+        self.carrier.relays.forget()
 
     on_peer_lost = on_peer
 
@@ -141,10 +148,10 @@ class Adaptive(Router):
 
     def tick(self) -> None:
         self.gradients.tick()
-        self.custody.jobs.expire(self.clock.now)
-        self.custody.history.expire(self.clock.now)
+        self.carrier.jobs.expire(self.clock.now)
+        self.source.history.expire(self.clock.now)
         at_break = self.clock.now - self.gradients.broken < LIFETIME
-        self.custody.upkeep.tick(self.overlay.lifetime, at_break and bool(self.custody.jobs.parked))
+        self.carrier.upkeep.tick(self.overlay.lifetime, at_break and bool(self.carrier.jobs.parked))
 
     def interests(self) -> "dict[bytes, Filter]":
         return {tag: g.filter for tag, g in self.gradients.table.active.items() if g.next}

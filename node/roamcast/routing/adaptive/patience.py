@@ -4,7 +4,8 @@ An answer takes 2 ms from an idle Pi, ten times that from a board, and longer on
 Most timeouts here mean a lost frame and not a late answer, so the first few don't double the wait.
 """
 
-_MARGIN, _MOST = 7, 400  # ms
+_MARGIN = 7  # ms
+_MOST = 400
 _QUICK = 4  # retries
 _LONGEST = 1000  # ms between later ones
 

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from roamcast.context import Context
     from roamcast.routing.adaptive.jobs import Job
 
-_NORMAL = 2  # the backlog of a node that keeps up
-_STOPS_ONE = 8
+_FEW = 4  # publishers, whose events may well be in flight together
+_NORMAL = 1  # pairs of overdue events
+_STOPS_ONE = 8  # the level that all but stops one publisher
+_STEEP = 2  # levels for each further one
 _HIGHEST = 63
 _OVERDUE = 500  # ms
 _FADE = 50  # ms for each step down
@@ -38,14 +40,14 @@ class Pressure:
 
     def measure(self, flying: "dict[bytes, Job]", busy: bool) -> None:
         weight = max(1, _SMALL_TABLE // self.node.limits.custody)
-        if weight * len(flying) > _NORMAL:
+        if weight * len(flying) > _FEW:
             late = self.clock.now - _OVERDUE
             # The queue of a node's own events has a limit of its own.
             overdue = sum([j.began < late and (j.tries > 0 or not j.own) for j in flying.values()])
             publishers = weight * len({id_of(job.event.key) for job in flying.values()})
-            backlog = weight * (overdue // 2) + (publishers - weight if busy else 0) + 1
+            backlog = weight * (overdue // 2) + (max(0, publishers - _FEW) * _STEEP if busy else 0)
             # A few publishers are stopped by little, and more would only delay the modest ones.
-            self.hear(min(backlog - _NORMAL, publishers + _STOPS_ONE))
+            self.hear(min(backlog - _NORMAL, _STEEP * publishers + _STOPS_ONE))
 
     def charge(self, size: int) -> None:
         """This node has published an event."""

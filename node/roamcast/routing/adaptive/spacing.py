@@ -11,35 +11,44 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.layer import LinkLayer
 
-_CALM = 80  # thousandths of the time that may go on the headers of frames heard
-_MEMORY, _LONGEST = 250, 500  # ms
+# Thousandths of the time that go on the headers of frames heard. Above the first a channel is busy,
+# but gaps cost time, and below the second they are left only under back pressure.
+_BUSY = 70
+_CROWDED = 150
+_MEMORY = 250  # ms
+_LONGEST = 500  # ms
 # Gaps, in the airtimes of an empty frame, which is 0.7 ms at 1 Mbit/s.
-_PER_THOUSANDTH, _PER_SENDER, _WIDEST = 5, 30, 110
+_PER_THOUSANDTH = 5
+_PER_SENDER = 30
+_WIDEST = 110
 
 
 class Spacing:
     ms = 0  # on the slowest link
+    busy = False
 
     def __init__(self, layer: "LinkLayer") -> None:
         self.layer = layer
         self.shares = [0] * len(layer.links)
         self.measured = layer.clock.now
 
-    def measure(self, now: int) -> None:
+    def measure(self, now: int, pressed: bool) -> None:
         elapsed = now - self.measured
         if elapsed < 100:
             return
         self.measured = now
-        self.ms = 0
+        self.ms, self.busy = 0, False
         for index, link in enumerate(self.layer.links):
             empty_us = link.cost_us(OVERHEAD, 100)
             share = self.shares[index]
             share += (link.heard * empty_us // elapsed - share) * min(elapsed, _MEMORY) // _MEMORY
             self.shares[index] = share
             link.heard = link.spacing = 0
-            if share > _CALM:
+            if share > _BUSY:
                 heard = self.layer.neighbours.table.values()
                 senders = sum([each.link is link and each.heard > now - 1000 for each in heard])
-                frames = min((share - _CALM) * _PER_THOUSANDTH, (senders - 2) * _PER_SENDER)
+                self.busy |= senders > 2
+                excess = share - (_BUSY if pressed else _CROWDED)
+                frames = min(excess * _PER_THOUSANDTH, (senders - 2) * _PER_SENDER)
                 link.spacing = max(0, min(min(frames, _WIDEST) * empty_us // 1000, _LONGEST))
                 self.ms = max(self.ms, link.spacing)
