@@ -13,6 +13,7 @@ REASONS = {
     "queue_full custody_full transfers_full": "Overload; `adaptive` retries",
     "expired": "Past its `expires`, its timeout or its lifetime, or too many hops",
     "superseded": "A newer `latest` event replaced it",
+    "values_full": "A subscription forgot a `latest` name, so may miss a value or get an older one",
     "displaced": "An urgent event took its place in a full table",
     "too_large": "Over this node's limit",
     "incomplete": "Fragments stopped coming",

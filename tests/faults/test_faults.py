@@ -61,6 +61,8 @@ FOUND = {
     "push answers with a large event until the channel is full": (4022, "adaptive"),
     "an event that is recovered from its publisher overtakes": (125, "adaptive"),
     "an event that an urgent one displaces passes for refused": (200, "adaptive"),
+    "a reply is not tried over a link that is in doubt": (472, "adaptive"),
+    "spaced fragments are asked for, which spaces them more": (475, "adaptive"),
 }
 
 

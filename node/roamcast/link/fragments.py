@@ -162,4 +162,6 @@ class Fragments:
             self._wait(key, partial)
 
         cancel(partial.timer)
-        partial.timer = self.clock.after(self.clock.between(30, 60) + 20 * partial.asked, ask)
+        # Where frames are spaced the sender pauses too, and to ask then would widen its pauses.
+        wait = self.clock.between(30, 60) + 20 * partial.asked + 2 * key[0].link.spacing
+        partial.timer = self.clock.after(wait, ask)

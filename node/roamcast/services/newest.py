@@ -23,7 +23,12 @@ class Newest:
         table[number, series] = rank
         if len(table) > self.node.limits.series:
             # A quarter at once, or a host with that many publishers would sort for every event.
-            for _, key in sorted([(table[key][2], key) for key in table])[: len(table) // 4 + 1]:
+            # The newest subscription's rows go last: it may still be owed last known values.
+            last = max(table)[0]
+            rows = sorted([(key[0] == last, table[key][2], key) for key in table])
+            for _, _, key in rows[: len(table) // 4 + 1]:
+                if len(key[1]) > 4:
+                    self.node.drop("values_full")
                 self.forgot = max(self.forgot, key[0])
                 del table[key]
         return True

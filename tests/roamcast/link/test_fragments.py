@@ -39,3 +39,14 @@ def test_half_a_message_is_given_up():
     net.run(5).crash("a")
     assert net.run(5000)["b"].status()["drops"]["incomplete"] == 1
     assert not net["b"].stacks[0].link.fragments.incoming
+
+
+def test_fragments_that_are_only_spaced_out_are_not_asked_for():
+    net = Network(mtu=250, stack="flood").join("a", "b")
+    net.subscribe("b")
+    net.run(5000)
+    for name in "ab":
+        net[name].links[0].spacing = 100
+        net[name].links[0].bitrate = 250_000
+    net.publish("a", **LARGEST)
+    assert (net.run(5000).received("b"), net.sent("resend")) == ([1], [])

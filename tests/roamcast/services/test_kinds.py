@@ -200,3 +200,15 @@ def test_an_event_that_gives_way_to_an_urgent_one_is_counted_as_lost():
     for n in range(3):
         publish(net, n, urgent=n == 2)
     assert (net.run(2500).received("b"), drops(net, "displaced")) == ([2, 1], 1)
+
+
+def test_a_new_subscription_on_a_board_gets_its_values_though_an_older_one_fills_the_table():
+    net = line("ab", profile="board", log="off")
+    for n in range(12):
+        publish(net.run(200), n, keep=600_000, latest=str(n))
+    number = net.run(5000).subscribe("b")
+    got = [
+        each.attrs["n"] for each in net.run(10_000).delivered["b"] if each.subscription == number
+    ]
+    assert got == list(range(12))
+    assert drops(net, "values_full")

@@ -104,3 +104,12 @@ def test_a_reply_is_still_tried_on_a_link_that_has_failed_for_a_moment():
     net.run(100).cut("c", "d")
     answer(net)
     assert net.run(1000).join("c", "d").run(2000).received("a") == [1]
+
+
+def test_a_reply_is_tried_over_a_link_that_is_in_doubt():
+    net = served(broadcast=False)
+    ask(net)
+    overlay = net.run(100)["b"].stacks[0].overlay
+    overlay._drop(*[peer for peer in overlay.peers if peer.id == 0])
+    answer(net)
+    assert net.run(15).received("a") == [1]
