@@ -48,6 +48,7 @@ class Bench:
         folders = [Path(roamcast.__file__).parent, *(tools / part for part in ("sim", "observe"))]
         files = [file for folder in folders for file in folder.rglob("*.py")]
         files += [*(tools / "scenario").rglob("*.py"), *(tools / "scenario").rglob("*.toml")]
+        files += (tools / "scenario").rglob("*.csv")
         self.folder = out / _digest(b"".join(file.read_bytes() for file in sorted(files)))
         self.folder.mkdir(parents=True, exist_ok=True)
 

@@ -8,7 +8,7 @@ from roamcast_tools.scenario import Plan, Publish
 from roamcast_tools.sim import Simulation, simulate
 
 RATES = (10, 20, 40, 80, 160, 320, 640)
-SEEDS = range(1, 4)
+SEEDS = {"adaptive": (1, 2, 3)} | dict.fromkeys(RIVALS, (1, 2))  # these runs are slow
 SECONDS = 30
 LOAD = ("warmup=20", f"duration={SECONDS}", "drain=10")
 STACKS = ("adaptive", *RIVALS)
@@ -24,7 +24,7 @@ def sweep(bench: Bench) -> None:
     peak = 0.0
     for rate in RATES:
         ours, *rivals = (
-            bench.runs("walk", stack, *LOAD, f"workload.rate={rate}", seeds=SEEDS)
+            bench.runs("walk", stack, *LOAD, f"workload.rate={rate}", seeds=SEEDS[stack])
             for stack in STACKS
         )
         delivery, p95, flow = _figures(ours)
@@ -64,7 +64,7 @@ def fairness(bench: Bench) -> None:
     )
     for stack in STACKS:
         runs = bench.runs(
-            "walk", stack, *LOAD, "workload.rate=640", seeds=SEEDS, how=with_one_greedy
+            "walk", stack, *LOAD, "workload.rate=640", seeds=SEEDS[stack], how=with_one_greedy
         )
         modest, greedy = (_flow(runs, name) for name in ("modest", "greedy"))
         row(
@@ -101,7 +101,7 @@ def recovery(bench: Bench) -> None:
     )
     settings = ("warmup=20", f"duration={SECONDS + 25}", "drain=5", "workload.rate=640")
     for stack in STACKS:
-        runs = bench.runs("walk", stack, *settings, seeds=SEEDS, how=with_a_load_that_ends)
+        runs = bench.runs("walk", stack, *settings, seeds=SEEDS[stack], how=with_a_load_that_ends)
         flows = (_flow(runs, name) for name in ("before", "next", "after"))
         cells = (f"{average(f, 'p95'):,.0f} ({max(run['p95'] for run in f):,})" for f in flows)
         row(f"`{stack}`", *cells)

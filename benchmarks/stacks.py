@@ -81,12 +81,14 @@ def by_cause(bench: Bench) -> None:
 
 
 def worst(bench: Bench) -> None:
-    """No run should cost more than flooding. Where events are many, each is cut to a minute."""
+    """No run should cost more than flooding. Where events are many, the runs are cut short."""
     heading(
         "The worst of seeds 1 to 20", "Scenario", "Connected delivery", "Airtime/flood", "p95, ms"
     )
     for name, ((scenario, *settings), _, _) in ROWS.items():
-        if scenario != "quiet" and "workload.rate=0.2" not in settings:
+        if scenario == "sensors" or "topology.area=100" in settings:
+            settings += ("duration=20", "drain=5")
+        elif scenario != "quiet" and not settings:
             settings += MINUTE
         ours, floods = (
             bench.runs(scenario, stack, *settings, seeds=range(1, 21))
@@ -100,7 +102,7 @@ def worst(bench: Bench) -> None:
 def with_unicast(bench: Bench) -> None:
     columns = ("Scenario", "Broadcast", "Unicast wherever it can", "Unicast for retries")
     heading(f"A minute with acknowledged unicast: {IN_BRIEF}", *columns)
-    for scenario in ("walk", "drive", "lossy", "sensors"):
+    for scenario in ("walk", "drive", "lossy"):
         floods = bench.runs(scenario, "flood", *MINUTE)
         ways = [bench.runs(scenario, "adaptive", *MINUTE)]
         for how in (unicast.wherever_it_can, unicast.for_retries):

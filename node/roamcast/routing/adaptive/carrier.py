@@ -101,6 +101,8 @@ class Carrier:
         for tag in job.pending if len(job.relays) < len(job.pending) else ():
             if tag not in job.relays and (tag in before or not job.tries):
                 self.gradients.stranded(tag)
+        if event.urgent and (job.tries == _HASTY_TRIES - 1 or len(job.relays) < len(job.pending)):
+            self.spread(event)  # it can't wait for a route to be mended
         if job.by_chance and not job.own:  # where routes end, chance goes on
             job.pending = [tag for tag in job.pending if tag in job.relays]
             if not job.pending:

@@ -62,7 +62,8 @@ class Chance:
                 self.began = now
             self.latest = now
             self.overlay.introduce()
-            self.clock.after(self._wait(sender) if sender else 0, lambda: self._speak(event, 0))
+            wait = self._wait(sender) // (4 if event.urgent else 1) if sender else 0
+            self.clock.after(wait, lambda: self._speak(event, 0))
         senders = self.heard.get(event.key)
         if sender and senders is not None and sender not in senders:
             senders.append(sender)

@@ -133,7 +133,7 @@ class Custody:
         now = self.clock.now
         spacing = self.carrier.spacing
         spacing.measure(now, self.pressure.level() > 0)
-        self.pressure.measure(self.jobs.flying, spacing.busy)
+        self.pressure.measure(self.jobs.flying, spacing)
         acks = self.acks.repeat(now, 2 * self.carrier.timeout(0))
         if self.pressure.level() > 1:
             acks += PRESSURE + bytes((self.pressure.level() - 1,))

@@ -13,15 +13,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.context import Context
     from roamcast.routing.adaptive.jobs import Job
+    from roamcast.routing.adaptive.spacing import Spacing
 
 _FEW = 4  # publishers, whose events may well be in flight together
 _NORMAL = 1  # pairs of overdue events
 _STOPS_ONE = 8  # the level that all but stops one publisher
 _STEEP = 2  # levels for each further one
+_EXCESS = 6  # thousandths of the channel, for each level
 _HIGHEST = 63
 _OVERDUE = 500  # ms
 _FADE = 50  # ms for each step down
-_SMALL_TABLE = 48  # events; a node that can hold fewer counts each for more
+_SMALL_TABLE = 24  # events; a node that can hold fewer counts each for more
 
 
 class Pressure:
@@ -38,16 +40,22 @@ class Pressure:
         if level > self.level():
             self.peak, self.raised = min(level, _HIGHEST), self.clock.now
 
-    def measure(self, flying: "dict[bytes, Job]", busy: bool) -> None:
+    def measure(self, flying: "dict[bytes, Job]", channel: "Spacing") -> None:
         weight = max(1, _SMALL_TABLE // self.node.limits.custody)
-        if weight * len(flying) > _FEW:
-            late = self.clock.now - _OVERDUE
-            # The queue of a node's own events has a limit of its own.
-            overdue = sum([j.began < late and (j.tries > 0 or not j.own) for j in flying.values()])
-            publishers = weight * len({id_of(job.event.key) for job in flying.values()})
-            backlog = weight * (overdue // 2) + (max(0, publishers - _FEW) * _STEEP if busy else 0)
-            # A few publishers are stopped by little, and more would only delay the modest ones.
-            self.hear(min(backlog - _NORMAL, _STEEP * publishers + _STOPS_ONE))
+        if weight * len(flying) <= _FEW // 2:
+            return
+        late = self.clock.now - _OVERDUE
+        # The queue of a node's own events has a limit of its own.
+        overdue = sum(
+            [job.began < late and (job.tries > 0 or not job.own) for job in flying.values()]
+        )
+        level = weight * (overdue // 2) - _NORMAL
+        publishers = weight * len({id_of(job.event.key) for job in flying.values()})
+        if channel.busy and publishers > _FEW // 2:
+            # These two tell of a sudden load long before any event is overdue.
+            level += _STEEP * max(0, publishers - _FEW) + channel.excess // _EXCESS
+        # A few publishers are stopped by little, and more would only delay the modest ones.
+        self.hear(min(level, _STEEP * publishers + _STOPS_ONE))
 
     def charge(self, size: int) -> None:
         """This node has published an event."""

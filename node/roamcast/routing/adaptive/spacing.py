@@ -26,6 +26,7 @@ _WIDEST = 110
 class Spacing:
     ms = 0  # on the slowest link
     busy = False
+    excess = 0  # thousandths by which a busy channel is more than crowded
 
     def __init__(self, layer: "LinkLayer") -> None:
         self.layer = layer
@@ -37,7 +38,7 @@ class Spacing:
         if elapsed < 100:
             return
         self.measured = now
-        self.ms, self.busy = 0, False
+        self.ms, self.busy, self.excess = 0, False, 0
         for index, link in enumerate(self.layer.links):
             empty_us = link.cost_us(OVERHEAD, 100)
             share = self.shares[index]
@@ -48,7 +49,8 @@ class Spacing:
                 heard = self.layer.neighbours.table.values()
                 senders = sum([each.link is link and each.heard > now - 1000 for each in heard])
                 self.busy |= senders > 2
-                excess = share - (_BUSY if pressed else _CROWDED)
-                frames = min(excess * _PER_THOUSANDTH, (senders - 2) * _PER_SENDER)
+                self.excess = max(self.excess, share - _CROWDED)
+                over = share - (_BUSY if pressed else _CROWDED)
+                frames = min(over * _PER_THOUSANDTH, (senders - 2) * _PER_SENDER)
                 link.spacing = max(0, min(min(frames, _WIDEST) * empty_us // 1000, _LONGEST))
                 self.ms = max(self.ms, link.spacing)
