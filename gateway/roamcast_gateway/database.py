@@ -32,15 +32,29 @@ PRAGMA application_id = {APPLICATION};
 PRAGMA user_version = {VERSION};
 """
 # The first release wrote none of these. A writer adds them, and a reader is shown their defaults.
-ADDITIONS = """
-ALTER TABLE events ADD COLUMN time_bound INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE events ADD COLUMN series INTEGER;
-ALTER TABLE events ADD COLUMN number INTEGER NOT NULL DEFAULT 0;
-CREATE INDEX events_by_number ON events (source, series, number) WHERE series IS NOT NULL;
+_ADDED_COLUMNS = {
+    "time_bound": "INTEGER NOT NULL DEFAULT 0",
+    "series": "INTEGER",
+    "number": "INTEGER NOT NULL DEFAULT 0",
+    "late": "INTEGER NOT NULL DEFAULT 0",
+    "urgent": "INTEGER NOT NULL DEFAULT 0",
+    "kept": "INTEGER NOT NULL DEFAULT 0",
+    "expires_ms": "INTEGER",
+    "latest": "BLOB",
+    "token": "BLOB",
+}
+_ADDED_INDEXES = """
+CREATE INDEX IF NOT EXISTS events_by_number ON events (source, series, number)
+    WHERE series IS NOT NULL;
+CREATE INDEX IF NOT EXISTS events_by_latest ON events (latest) WHERE latest IS NOT NULL;
 """
-_DEFAULTS = "CREATE TEMP VIEW events AS SELECT *, 0 AS time_bound, 0 AS number FROM main.events"
-COLUMNS = "seq, id, source, time_ms, delay_ms, attrs, time_bound, number"
-Row = tuple[int, str, int, int, int, str, int, int]
+COLUMNS = (
+    "seq, id, source, time_ms, delay_ms, attrs, time_bound, number,"
+    " late, urgent, kept, expires_ms, latest, token"
+)
+Row = tuple[
+    int, str, int, int, int, str, int, int, int, int, int, int | None, bytes | None, bytes | None
+]
 
 OWN = "roamcast"
 """The attribute that marks Roamcast's own events: telemetry and trial control."""
@@ -80,6 +94,16 @@ class Stored(NamedTuple):
     """Whether it may have been published before `time_ms`."""
     number: int = 0
     """Orders one publisher's events of equal time."""
+    late: bool = False
+    """Whether a later event of its publisher came first."""
+    urgent: bool = False
+    kept: bool = False
+    expires_ms: int | None = None
+    """The Unix time past which it is worthless."""
+    latest: bytes | None = None
+    """Equal for events that replace each other."""
+    token: bytes | None = None
+    """With which a request is answered."""
 
     @classmethod
     def from_row(cls, row: Row) -> "Stored":
@@ -89,10 +113,15 @@ class Stored(NamedTuple):
                 attrs = from_json(attrs)
         except (TypeError, ValueError):
             raise sqlite3.DatabaseError(f"event {row[0]} can't be read") from None
-        return cls(*row[:5], attrs, bool(row[6]), row[7])
+        late, urgent, kept = map(bool, row[8:11])
+        return cls(*row[:5], attrs, bool(row[6]), row[7], late, urgent, kept, *row[11:])
+
+    def expired(self) -> bool:
+        return self.expires_ms is not None and now_ms() > self.expires_ms
 
     def fields(self) -> dict[str, Any]:
         """The event as `sub` would print it now, and its time of publication."""
+        marks = {"late": self.late, "asks": bool(self.token), "expired": self.expired()}
         return {
             "id": self.id,
             "source": self.source,
@@ -100,7 +129,7 @@ class Stored(NamedTuple):
             "time": format_time(self.time_ms),
             "time_bound": self.time_bound,
             "attrs": self.attrs,
-        }
+        } | {name: True for name in marks if marks[name]}
 
 
 def now_ms() -> int:
@@ -133,8 +162,11 @@ def reading(path: Path, blank_ok: bool = False) -> Iterator[sqlite3.Connection]:
         db.execute("BEGIN")
         if not (blank_ok and is_blank(db)):
             _check_version(db, path)
-            if not has_additions(db):
-                db.execute(_DEFAULTS)
+            if lacking := _lacking(db):
+                shown = (f"{'0' if 'DEFAULT' in lacking[n] else 'NULL'} AS {n}" for n in lacking)
+                db.execute(
+                    f"CREATE TEMP VIEW events AS SELECT *, {', '.join(shown)} FROM main.events"
+                )
         yield db
 
 
@@ -148,8 +180,16 @@ def is_blank(db: sqlite3.Connection) -> bool:
     return not db.execute("SELECT 1 FROM sqlite_master").fetchone()
 
 
-def has_additions(db: sqlite3.Connection) -> bool:
-    return bool(scalar(db, "SELECT 1 FROM sqlite_master WHERE name = 'events_by_number'"))
+def migrate(db: sqlite3.Connection) -> None:
+    """Adds what an earlier release's file lacks, all or nothing."""
+    if lacking := _lacking(db):
+        steps = "".join(f"ALTER TABLE events ADD COLUMN {n} {lacking[n]};" for n in lacking)
+        db.executescript(f"BEGIN; {steps} {_ADDED_INDEXES} COMMIT")
+
+
+def _lacking(db: sqlite3.Connection) -> dict[str, str]:
+    present = {row[1] for row in db.execute("PRAGMA main.table_info(events)")}
+    return {name: kind for name, kind in _ADDED_COLUMNS.items() if name not in present}
 
 
 def _check_version(db: sqlite3.Connection, path: Path) -> None:
@@ -179,6 +219,12 @@ def last_seq(db: sqlite3.Connection) -> int:
 def arrived_after(db: sqlite3.Connection, seq: int, most: int = -1) -> Iterator[Stored]:
     sql = f"SELECT {COLUMNS} FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
     return map(Stored.from_row, db.execute(sql, (seq, most)))
+
+
+def successors(db: sqlite3.Connection, event: Stored) -> Iterator[Stored]:
+    """The events that replace a `latest` one. A node never delivers them out of order."""
+    sql = f"SELECT {COLUMNS} FROM events WHERE latest = ? AND seq > ? ORDER BY seq"
+    return map(Stored.from_row, db.execute(sql, (event.latest, event.seq)))
 
 
 def in_time_order(

@@ -85,10 +85,13 @@ class Network:
     def name(self, node: int) -> str:
         return self._roster.get(node, Entry()).name or str(node)
 
-    def nodes(self) -> list[dict[str, Any]]:
+    def nodes(self, text: bool = True) -> list[dict[str, Any]]:
+        """Without `text`, their values are numbers and booleans alone."""
         now = now_ms()
         with self._lock:
-            return [self._describe(node, now) for node in sorted({*self._nodes, *self._roster})]
+            return [
+                self._describe(node, now, text) for node in sorted({*self._nodes, *self._roster})
+            ]
 
     def warnings(self) -> list[str]:
         """One for each table that is full somewhere."""
@@ -202,9 +205,10 @@ class Network:
         tables = self._nodes[number].report.get("full")
         return tables if tables and self._state(number, now) != "silent" else []
 
-    def _describe(self, number: int, now: int) -> dict[str, Any]:
+    def _describe(self, number: int, now: int, text: bool) -> dict[str, Any]:
         entry = self._roster.get(number, Entry())
         node = self._nodes.get(number)
+        values = node.values.values() if node else ()
         report = dict(node.report) if node else {}
         report.pop("full", None)
         fixed = None if entry.lat is None else {"lat": entry.lat, "lon": entry.lon}
@@ -222,7 +226,9 @@ class Network:
             "neighbours": report.pop("neighbours", []),
             "full": self._full(number, now) if node else [],
             "telemetry": report,
-            "values": [_describe_value(each, now) for each in node.values.values()] if node else [],
+            "values": [
+                _describe_value(each, now) for each in values if text or type(each.value) is not str
+            ],
         }
 
 

@@ -13,6 +13,7 @@ COUNTERS = ("tx", "rx", "published", "delivered", "drops")
 _NUMBERS = ("interval", "uptime", "free", "battery", "volts", "trial", "phase", *COUNTERS)
 _WORKLOAD = {"trial": int, "phase": int, "patterns": list, "payload": bytes}
 _LABEL_CHARACTERS = 64
+_TEXT_CHARACTERS = 200
 _PEERS = 64
 _LONGEST_INTERVAL = 7 * 86400
 
@@ -20,7 +21,7 @@ _LONGEST_INTERVAL = 7 * 86400
 class Reading(NamedTuple):
     kind: str
     attribute: str
-    value: float
+    value: float | str
     unit: str
     time_ms: int
     event: str = ""
@@ -48,14 +49,18 @@ def is_ordinary(attrs: Attrs) -> bool:
 
 
 def readings(event: Stored) -> Iterator[Reading]:
-    """An ordinary event's numbers and booleans."""
+    """An ordinary event's numbers and booleans, and its text too if it is `latest`."""
     attrs = event.attrs
     kind = _label(attrs.get("kind"))
+    labels = {"kind", *map(_unit_of, attrs)} if event.latest else ()
     for name, value in attrs.items():
         if name == "interval" and stated_interval(attrs):
             continue
-        if (is_number(value) or type(value) is bool) and _label(name):
-            unit = attrs.get("unit" if name == "value" else f"{name}_unit")
+        text = event.latest and type(value) is str and name not in labels
+        if text and len(value) > _TEXT_CHARACTERS:
+            value = f"{value[: _TEXT_CHARACTERS - 1]}…"
+        if (text or is_number(value) or type(value) is bool) and _label(name):
+            unit = attrs.get(_unit_of(name))
             when = event.time_ms, event.id, event.time_bound
             yield Reading(kind, _label(name), value, _label(unit), *when)
 
@@ -81,6 +86,10 @@ def report(attrs: Attrs) -> dict[str, Any] | None:
         if type(peer) is int and 0 <= peer < 2**32 and is_number(quality)
     }
     return found | {"neighbours": [{"id": peer, "quality": links[peer]} for peer in links]}
+
+
+def _unit_of(name: str) -> str:
+    return "unit" if name == "value" else f"{name}_unit"
 
 
 def _label(value: object) -> str:

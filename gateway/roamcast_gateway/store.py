@@ -44,8 +44,7 @@ class Store:
             )
             if database.is_blank(self._db):
                 self._db.executescript(f"BEGIN; {database.SCHEMA} COMMIT")
-            if not database.has_additions(self._db):
-                self._db.executescript(f"BEGIN; {database.ADDITIONS} COMMIT")
+            database.migrate(self._db)
             self.first, self.last = database.first_seq(self._db), database.last_seq(self._db)
             """The seqs of the oldest event that is left, and of the latest stored."""
             self.missed: int = self.note(_MISSED, 0)
@@ -141,14 +140,29 @@ def _examine(path: Path) -> None:
 def _insert(db: sqlite3.Connection, seq: int, event: Event, arrived_ms: int) -> Stored:
     place = numbering.place_of(event)
     time_ms = numbering.fit(db, event, place, arrived_ms - event.age_ms)
-    head = seq, event.id, event.source, time_ms, max(0, arrived_ms - time_ms)
-    db.execute(
-        f"INSERT INTO events ({database.COLUMNS}, series) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (*head, dumps(event.attrs), event.age_bound, place.number, place.series),
+    left = event.expires_in_ms
+    stored = Stored(
+        seq,
+        event.id,
+        event.source,
+        time_ms,
+        max(0, arrived_ms - time_ms),
+        event.attrs,
+        event.age_bound,
+        place.number,
+        event.late,
+        event.urgent,
+        event.kept,
+        arrived_ms + left if left else None,
+        bytes.fromhex(event.latest) or None,
+        bytes.fromhex(event.token) or None,
     )
+    row = *stored[:5], dumps(event.attrs), *stored[6:], place.series
+    marks = ", ".join("?" * len(row))
+    db.execute(f"INSERT INTO events ({database.COLUMNS}, series) VALUES ({marks})", row)
     if seq % index.BLOCK == 0:
         index.add_block(db, index.block_of(seq))
-    return Stored(*head, event.attrs, event.age_bound, place.number)
+    return stored
 
 
 def _save_note(db: sqlite3.Connection, name: str, value: object) -> None:

@@ -59,10 +59,10 @@ def test_a_database_reads_the_same_before_and_after_a_gateway_has_added_to_it(re
     untouched, before = path.read_bytes(), events()
     assert (len(before) > 2048, path.read_bytes()) == (True, untouched)
     with closing(Store(path)) as store:
-        late = Event("2-0123456789abcdef-0", 2, 0, {}, age_bound=True)
+        late = Event("2-0123456789abcdef-0", 2, 0, {}, age_bound=True, late=True, latest="01")
         added = store.add([(late, before[-1].time_ms + 1)])
     assert events() == before + added
-    assert events()[-1].time_bound
+    assert (events()[-1].time_bound, events()[-1].late, events()[-1].latest) == (True, True, b"\1")
 
 
 def exported(store, ending):

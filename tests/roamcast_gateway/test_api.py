@@ -169,6 +169,10 @@ def test_a_token_guards_all_data_and_publishing_is_rationed(machine, tmp_path):
             assert gateway.http.get(path, headers={"Authorization": given}).status_code == 401
     assert gateway.http.get("/api/nodes", headers={"Host": "pi.local:8750"}).status_code == 200
     assert [gateway.http.post("/api/events", json={}).status_code for _ in "12"] == [200, 429]
+    assert gateway.http.post("/api/requests", json={}).status_code == 429
+    assert gateway.http.post("/api/requests", headers={"Authorization": ""}).status_code == 401
+    urgent = [gateway.http.post("/api/events?urgent=1", json={}).status_code for _ in range(12)]
+    assert (urgent[:10], urgent[-1]) == ([200] * 10, 429)
     assert gateway.command.stop() == 0
 
 
@@ -209,7 +213,7 @@ def test_answers_fit_the_openapi_description_and_no_online_viewer_is_offered(gat
     assert set(gateway.get("/openapi.json")["paths"]) >= {"/api/events", "/api/stream", "/metrics"}
     for shape, path in ((shapes.Events, "/api/events"), (shapes.Nodes, "/api/nodes")):
         answer = gateway.get(path)
-        assert shape.model_validate(answer).model_dump() == answer
+        assert shape.model_validate(answer).model_dump(exclude_unset=True) == answer
     assert [gateway.http.get(path).status_code for path in ("/docs", "/redoc")] == [404, 404]
 
 
@@ -255,3 +259,20 @@ def test_bad_options_end_with_status_2_and_the_cause(gateway, capsys, monkeypatc
         main(["gateway", "--state", str(gateway.node.state), "--listen=127.0.0.1:0", *words]) == 2
     )
     assert cause in capsys.readouterr().err
+
+
+def test_late_and_expired_events_say_so_in_a_search_and_a_stream(machine):
+    node = machine.lone_node()
+    with closing(Store(node.state / "gateway.db")) as store:
+        store.add([arrival({"n": 0}, at=1, expires_in_ms=1), arrival({"n": 1}, ago=9, late=True)])
+        store.add([arrival({"n": 2}, expires_in_ms=10**6)])
+    gateway = Gateway(machine, node.state)
+    with gateway.http.stream("GET", "/api/stream?after=0") as stream:
+        lines = (line for line in stream.iter_lines() if line.startswith("data"))
+        streamed = [json.loads(next(lines)[5:]) for _ in range(3)]
+    for events in (streamed, gateway.events(order="oldest")):
+        assert [each.keys() & {"late", "expired"} for each in events] == [
+            {"expired"},
+            {"late"},
+            set(),
+        ]

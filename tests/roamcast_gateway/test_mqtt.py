@@ -7,7 +7,7 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -17,18 +17,17 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from paho.mqtt.client import Client as Paho
 
 import needs
+from bridges import await_subscriptions, bridging, lone_bridge
 from gateways import Gateway, Mosquitto, arrival, report
 from nodes import wait_for
-from roamcast.errors import Busy, Refused
+from roamcast.errors import Refused
 from roamcast_gateway import database
 from roamcast_gateway.database import Stored
-from roamcast_gateway.mqtt import Bridge, BridgeSettings
 from roamcast_gateway.mqtt.broker import WINDOW, Broker, Connection, Lost
 from roamcast_gateway.mqtt.home_assistant import Announcer
-from roamcast_gateway.mqtt.topics import DEFAULT_TEMPLATE, Template, check_filters, identifier
+from roamcast_gateway.mqtt.topics import Template, check_filters, identifier
 from roamcast_gateway.network import Network
 from roamcast_gateway.retention import Retention
-from roamcast_gateway.search import Query
 from roamcast_gateway.store import Store
 from roamcast_host.client import Client
 
@@ -156,38 +155,6 @@ def test_two_gateways_that_take_every_topic_make_no_loop(machine, broker):
     wait_for(lambda: gateways[0].status()["mqtt"]["taken"] >= 3)
     counts = gateways[0].status()["mqtt"]
     assert (counts["sent"], counts["taken"], counts["refused"]) == (1, 3, 3)
-
-
-def lone_bridge(store, url, *taken, template=DEFAULT_TEMPLATE, version="5"):
-    """A bridge without the rest of a gateway. Its `mesh` lists what it publishes."""
-
-    def publish(attrs, age_ms=0):
-        if bridge.busy:
-            raise Busy
-        bridge.ages.append(age_ms)
-        bridge.mesh.append(attrs)
-
-    settings = BridgeSettings(Broker(url, version=version), Template(template), Query.read(), taken)
-    bridge = Bridge(settings, store, Network(store, {}), SimpleNamespace(publish=publish))
-    bridge.mesh, bridge.ages, bridge.busy = [], [], False
-    return bridge
-
-
-@contextmanager
-def bridging(store, broker, *taken, **settings):
-    bridge, stop = lone_bridge(store, broker.url, *taken, **settings), threading.Event()
-    (thread := threading.Thread(target=bridge.run, args=(stop,))).start()
-    try:
-        yield bridge
-    finally:
-        stop.set()
-        thread.join()
-
-
-def await_subscriptions(bridge, store):
-    """The broker keeps order, so they are in place once it has answered a later message."""
-    store.add([arrival({})])
-    wait_for(lambda: bridge.counts["sent"])
 
 
 @pytest.mark.parametrize("version", ["5", "3.1.1"])

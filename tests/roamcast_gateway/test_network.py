@@ -227,3 +227,15 @@ def test_a_warning_for_each_full_table_names_a_few_nodes_and_survives_a_restart(
         "The neighbours table is full on nodes gate and 2",
         "The kept table is full on node gate",
     ]
+
+
+def test_text_is_a_value_only_in_a_latest_event(after):
+    attrs = {"kind": "rover", "mode": "docked", "value": 3, "unit": "m", "note": "x" * 300}
+    nodes = after(
+        arrival(attrs | {"mode": "driving"}, 7, ago=9, latest="01"),
+        arrival(attrs, 7, latest="01"),
+        arrival(attrs, 8),
+    )
+    note = "note", "x" * 199 + "…", ""
+    assert values(nodes[7]) == [("mode", "docked", ""), ("value", 3, "m"), note]
+    assert values(nodes[8]) == [("value", 3, "m")]

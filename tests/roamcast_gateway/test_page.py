@@ -374,3 +374,15 @@ def test_a_hundred_nodes_fit_and_the_chosen_one_comes_into_view(site, pages):
         page.locator("#nodes-card").scroll_into_view_if_needed()
         expect(page.locator(".details")).to_be_in_viewport()
         assert clipped(page) == []
+
+
+def test_a_last_known_text_is_a_value_and_a_late_event_says_so(site, pages):
+    with Client(site.node.state) as client:
+        client.publish({"kind": "rover", "mode": MARKUP, "note": "W" * 300}, 60, latest="mode")
+    site.add(arrival({"kind": "go", "speed": 2}, 5, late=True))
+    for page in pages:
+        expect(page.locator("#feed li:has(.late)")).to_have_text(re.compile("latekind go"))
+        row(page, 1).click()
+        expect(page.locator("#feed .late")).to_have_count(0)
+        expect(page.locator(".details")).to_contain_text(f"rover mode{MARKUP}")
+        assert clipped(page) == []

@@ -100,3 +100,17 @@ def test_a_gap_is_counted_once_and_outlasts_a_restart(tmp_path):
         with pytest.raises(Refused):
             store.add([(arrival({})[0]._replace(missed=1), at)])
         assert store.missed == 5
+
+
+def test_a_database_with_only_some_of_the_added_columns_is_read_and_then_completed(tmp_path):
+    path = tmp_path / "gateway.db"
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(
+            f"{database.SCHEMA} ALTER TABLE events ADD COLUMN time_bound INTEGER;"
+            "INSERT INTO events VALUES (1, 'a', 7, 0, 0, '{}', 1)"
+        )
+    assert stored(path) == (old := [database.Stored(1, "a", 7, 0, 0, {}, True)])
+    with closing(Store(path)) as store:
+        new = store.add([arrival({}, at=5, expires_in_ms=3, token="ab", kept=True, urgent=True)])
+    assert stored(path) == old + new
+    assert (new[0].expires_ms, new[0].token) == (8, b"\xab")

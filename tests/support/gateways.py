@@ -18,13 +18,13 @@ from roamcast_host.protocol import Event
 _numbers = itertools.count()
 
 
-def arrival(attrs, source=1, ago=0, at=None, number=None):
+def arrival(attrs, source=1, ago=0, at=None, number=None, **marks):
     """For `Store.add`: an event published `ago` seconds before it arrived, now or at `at` ms.
 
     Those with a `number` are of one boot, and each of the others of its own.
     """
     name = f"test{next(_numbers)}-0" if number is None else f"0123456789abcdef-{number}"
-    event = Event(f"{source}-{name}", source, round(ago * 1000), attrs)
+    event = Event(f"{source}-{name}", source, round(ago * 1000), attrs, **marks)
     return event, now_ms() if at is None else at
 
 
@@ -104,10 +104,11 @@ class Mosquitto:
         self._process.terminate()
         self._process.wait(PATIENCE)
 
-    def client(self, topic="#", prepare=lambda client: None):
-        """A client with a lasting session, whose `heard` lists the messages at `topic`."""
+    def client(self, topic="#", prepare=lambda client: None, version=3):
+        """A client whose `heard` lists the messages at `topic`. In 3.1.1 its session lasts."""
         name = f"test-{next(_numbers)}"
-        client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, name, clean_session=False)
+        session = {"protocol": mqtt.MQTTv5} if version == 5 else {"clean_session": False}
+        client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, name, **session)
         client.heard, subscribed = [], []
         client.on_message = lambda _client, _data, message: client.heard.append(message)
         client.on_subscribe = lambda *_: subscribed.append(True)

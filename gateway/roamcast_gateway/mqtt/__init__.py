@@ -9,11 +9,15 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from roamcast_gateway.database import Unavailable
+from roamcast_gateway.mqtt import topics
+from roamcast_gateway.mqtt.answers import Answers
 from roamcast_gateway.mqtt.broker import Broker, Connection, Lost
 from roamcast_gateway.mqtt.home_assistant import Announcer
 from roamcast_gateway.mqtt.inbound import Inbound
 from roamcast_gateway.mqtt.outbound import Outbound
-from roamcast_gateway.mqtt.topics import Template, gateway_status
+from roamcast_gateway.mqtt.questions import Questions
+from roamcast_gateway.mqtt.subscriptions import Subscriptions
+from roamcast_gateway.mqtt.topics import ResponseTopics, Template
 from roamcast_gateway.network import Network
 from roamcast_gateway.publisher import Publisher
 from roamcast_gateway.rate import Rate
@@ -21,9 +25,11 @@ from roamcast_gateway.search import Query
 from roamcast_gateway.store import Store
 
 _TURN_SECONDS = 0.1
+_ASKING_TURN_SECONDS = 0.01  # a reply waits for the next turn
 _RETRY_SECONDS = (0.5, 1, 2, 5)
 _LOSSES_NOTE = "mqtt losses"
-_LOSSES = ("rejected", "refused", "dropped")  # their counts outlast a restart
+# Their counts outlast a restart.
+_LOSSES = ("rejected", "refused", "dropped", "outdated", "superseded", "unanswered", "unkept")
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Bridge:
     ) -> None:
         self.problem: str | None = "not connected yet"
         self._store = store
-        self._losses = store.note(_LOSSES_NOTE, dict.fromkeys(_LOSSES, 0))
+        self._losses = dict.fromkeys(_LOSSES, 0) | store.note(_LOSSES_NOTE, {})
         self._saves = Rate(per_second=1, burst=1)
         self.counts: Counter[str] = Counter({"sent": 0, "withheld": 0, "taken": 0} | self._losses)
         self._broker = settings.broker
@@ -59,16 +65,20 @@ class Bridge:
         if (name := store.note("mqtt name")) is None:
             store.save_note("mqtt name", name := secrets.token_hex(4))
         self._name: str = name
-        self._inbound = Inbound(
-            settings.taken, settings.discovery_prefix, store, publisher, self.counts
-        )
+        own = topics.own_prefixes(settings.discovery_prefix)
+        self._subscriptions = taken = Subscriptions(settings.taken, own, store)
+        answers = Answers(topics.gateway_replies(name), taken.refused)
+        allowed = ResponseTopics(own, settings.template)
+        self._questions = Questions(allowed, publisher, self.counts)
+        self._inbound = Inbound(taken, self._questions, answers, publisher, self.counts)
         self.outbound = Outbound(
-            settings.template, settings.sent, self._inbound.brought, store, network, self.counts
+            settings.template, settings.sent, taken.brought, answers, store, network, self.counts
         )
-        self._lanes: list[Lane] = [self.outbound, self._inbound]
+        # Replies come first, or a backlog would leave them no room.
+        self._lanes: list[Lane] = [self._questions, self.outbound, self._inbound]
         self._will = None
         if settings.discovery_prefix:
-            self._will = gateway_status(name)
+            self._will = topics.gateway_status(name)
             self._lanes.append(Announcer(settings.discovery_prefix, self._will, store, network))
 
     def status(self) -> dict[str, Any]:
@@ -80,7 +90,7 @@ class Bridge:
         }
 
     def problems(self) -> list[str | None]:
-        return [self.problem, self.outbound.problem, self._inbound.problem]
+        return [self.problem, self.outbound.problem, self._subscriptions.problem]
 
     def run(self, stop: threading.Event) -> None:
         failures = 0
@@ -97,6 +107,7 @@ class Bridge:
             finally:
                 self.outbound.save_place()
                 self._inbound.disconnected()
+                self._questions.close()
         self._inbound.abandon()
         self._save_losses()
 
@@ -111,7 +122,7 @@ class Bridge:
             while not stop.is_set():
                 for lane in self._lanes:
                     lane.work(connection)
-                connection.exchange(_TURN_SECONDS)
+                connection.exchange(_ASKING_TURN_SECONDS if self._questions.open else _TURN_SECONDS)
                 if self._saves.take():
                     self._save_losses()
 

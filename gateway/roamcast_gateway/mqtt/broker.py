@@ -19,6 +19,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from roamcast.errors import Refused
+from roamcast_gateway.mqtt.terms import PLAIN, Terms
 from roamcast_host.files import refuse_exposed
 
 ONLINE, OFFLINE = "online", "offline"
@@ -35,7 +36,8 @@ _PACKET_BYTES = 1 << 17
 _HEADER_BYTES = 10
 _TOPIC_BYTES = 65535
 
-Answered = Callable[[bool], None] | None
+Answered = Callable[[bool | None], None] | None
+"""Is told whether the broker accepted a message, or None if it expired before it could leave."""
 
 
 class Lost(Exception):
@@ -113,14 +115,17 @@ class Connection:
     def __init__(
         self, broker: Broker, name: str, will: str | None, arrived: Callable[[MQTTMessage], None]
     ) -> None:
+        self.has_properties = broker.protocol == MQTTv5
         self._broker = broker
         self._greeting: ReasonCode | None = None
         self._waiting: dict[int, tuple[str, Answered]] = {}
-        self._unsent: deque[tuple[str, str, bool, Answered]] = deque()
+        self._unsent: deque[tuple[str, str, bool, Answered, Terms]] = deque()
         self._largest = _PACKET_BYTES
         self._most_waiting = WINDOW
+        self._retains = True
         self._warned = False
         self._asked: dict[int | None, Callable[[str], None]] = {}
+        self._leaving: dict[int | None, Callable[[], None] | None] = {}
         client = self._client = Client(
             CallbackAPIVersion.VERSION2,
             name,
@@ -137,13 +142,11 @@ class Connection:
         client.on_connect = self._greeted
         client.on_publish = self._answered
         client.on_subscribe = self._subscribed
-        # A retained message is old news, and would enter the mesh again at every start.
-        client.on_message = lambda _client, _data, message: (
-            self.acknowledge(message) if message.retain else arrived(message)
-        )
+        client.on_unsubscribe = self._unsubscribed
+        client.on_message = lambda _client, _data, message: arrived(message)
 
     def __enter__(self) -> Self:
-        terms = _session_terms() if self._broker.protocol == MQTTv5 else {}
+        terms = _session_terms() if self.has_properties else {}
         try:
             self._client.connect(self._broker.host, self._broker.port, _KEEPALIVE_SECONDS, **terms)
             self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
@@ -166,39 +169,52 @@ class Connection:
         return WINDOW - len(self._waiting) - len(self._unsent)
 
     def send(
-        self, topic: str, payload: str, retain: bool = False, answered: Answered = None
+        self,
+        topic: str,
+        payload: str,
+        retain: bool = False,
+        answered: Answered = None,
+        terms: Terms = PLAIN,
     ) -> None:
-        """Publishes with QoS 1. `answered` is told whether the broker accepted it."""
+        """Publishes with QoS 1."""
+        properties = self._properties(terms)
+        header = _HEADER_BYTES + (len(properties.pack()) if properties else 0)
         # The broker would hang up on it, again at every retry.
         if (size := len(topic.encode())) > _TOPIC_BYTES:
             self._settle(topic, answered, f"a topic has at most {_TOPIC_BYTES} bytes")
-        elif size + len(payload) + _HEADER_BYTES > self._largest:
+        elif size + len(payload) + header > self._largest:
             self._settle(topic, answered, f"it takes at most {self._largest} bytes")
         else:
-            self._unsent.append((topic, payload, retain, answered))
+            self._unsent.append((topic, payload, retain and self._retains, answered, terms))
 
     def subscribe(self, filter: str, refused: Callable[[str], None]) -> None:
         """`refused` is given the broker's reason."""
-        if self._broker.protocol == MQTTv5:  # it needn't send what would be ignored
+        if self.has_properties:  # the retain flags of new messages, and none of the old messages
             unsent = SubscribeOptions.RETAIN_DO_NOT_SEND
-            options = SubscribeOptions(1, noLocal=True, retainHandling=unsent)
+            options = SubscribeOptions(
+                1, noLocal=True, retainAsPublished=True, retainHandling=unsent
+            )
             _, number = self._client.subscribe(filter, options=options)
         else:
             _, number = self._client.subscribe(filter, 1)
         self._asked[number] = refused
 
-    def unsubscribe(self, filter: str) -> None:
-        self._client.unsubscribe(filter)
+    def unsubscribe(self, filter: str, done: Callable[[], None] | None = None) -> None:
+        self._leaving[self._client.unsubscribe(filter)[1]] = done
 
-    def acknowledge(self, message: MQTTMessage) -> None:
-        self._client.ack(message.mid, message.qos)
+    def acknowledge(self, number: int) -> None:
+        self._client.ack(number, 1)
 
     def exchange(self, timeout: float) -> None:
         """Sends and receives, waiting at most `timeout` for the broker."""
         # Paho ignores the broker's Receive Maximum, and a broker may hang up on one more.
         while self._unsent and len(self._waiting) < self._most_waiting:
-            topic, payload, retain, answered = self._unsent.popleft()
-            self._waiting[self._client.publish(topic, payload, 1, retain).mid] = topic, answered
+            topic, payload, retain, answered, terms = self._unsent.popleft()
+            if terms.left() > 0:
+                sent = self._client.publish(topic, payload, 1, retain, self._properties(terms))
+                self._waiting[sent.mid] = topic, answered
+            elif answered:
+                answered(None)
         try:
             failed = bool(self._client.loop(timeout))
         except OSError as error:
@@ -207,6 +223,9 @@ class Connection:
             raise Lost(f"it refused the connection: {self._greeting}{self._hint()}")
         if failed:
             raise Lost(f"the connection ended{self._hint()}")
+
+    def _properties(self, terms: Terms) -> Any:
+        return terms.properties() if self.has_properties and terms != PLAIN else None
 
     def _hint(self) -> str:
         """What to try with a broker that has not understood the first packet."""
@@ -226,6 +245,7 @@ class Connection:
         self._greeting = reason
         self._largest = getattr(terms, "MaximumPacketSize", self._largest)
         self._most_waiting = getattr(terms, "ReceiveMaximum", self._most_waiting)
+        self._retains = bool(getattr(terms, "RetainAvailable", True))  # or it would hang up
 
     def _answered(self, _: Client, _data: None, number: int, reason: ReasonCode, __: Any) -> None:
         self._settle(*self._waiting.pop(number), str(reason) if reason.is_failure else None)
@@ -242,3 +262,7 @@ class Connection:
     ) -> None:
         if (refused := self._asked.pop(number, None)) and reasons[0].is_failure:
             refused(str(reasons[0]))
+
+    def _unsubscribed(self, _: Client, _data: None, number: int, *__: Any) -> None:
+        if done := self._leaving.pop(number, None):
+            done()

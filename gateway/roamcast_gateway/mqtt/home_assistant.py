@@ -76,7 +76,7 @@ class Announcer:
             answered = None if payload else partial(self._removed, topic)
             connection.send(topic, payload, retain=True, answered=answered)
 
-    def _removed(self, topic: str, _: bool) -> None:
+    def _removed(self, topic: str, _: object) -> None:
         """Not before the answer: a removal that is lost with its connection must go again."""
         if self._sent.get(topic) == "":
             del self._sent[topic]
@@ -95,7 +95,7 @@ class Announcer:
         return [each for each in (*removed, *wanted.items()) if self._sent.get(each[0]) != each[1]]
 
     def _messages(self) -> Iterator[tuple[str, str]]:
-        nodes = self._network.nodes()
+        nodes = self._network.nodes(text=False)
         self._note_first_units(nodes)
         for node in nodes:
             entities = dict(_entities(node, self._first_units))

@@ -1,99 +1,77 @@
 """The broker's messages into the mesh. Each is acknowledged once the node has accepted it."""
 
+import hashlib
 import logging
 import time
 from codecs import BOM_UTF8
-from collections import Counter, deque
-from collections.abc import Sequence
-from functools import partial
+from collections import Counter
 
-from paho.mqtt.client import MQTTMessage, topic_matches_sub
+from paho.mqtt.client import MQTTMessage
 
 from roamcast.errors import Busy, Refused
-from roamcast_gateway.database import FROM_MQTT, OWN, Stored
-from roamcast_gateway.mqtt import topics
+from roamcast.wire.options import LONGEST, NAME_BYTES
+from roamcast_gateway.database import FROM_MQTT, OWN
+from roamcast_gateway.mqtt.answers import Answers
 from roamcast_gateway.mqtt.broker import Connection
-from roamcast_gateway.publisher import Publisher
+from roamcast_gateway.mqtt.intake import Intake, Line, Message
+from roamcast_gateway.mqtt.questions import Questions
+from roamcast_gateway.mqtt.subscriptions import Subscriptions
+from roamcast_gateway.mqtt.terms import Terms
+from roamcast_gateway.publisher import TIMEOUT_SECONDS, Publisher, TooFast
 from roamcast_gateway.rate import Rate
-from roamcast_gateway.store import Store
-from roamcast_host.client import NoNode
+from roamcast_host.client import NoNode, NotStored
 from roamcast_host.jsonform import Attrs, flatten, loads, typed
+from roamcast_host.protocol import KEEP_SECONDS
 
-WAITING, WAITING_BYTES = 10_000, 8 << 20
-_NOTE = "mqtt filters"
-_REMEMBERED = 256
 _DISPLACED = f"payload.{FROM_MQTT}"
+_RETRY_SECONDS = 0.02  # or each message of a burst would cost a call to a busy node
+_REPLY_SECONDS = 0.005  # a node with room answers within this, and the others can wait so long
 
 
 class Inbound:
     def __init__(
         self,
-        filters: Sequence[str],
-        discovery_prefix: str | None,
-        store: Store,
+        subscriptions: Subscriptions,
+        questions: Questions,
+        answers: Answers,
         publisher: Publisher,
         counts: Counter[str],
     ) -> None:
-        self.problem: str | None = None
-        self._filters = filters
-        noted = store.note(_NOTE, [])
-        self._former = [filter for filter in noted if filter not in filters][-_REMEMBERED:]
-        if noted != (used := [*self._former, *filters]):
-            store.save_note(_NOTE, used)
-        self._own = (topics.NODES, topics.GATEWAYS, f"{discovery_prefix or 'homeassistant'}/")
+        self._subscriptions = subscriptions
+        self._questions = questions
+        self._answers = answers
         self._publisher = publisher
         self._counts = counts
-        self._waiting: deque[MQTTMessage] = deque()
-        self._bytes = 0
-        self._first_seen: dict[int, float] = {}
+        self._waiting = Intake(counts)
+        self._retry_at: dict[Line, float] = {}
         self._warnings = Rate(per_second=0.1, burst=10)
 
-    def brought(self, event: Stored) -> bool:
-        """Whether the event is a message of these topics, taken in here or by another gateway."""
-        topic = event.attrs.get(FROM_MQTT)
-        return type(topic) is str and self._takes(topic)
-
     def connected(self, connection: Connection) -> None:
-        self.problem = None
-        for filter in self._filters:
-            connection.subscribe(filter, partial(self._not_subscribed, filter))
-        # The session keeps an earlier run's subscriptions, and each brings its own copy.
-        for filter in self._former:
-            connection.unsubscribe(filter)
+        self._subscriptions.connected(connection)
 
-    def arrived(self, message: MQTTMessage) -> None:
-        # The broker holds back QoS 1 messages beyond the window, but nothing slows QoS 0.
-        if message.qos == 0 and (len(self._waiting) >= WAITING or self._bytes >= WAITING_BYTES):
+    def arrived(self, given: MQTTMessage) -> None:
+        size = len(given.topic) + len(given.payload)
+        message = Message(given.topic, given.mid if given.qos else None, size, given.timestamp)
+        self._waiting.receive(message, given.dup)
+        try:
+            message.done = not self._read(given, message)
+        except Refused as error:
+            message.done = True
+            self._refuse(message, error)
+        if not (message.done or self._waiting.add(message)):
             self._counts["dropped"] += 1
             self._warn(message, "dropped, as messages come faster than the mesh takes them")
-            return
-        first_seen = self._first_seen.pop(message.mid, None)
-        if message.dup and first_seen is not None:
-            message.timestamp = first_seen
-        self._waiting.append(message)
-        self._bytes += _size(message)
 
     def work(self, connection: Connection) -> None:
-        while self._waiting:
-            message = self._waiting[0]
-            try:
-                if (attrs := self._attrs(message)) is not None:
-                    waited = time.monotonic() - message.timestamp
-                    self._publisher.publish(attrs, age_ms=int(waited * 1000))
-                    self._counts["taken"] += 1
-            except (Busy, NoNode):
-                return
-            except Refused as error:
-                self._counts["refused"] += 1
-                self._warn(message, error)
-            self._bytes -= _size(message)
-            connection.acknowledge(self._waiting.popleft())
+        for line in self._waiting.lines:
+            if time.monotonic() >= self._retry_at.get(line, 0):
+                self._drain(line, connection)
+            if self._waiting.urgent.first():
+                break
+        self._acknowledge(connection)
 
     def disconnected(self) -> None:
-        """The broker sends again what was not acknowledged."""
-        self._first_seen |= {each.mid: each.timestamp for each in self._waiting if each.qos}
-        self._waiting = deque(message for message in self._waiting if message.qos == 0)
-        self._bytes = sum(map(_size, self._waiting))
+        self._waiting.disconnected()
 
     def abandon(self) -> None:
         """At the end: nobody else holds a message of QoS 0."""
@@ -101,31 +79,109 @@ class Inbound:
             self._counts["dropped"] += len(self._waiting)
             logging.warning("%d waiting MQTT messages of QoS 0 are dropped", len(self._waiting))
 
-    def _takes(self, topic: str) -> bool:
-        wanted = any(topic_matches_sub(filter, topic) for filter in self._filters)
-        return wanted and not topic.startswith(self._own)
+    def _read(self, given: MQTTMessage, message: Message) -> bool:
+        """Fills in the message, and says whether it is for the mesh."""
+        payload = bytes(given.payload)
+        # Without properties, only old news has the flag, and would enter again at every start.
+        if given.retain and given.properties is None:
+            return False
+        if message.topic == self._answers.topic:
+            if not (token := self._answers.token(Terms.of(given).correlation)):
+                self._counts["outdated"] += 1
+                return False
+            message.attrs, message.token = _attrs(payload), token
+            return True
+        if not self._subscriptions.takes(message.topic):  # an earlier run's subscription brought it
+            return False
+        cleared = given.retain and not payload
+        attrs = {} if cleared else _attrs(payload)
+        if OWN in attrs and ("error" in attrs or ("id" in attrs and "source" in attrs)):
+            return False  # a gateway sent it
+        if FROM_MQTT in attrs:
+            attrs = {_DISPLACED: attrs[FROM_MQTT]} | attrs
+        message.attrs = attrs | {FROM_MQTT: message.topic}
+        terms = Terms.of(given)
+        if terms.response_topic is not None:
+            self._questions.check(terms.response_topic)
+            deadline = terms.deadline or message.arrived + TIMEOUT_SECONDS
+            message.terms = terms._replace(latest="", deadline=deadline)
+        else:
+            name = terms.latest or (message.topic if given.retain else "")
+            message.terms = terms._replace(latest=_shortened(name))
+            # Without `keep`, an event takes the place of the kept value and leaves none.
+            message.kept = given.retain and not cleared
+        return True
 
-    def _not_subscribed(self, filter: str, reason: str) -> None:
-        self.problem = f"the MQTT broker refuses the subscription to {filter!r}: {reason}"
-        logging.warning("%s", self.problem)
+    def _drain(self, line: Line, connection: Connection) -> None:
+        while message := line.first():
+            try:
+                self._counts["taken" if self._hand_on(message, connection) else "outdated"] += 1
+            except (Busy, NoNode):
+                self._retry_at[line] = time.monotonic() + _RETRY_SECONDS
+                return
+            except Refused as error:
+                self._refuse(message, error)
+            line.remove(message)
+            self._acknowledge(connection)
 
-    def _warn(self, message: MQTTMessage, cause: object) -> None:
+    def _hand_on(self, message: Message, connection: Connection) -> bool:
+        """False if it is too late."""
+        terms = message.terms
+        if message.token:
+            return self._reply(message)
+        if terms.response_topic is not None:
+            return self._questions.ask(message.attrs, terms, connection)
+        if terms.left() <= 0:
+            return False
+        if message.kept:
+            try:
+                return self._publish(message, KEEP_SECONDS)
+            except TooFast:
+                raise
+            except (Busy, NotStored):  # room to keep it may take a day, and all would wait
+                published = self._publish(message, 0)
+                self._counts["unkept"] += 1
+                self._warn(message, "published without keep, as the node has no room to keep it")
+                return published
+        return self._publish(message, 0)
+
+    def _reply(self, message: Message) -> bool:
+        call = message.call = message.call or self._publisher.reply(message.token, message.attrs)
+        try:
+            answer = call.read(_REPLY_SECONDS)
+        except NoNode:  # a token is good for one run of the node
+            return False
+        if answer is None:
+            raise Busy
+        return bool(answer["id"])
+
+    def _publish(self, message: Message, keep: float) -> bool:
+        terms = message.terms
+        life = 0 if terms.deadline is None else terms.deadline - message.arrived
+        id = self._publisher.publish(
+            message.attrs,
+            keep,
+            int((time.monotonic() - message.arrived) * 1000),
+            urgent=terms.urgent,
+            expires=min(life, LONGEST / 1000),
+            latest=terms.latest,
+        )
+        return bool(id)
+
+    def _acknowledge(self, connection: Connection) -> None:
+        for number in self._waiting.acknowledgements():
+            connection.acknowledge(number)
+
+    def _refuse(self, message: Message, cause: Refused) -> None:
+        self._counts["refused"] += 1
+        self._warn(message, cause)
+
+    def _warn(self, message: Message, cause: object) -> None:
         if self._warnings.take():
             logging.warning("MQTT message at %r: %s", message.topic[:80], cause)
 
-    def _attrs(self, message: MQTTMessage) -> Attrs | None:
-        """None for what a gateway sent, or what an earlier run's subscription brought."""
-        if not self._takes(message.topic):
-            return None
-        attrs = _read(bytes(message.payload))
-        if OWN in attrs and "id" in attrs and "source" in attrs:
-            return None
-        if FROM_MQTT in attrs:
-            attrs = {_DISPLACED: attrs[FROM_MQTT]} | attrs
-        return attrs | {FROM_MQTT: message.topic}
 
-
-def _read(payload: bytes) -> Attrs:
+def _attrs(payload: bytes) -> Attrs:
     if payload.removeprefix(BOM_UTF8).lstrip().startswith(b"{"):
         return loads(payload)
     try:
@@ -134,5 +190,7 @@ def _read(payload: bytes) -> Attrs:
         return flatten({"value": payload})
 
 
-def _size(message: MQTTMessage) -> int:
-    return len(message.topic) + len(message.payload)
+def _shortened(name: str) -> str:
+    """A topic may be longer than a name for `latest`."""
+    encoded = name.encode()
+    return name if len(encoded) <= NAME_BYTES else hashlib.sha256(encoded).hexdigest()

@@ -4,7 +4,10 @@ import hashlib
 import re
 from collections.abc import Iterable
 from itertools import combinations, zip_longest
+from typing import NamedTuple
 from urllib.parse import quote
+
+from paho.mqtt.client import topic_matches_sub
 
 from roamcast.errors import Refused
 from roamcast_gateway.database import Stored
@@ -21,6 +24,14 @@ _FIELD = re.compile(r"\{([^{}]+)\}")
 
 def gateway_status(name: str) -> str:
     return f"{GATEWAYS}{name}/status"
+
+
+def gateway_replies(name: str) -> str:
+    return f"{GATEWAYS}{name}/replies"
+
+
+def own_prefixes(discovery_prefix: str | None) -> tuple[str, ...]:
+    return NODES, GATEWAYS, f"{discovery_prefix or 'homeassistant'}/"
 
 
 class Template:
@@ -44,6 +55,30 @@ class Template:
         values = event.attrs | {"@source": event.source, "@name": name}
         return _FIELD.sub(lambda field: _level(values.get(field[1], "")), self._text)
 
+    def could_give(self, topic: str) -> bool:
+        """Judged by whole levels, so it errs towards yes."""
+        levels = _FIELD.sub("+", self._text).split("/")
+        return topic_matches_sub("/".join("+" if "+" in each else each for each in levels), topic)
+
+
+class ResponseTopics(NamedTuple):
+    """An asker chooses where its replies go, and the gateway writes there with its own rights."""
+
+    own: tuple[str, ...]
+    template: Template
+
+    def check(self, topic: str) -> None:
+        # A broker hangs up on some of these.
+        if re.search(r"^\$|[+#]", topic) or not topic.isprintable() or not 0 < len(topic) <= 1000:
+            cause = "must be 1 to 1,000 printable characters, with no '+', '#' or leading '$'"
+        elif topic.startswith(self.own):
+            cause = "is one of the gateway's own"
+        elif self.template.could_give(topic):
+            cause = "is one where events go"
+        else:
+            return
+        raise Refused(f"the response topic {topic[:80]!r} {cause}")
+
 
 def _level(value: object) -> str:
     text = (value if type(value) is str else dumps(value))[:_LEVEL_CHARACTERS]
@@ -53,7 +88,7 @@ def _level(value: object) -> str:
 
 
 def check_filters(texts: Iterable[str]) -> tuple[str, ...]:
-    filters = tuple(dict.fromkeys(map(_check_filter, texts)))
+    filters = tuple(dict.fromkeys(map(check_filter, texts)))
     for one, other in combinations(filters, 2):
         if _overlap(one, other):  # a broker may send a copy for each
             raise Refused(
@@ -61,6 +96,13 @@ def check_filters(texts: Iterable[str]) -> tuple[str, ...]:
                 " mesh twice: narrow or drop one"
             )
     return filters
+
+
+def covering(filter: str) -> list[str]:
+    """Other filters, which together match every topic that this one does."""
+    if not filter.endswith("#"):
+        return [f"{filter}/#"]
+    return [each for each in (filter[:-2], f"{filter[:-1]}+/#") if each]
 
 
 def _overlap(one: str, other: str) -> bool:
@@ -74,7 +116,7 @@ def _overlap(one: str, other: str) -> bool:
     return True
 
 
-def _check_filter(text: str) -> str:
+def check_filter(text: str) -> str:
     levels = text.split("/")
     if levels[0] == "$share":
         raise Refused("the bridge takes no shared subscription: leave out $share/GROUP/")

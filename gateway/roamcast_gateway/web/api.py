@@ -14,13 +14,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from xstatic.pkg import d3
 
-from roamcast.errors import Busy, Refused
+from roamcast.errors import Busy, NoReply, NoSubscriber, Refused
+from roamcast.wire.options import LONGEST
 from roamcast_gateway import database, search
 from roamcast_gateway.database import Damaged
 from roamcast_gateway.gateway import Gateway
-from roamcast_gateway.publisher import TooFast
+from roamcast_gateway.publisher import LONGEST_TIMEOUT, REPLIES, TIMEOUT_SECONDS, TooFast
 from roamcast_gateway.search import Query
 from roamcast_gateway.web import metrics, shapes
+from roamcast_gateway.web.asking import Askers
 from roamcast_gateway.web.guard import busy, error
 from roamcast_gateway.web.stream import Streams
 from roamcast_host import jsonform
@@ -36,6 +38,8 @@ Source = Annotated[int | None, Parameter(ge=0, lt=2**32, description="Only this 
 Time = Annotated[str, Parameter(description="ISO 8601, Unix time, or an age such as 15m or 7d")]
 Place = Annotated[int | None, Parameter(ge=0, lt=2**63, description="Start after this `latest`")]
 
+Urgent = Annotated[bool, Parameter(description="Whether it goes first in every queue")]
+
 
 def make_app(gateway: Gateway) -> FastAPI:
     app = FastAPI(
@@ -47,9 +51,10 @@ def make_app(gateway: Gateway) -> FastAPI:
         responses={"4XX": {"model": shapes.Error}, "503": {"model": shapes.Error}},
     )
     _add_event_routes(app, gateway)
+    _add_publishing_routes(app, gateway)
     _add_network_routes(app, gateway)
     _add_page(app)
-    for kind in (Refused, Busy, OSError, HTTPException, RequestValidationError):
+    for kind in (Refused, Busy, NoReply, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     return app
 
@@ -79,14 +84,6 @@ def _add_event_routes(app: FastAPI, gateway: Gateway) -> None:
 
         return await anyio.to_thread.run_sync(answer, limiter=searches)
 
-    @app.post("/api/events", response_model=shapes.Published, openapi_extra=shapes.EVENT_BODY)
-    def publish(
-        attrs: Annotated[jsonform.Attrs, Depends(_read_event)],
-        keep: Annotated[float, Parameter(ge=0, le=KEEP_SECONDS, description="As `pub --keep`")] = 0,
-    ) -> Response:
-        """Publish an event into the mesh. The body is its attributes."""
-        return _json({"id": gateway.publisher.publish(attrs, keep)})
-
     @app.get("/api/stream", response_class=Response, responses=shapes.STREAM)
     async def stream(
         filter: Filter = "",
@@ -97,6 +94,43 @@ def _add_event_routes(app: FastAPI, gateway: Gateway) -> None:
         """Events as they are stored, as server-sent events."""
         start = after if last_event_id is None else last_event_id
         return streams.open(Query.read(filter, source), start)
+
+
+def _add_publishing_routes(app: FastAPI, gateway: Gateway) -> None:
+    askers = Askers(gateway)
+
+    @app.post("/api/events", response_model=shapes.Published, openapi_extra=shapes.EVENT_BODY)
+    def publish(
+        attrs: Annotated[jsonform.Attrs, Depends(_read_event)],
+        keep: Annotated[float, Parameter(ge=0, le=KEEP_SECONDS, description="As `pub --keep`")] = 0,
+        urgent: Urgent = False,
+        expires: Annotated[
+            float, Parameter(ge=0, le=LONGEST // 1000, description="As `pub --expires`")
+        ] = 0,
+        latest: Annotated[str, Parameter(description="As `pub --latest`")] = "",
+    ) -> Response:
+        """Publish an event into the mesh. The body is its attributes."""
+        id = gateway.publisher.publish(attrs, keep, urgent=urgent, expires=expires, latest=latest)
+        return _json({"id": id})
+
+    @app.post(
+        "/api/requests",
+        response_model=shapes.Replies,
+        responses=shapes.UNANSWERED,
+        openapi_extra=shapes.EVENT_BODY,
+    )
+    async def ask(
+        attrs: Annotated[jsonform.Attrs, Depends(_read_event)],
+        timeout: Annotated[
+            float, Parameter(gt=0, le=LONGEST_TIMEOUT, description="In seconds")
+        ] = TIMEOUT_SECONDS,
+        count: Annotated[
+            int, Parameter(ge=0, le=REPLIES, description="Replies to wait for; 0 for all in time")
+        ] = 1,
+        urgent: Urgent = False,
+    ) -> Response:
+        """Ask whoever subscribes to the body's attributes, and give their replies."""
+        return _json({"replies": await askers.ask(attrs, timeout, count, urgent)})
 
 
 def _add_network_routes(app: FastAPI, gateway: Gateway) -> None:
@@ -160,6 +194,10 @@ def _explain(_: Request, cause: Any) -> Response:
             return error(cause.status_code, cause.detail, dict(cause.headers or {}))
         case TooFast():
             return busy(429, str(cause))
+        case NoSubscriber():
+            return error(404, str(cause))
+        case NoReply():
+            return error(504, str(cause))
         case Damaged():
             return error(500, str(cause))
         case Refused():

@@ -35,7 +35,7 @@ def exposition(gateway: Gateway) -> bytes:
 class _Scrape(Collector):
     def __init__(self, gateway: Gateway) -> None:
         self._status = gateway.status()
-        self._nodes = gateway.network.nodes()
+        self._nodes = gateway.network.nodes(text=False)
 
     def collect(self) -> Iterator[Metric]:
         yield from _gateway(self._status)

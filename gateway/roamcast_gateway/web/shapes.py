@@ -20,6 +20,12 @@ class Error(BaseModel):
     error: str
 
 
+UNANSWERED: dict[int | str, dict[str, Any]] = {
+    404: {"model": Error, "description": "No node is known to subscribe to the request"},
+    504: {"model": Error, "description": "No reply came within the timeout"},
+}
+
+
 class Event(BaseModel):
     id: str
     source: int
@@ -27,6 +33,9 @@ class Event(BaseModel):
     time: str = Field(description="Time of publication, in ISO 8601")
     time_bound: bool = Field(description="Whether it may have been published before `time`")
     attrs: dict[str, Any] = Field(description='Bytes are {"$bytes": BASE64}')
+    late: bool = Field(False, description="Only if a later event of its publisher came first")
+    asks: bool = Field(False, description="Only if it is a request")
+    expired: bool = Field(False, description="Only if it is now older than its `expires`")
 
 
 class Events(BaseModel):
@@ -37,6 +46,10 @@ class Events(BaseModel):
 
 class Published(BaseModel):
     id: str
+
+
+class Replies(BaseModel):
+    replies: list[Event]
 
 
 class Position(BaseModel):
@@ -52,7 +65,7 @@ class Neighbour(BaseModel):
 class Value(BaseModel):
     kind: str
     attribute: str
-    value: float | bool
+    value: float | bool | str = Field(description="Text only from a `latest` event")
     unit: str
     age_ms: int
     time_bound: bool = Field(description="Whether it may be older than that")

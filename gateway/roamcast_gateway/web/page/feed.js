@@ -12,6 +12,7 @@ const TYPING_MS = 200;
 const DRAW_MS = 500;
 const RETRY_MS = 2000;
 const SEARCH_MS = 30000; // the gateway gives up sooner
+const LATE = "A later event of its publisher arrived first";
 const QUOTED = /'[^']*'|"[^"]*"|`[^`]*`/g;
 const BARE_WORD = /[=<>]\s*(?!(?:true|false)\b)([\p{L}_][\p{L}\p{N}_.]*)/iu;
 
@@ -113,7 +114,7 @@ function whyNone(filter) {
   return `No stored event matches.${hint}`;
 }
 
-function row({ id, at, time, time_bound, source, attrs }, name) {
+function row({ id, at, time, time_bound, late, source, attrs }, name) {
   const pairs = Object.entries(attrs).map(([attribute, value]) =>
     html("span", {}, html("i", {}, attribute), " ", format(value)),
   );
@@ -123,6 +124,6 @@ function row({ id, at, time, time_bound, source, attrs }, name) {
     { "data-key": id },
     html("time", { datetime: time, title }, time_bound && "≤ ", clock(at)),
     html("b", {}, name(source)),
-    html("div", {}, pairs),
+    html("div", {}, late && html("small", { class: "late", title: LATE }, "late"), pairs),
   );
 }
