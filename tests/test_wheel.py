@@ -98,6 +98,11 @@ def test_the_example_applications_own_test_passes(full, medium):
     assert f"15 nodes, on the {medium} medium" in said and "1 passed" in said
 
 
+def test_the_rovers_own_test_passes(full):
+    shutil.copytree(ROOT / "examples/rover", full.home / "rover", dirs_exist_ok=True)
+    assert "1 passed" in full.run("python", "-m", "pytest", "rover")
+
+
 def test_an_ordinary_user_can_enter_a_nodes_namespace(full):
     namespaces()
     program = """if True:

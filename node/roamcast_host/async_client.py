@@ -126,6 +126,8 @@ class AsyncClient:
         self._urgent = Connection(self.state)
         self._replying = Connection(self.state)
         self._connections = [self._connection, self._publishing, self._urgent, self._replying]
+        self._turn = asyncio.Lock()  # of the plain publishes
+        self._newest: dict[str, bytes] = {}  # of those that wait for it, by `latest` name
         self._idle: list[Connection] = []  # for requests
         self._asking = asyncio.Semaphore(_REQUESTS), asyncio.Semaphore(_URGENT_REQUESTS)
         self._subscriptions: set[AsyncSubscription] = set()
@@ -148,11 +150,21 @@ class AsyncClient:
         latest: str = "",
     ) -> str:
         request = protocol.publish_request(attrs, keep, wait, age_ms, urgent, expires, latest)
-        if wait:
-            reply = await (self._urgent if urgent else self._publishing).ask(request, None)
-        else:
-            reply = await self._connection.ask(request, self._timeout)
-        return str(reply["id"])
+        if not wait:
+            return str((await self._connection.ask(request, self._timeout))["id"])
+        if urgent:
+            return str((await self._urgent.ask(request, None))["id"])
+        if latest:
+            self._newest[latest] = request
+        try:
+            async with self._turn:
+                if self._newest.get(latest, request) is not request and self._publishing.open:
+                    self._publishing.tell(protocol.request("drop", reason="superseded"))
+                    return ""
+                return str((await self._publishing.ask(request, None))["id"])
+        finally:
+            if self._newest.get(latest) is request:
+                del self._newest[latest]
 
     async def request(self, attrs: Attrs, timeout: float = 5, *, urgent: bool = False) -> Event:
         replies = await self.request_all(attrs, timeout, count=1, urgent=urgent)

@@ -96,7 +96,8 @@ class Pipeline:
     def _read_ahead(self) -> None:
         for line in () if self._barred else islice(self.lines, self._seen, None):
             try:
-                self._barred = line.read(self._intake).get("op") != "status" and not line.job
+                op = line.read(self._intake).get("op")
+                self._barred = not (line.job or op in ("status", "drop"))
                 if line.job:
                     line.job.queue()
             except Refused:

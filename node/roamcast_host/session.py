@@ -207,7 +207,7 @@ class Session(asyncio.Protocol):
                     raise Refused("only a named subscription takes an ack")
                 self._named.ack(field(request, "id", str), field(request, "only", bool, False))
             case "drop":
-                self._drop(field(request, "id", str), field(request, "reason", str))
+                self._drop(field(request, "id", str, ""), field(request, "reason", str))
             case "unsubscribe":
                 self._backend.names.forget(field(request, "name", str))
                 self._promise({"type": "unsubscribed"})
@@ -236,12 +236,10 @@ class Session(asyncio.Protocol):
         self._output.append({"type": "posted", "id": self._backend.post(topic, body, lifetime)})
 
     def _drop(self, event: str, reason: str) -> None:
-        if not self._subscribed():
-            raise Refused("only a subscription takes a drop")
         if reason not in ("expired", "superseded"):
             raise Refused('"reason" must be expired or superseded')
         try:
-            key = key_of(event)
+            key = key_of(event) if event else b""
         except (ValueError, OverflowError, struct.error):
             raise Refused('"id" must be that of an event') from None
         self._driver.node.drop(reason, key)

@@ -90,6 +90,17 @@ def test_the_asyncio_client_does_the_same(node):
     asyncio.run(main())
 
 
+def test_of_tasks_that_wait_to_publish_one_latest_name_only_the_newest_goes_on(node):
+    async def main():
+        async with AsyncClient(node.state) as client, asyncio.timeout(PATIENCE):
+            calls = [client.publish({"m": m}, latest="tasks") for m in range(4)]
+            return await asyncio.gather(*calls)
+
+    before = drops(node, "superseded")
+    assert [bool(sent) for sent in asyncio.run(main())] == [True, False, False, True]
+    assert drops(node, "superseded") == before + 2
+
+
 def test_an_ack_of_an_urgent_event_does_not_cover_what_it_overtook(node):
     with Client(node.state) as client:
         orders = client.subscribe("n >= 0", "orders")
@@ -226,7 +237,7 @@ def test_requests_and_replies_between_two_daemons(machine):
         ("request", {"count": -1}, "up to 512 replies"),
         ("reply", {"token": "é"}, "that of a request"),
         ("reply", {"token": "00"}, "that of a request"),
-        ("drop", {"id": "x", "reason": "expired"}, "only a subscription"),
+        ("drop", {"id": "x", "reason": "expired"}, "that of an event"),
     ],
     ids=range(9),
 )
