@@ -150,7 +150,9 @@ class Session(asyncio.Protocol):
             return 0
         if self._busy:
             return RETRY_MS
-        return (self._replies_due() or 0) if self._input.lines else None
+        if self._input.lines:
+            return self._replies_due() or 0
+        return 0 if self._input_ended and not self._transport.is_closing() else None
 
     def stuck(self) -> str | None:
         """Why a request has been waiting for longer than a busy channel explains."""
