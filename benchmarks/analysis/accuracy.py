@@ -20,7 +20,7 @@ from benchmarks.analysis.injection import Known
 
 from roamcast_tools.analysis import replay
 from roamcast_tools.analysis.finished import Finished
-from roamcast_tools.analysis.metrics.causes import CAUSES, UNKNOWN
+from roamcast_tools.analysis.metrics.causes import LOSSES, UNKNOWN
 from roamcast_tools.analysis.pipeline import analyze
 from roamcast_tools.analysis.spark import session
 from roamcast_tools.scenario import Plan, build, load
@@ -75,7 +75,7 @@ class Score:
 
     def causes(self) -> dict[str, dict[str, Any]]:
         scores = {}
-        for cause in CAUSES:
+        for cause in LOSSES:
             true = sum(count for (truth, _), count in self.named.items() if truth == cause)
             said = sum(count for (_, named), count in self.named.items() if named == cause)
             right = self.named[cause, cause]

@@ -57,6 +57,7 @@ def test_with_crashes_reboots_late_subscriptions_and_drifting_clocks(spark, tmp_
     assert {key: summary[key] for key in SHARED} == {key: result[key] for key in SHARED}
     # A drifting clock's milliseconds don't line up with the run's.
     assert summary["latency_ms"] == pytest.approx(result["latency_ms"], abs=1)
+    assert summary["latency_all_ms"] == pytest.approx(result["latency_all_ms"], abs=1)
     assert summary["airtime_ms"] == pytest.approx(result["airtime_ms"], abs=0.002)
     assert summary["by_kind"].keys() == result["by_kind"].keys()
     assert sum(summary["causes"].values()) == result["wanted"] - result["delivered"]

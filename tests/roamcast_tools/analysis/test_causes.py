@@ -34,6 +34,7 @@ def verdict(visits, miss=MISS, last_link_until=99_000, logs_interest=True, stron
         ([sent(1), dropped(2, "expired", T + 30_100)], ("expired", 2, None, "expired")),
         ([sent(1), sent(3), dropped(4, "too_large")], ("dropped", 4, None, "too_large")),
         ([dropped(1, "expired"), sent(2), Visit(3, heard=T)], ("expired", 1, None, "expired")),
+        ([sent(1), dropped(2, "superseded")], ("unknown", 2, None, "superseded")),
         ([sent(1), Visit(2, heard=T)], ("unknown", 1)),
         ([], ("unknown", 1)),
     ],

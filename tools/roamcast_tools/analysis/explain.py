@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from roamcast.errors import Refused
 from roamcast.wire.event import LIFETIME
 from roamcast_host import jsonform
+from roamcast_tools.analysis import replies
 from roamcast_tools.analysis.finished import Finished
 from roamcast_tools.analysis.metrics import causes
 from roamcast_tools.analysis.metrics.graph import Contact, Graph, parted
@@ -16,6 +17,10 @@ from roamcast_tools.common.terminal import aligned, printable
 from roamcast_tools.common.words import count
 
 _EXAMPLES = 3  # events listed for each cause
+_OUTCOME = (
+    *("node", "delivered", "latency", "hops", "via", "late"),
+    *("cause", "holder", "peer", "reason", "successor", "hindrance"),
+)
 _LEFT_OUT = {
     causes.NO_LOG: "not counted: its log lacks that time",
     causes.SUBSCRIBER_DOWN: "not counted: it was down at publication",
@@ -25,17 +30,21 @@ _LEFT_OUT = {
 def journey(report: Finished, name: str) -> Row:
     """Times are milliseconds after publication, but for `published` and `since`.
 
-    Those two count from the start of the measured period.
+    Those two count from the start of the measured period. A reply's journey is part of its
+    request's. The tables of an earlier release lack some of the columns.
     """
+    name = replies.request_of(report, name) or name
     found = report.rows("events", event=name)
     if not found:
         nearest = get_close_matches(name, [row["event"] for row in report.rows("events")[:5000]], 1)
         hint = f"the nearest is {nearest[0]}" if nearest else "leave it out to list some"
         raise Refused(printable(f"no log of this run has the event {name!r} published; {hint}"))
     event = found[0]
-    outcome = ("node", "delivered", "latency", "hops", "via", "cause", "holder", "peer", "reason")
-    steps = _steps(report, event)
-    wanted = _by_node(report.rows("pairs", event=name), outcome)
+    answers = replies.to(report, event) if event.get("asks") else []
+    steps = _steps(report, event, answers)
+    late = {step["node"] for step in steps if step.get("late")}
+    pairs = [pair | {"late": pair["node"] in late} for pair in report.rows("pairs", event=name)]
+    wanted = _by_node(pairs, _OUTCOME)
     return {
         "event": name,
         "source": event["source"],
@@ -44,11 +53,14 @@ def journey(report: Finished, name: str) -> Row:
         "phase": event["phase"] if report.summary["trial"] else None,
         "stacks": _stacks(report, event),
         "attrs": event["attrs"] and jsonform.parse(event["attrs"]),
+        **{key: event.get(key) for key in ("flow", "expires", "latest")},
+        **{key: bool(event.get(key)) for key in ("urgent", "asks")},
         "connectivity": report.summary["connectivity"],
         "names": {str(row["node"]): row["name"] for row in report.rows("names")},
         "down": _down(report, event["t"]),
         "steps": steps,
         "wanted": wanted,
+        "replies": answers,
         "partitions": _partitions(report, event, wanted, steps),
         "left_out": _by_node(report.rows("left_out", event=name), ("node", "cause")),
     }
@@ -69,12 +81,12 @@ def _stacks(report: Finished, event: Row) -> list[str]:
 
 def _partitions(report: Finished, event: Row, wanted: Rows, steps: Rows) -> Rows:
     """Since when each partitioned subscriber was cut off from the node that held the event."""
-    pairs = [pair for pair in wanted if pair["cause"] == causes.PARTITIONED]
+    pairs = [pair for pair in wanted if _obstacle(pair) == causes.PARTITIONED]
     if not (pairs and report.summary["connectivity"]):
         return []
     contacts = [Contact(**row) for row in report.rows("contacts")]
     graph, found = Graph(contacts), []
-    acted = {step["node"]: step["ms"] for step in steps if step["what"] != "delivered"}
+    acted = {s["node"]: s["ms"] for s in steps if s["what"] != "delivered" and "reply" not in s}
     for pair in pairs:
         holder = event["source"] if pair["holder"] is None else pair["holder"]
         t = event["t"] + min(acted.get(pair["holder"], 0), LIFETIME)
@@ -87,6 +99,12 @@ def _partitions(report: Finished, event: Row, wanted: Rows, steps: Rows) -> Rows
     return found
 
 
+def _obstacle(pair: Row) -> str | None:
+    """What stood in the event's way, whether it was then lost or became outdated."""
+    obstacle: str | None = pair["hindrance" if pair["cause"] in causes.OUTDATED else "cause"]
+    return obstacle
+
+
 def _down(report: Finished, t: int) -> list[int]:
     """The nodes of which there is no sign at that time, but is at another."""
     boots = report.boots.values()
@@ -95,30 +113,51 @@ def _down(report: Finished, t: int) -> list[int]:
 
 
 def _by_node(rows: Rows, keys: tuple[str, ...]) -> Rows:
-    return [{key: row[key] for key in keys} for row in sorted(rows, key=lambda row: row["node"])]
+    return [
+        {key: row.get(key) for key in keys} for row in sorted(rows, key=lambda row: row["node"])
+    ]
 
 
-def _steps(report: Finished, event: Row) -> Rows:
-    def step(record: Row, what: str, **more: object) -> Row:
+def _steps(report: Finished, event: Row, answers: Rows) -> Rows:
+    """One that concerns a reply has its id under `reply`."""
+
+    def step(record: Row, what: str, of: str = event["event"], **more: object) -> Row:
         ms = max(0, int(record["t"] - event["t"]))
-        return {"ms": ms, "node": record["node"], "what": what, **more}
+        reply = {} if of == event["event"] else {"reply": of}
+        return {"ms": ms, "node": record["node"], "what": what, **reply, **more}
 
-    name, hearings = event["event"], defaultdict(list)
-    for record in report.frames("rx", name):
-        hearings[record["frame"]].append(record)
-    sendings = {record["frame"]: record for record in report.frames("tx", name)}
-    for frame in hearings.keys() - sendings.keys():  # known only to those who heard it
-        sender = frame.partition("-")[0]
-        if sender.isdecimal():
-            sendings[frame] = {"node": int(sender), "t": min(each["t"] for each in hearings[frame])}
+    names = [event["event"], *(reply["event"] for reply in answers)]
     steps = [step(event | {"node": event["source"]}, "published")]
-    steps += [
-        step(record, "sent", frame=frame, heard_by=sorted(r["node"] for r in hearings[frame]))
+    sendings = _sendings(report, names)
+    for name in names:
+        steps += [step(r, "made", name) for r in report.records("reply", event=name)]
+        steps += [
+            step(each, "sent", name, frame=each["frame"], heard_by=each["heard_by"])
+            for each in sendings
+            if name in each["events"]
+        ]
+        steps += [
+            step(r, "delivered", via=r["via"], late=bool(r.get("late")))
+            for r in report.records("deliver", event=name)
+        ]
+        steps += [step(r, "delivered", name) for r in report.records("answer", event=name)]
+        drops = report.records("drop", event=name)
+        steps += [step(r, "dropped", name, reason=r["reason"]) for r in drops]
+    return sorted(steps, key=lambda each: each["ms"])
+
+
+def _sendings(report: Finished, names: list[str]) -> Rows:
+    hearings = defaultdict(list)
+    for record in report.frames("rx", *names):
+        hearings[record["frame"]].append(record)
+    sendings = {record["frame"]: record for record in report.frames("tx", *names)}
+    for frame in hearings.keys() - sendings.keys():  # known only to those who heard it
+        if (sender := replies.maker(frame)) is not None:
+            sendings[frame] = min(hearings[frame], key=lambda each: each["t"]) | {"node": sender}
+    return [
+        record | {"heard_by": sorted(each["node"] for each in hearings[frame])}
         for frame, record in sorted(sendings.items())
     ]
-    steps += [step(r, "delivered", via=r["via"]) for r in report.records("deliver", event=name)]
-    steps += [step(r, "dropped", reason=r["reason"]) for r in report.records("drop", event=name)]
-    return sorted(steps, key=lambda each: each["ms"])
 
 
 def text(told: Row) -> str:
@@ -130,23 +169,49 @@ def text(told: Row) -> str:
     head += f" at {told['published'] / 1000:,.3f} s"
     head += f", in phase {told['phase']}" if told["phase"] else ""
     head += f", under {listed(told['stacks'])}" if told["stacks"] else ""
+    repliers = {reply["event"]: node(reply["node"]) for reply in told["replies"]}
     steps = [
-        [f"{each['ms']:,} ms".rjust(9), node(each["node"]), _did(each)] for each in told["steps"]
+        [f"{each['ms']:,} ms".rjust(9), node(each["node"]), _did(each, repliers)]
+        for each in told["steps"]
     ]
     ends = [[node(pair["node"]), _outcome(pair, node)] for pair in told["wanted"]]
     ends += [[node(pair["node"]), _LEFT_OUT[pair["cause"]]] for pair in told["left_out"]]
-    lines = [printable(head), printable(jsonform.dumps(told["attrs"])), "", _table(steps), ""]
+    lines = [*map(printable, [head, jsonform.dumps(told["attrs"]), *_kind(told)])]
+    lines += ["", _table(steps), ""]
     if ends:
         lines.append(_table(ends))
     else:
         lines.append("No other node wanted it." if told["measured"] else "It is not measured.")
-    found = {pair["cause"] for pair in told["wanted"]}
+    if told["asks"]:
+        answers = [[node(reply["node"]), _answer(reply)] for reply in told["replies"]]
+        lines += ["", _table(answers) if answers else "No log has a reply to it."]
+    found = {_obstacle(pair) for pair in told["wanted"]}
     notes = [printable(_partition(each, node)) for each in told["partitions"]]
     if causes.PARTITIONED in found and told["down"]:
         notes.append(printable(f"Not running then: {', '.join(map(node, told['down']))}."))
     if told["connectivity"] == "inferred" and any(found):
         notes.append("Links are inferred from the frames heard.")
     return "\n".join([*lines, "", *notes] if notes else lines)
+
+
+def _kind(told: Row) -> list[str]:
+    """A sentence on how it was to be delivered, unless it is a plain event."""
+    limit = "times out" if told["asks"] else "expires"
+    traits = [
+        told["flow"] and f"is of the flow {told['flow']}",
+        told["asks"] and "is a request",
+        told["urgent"] and "is urgent",
+        told["expires"] and f"{limit} after {told['expires']:,} ms",
+        told["latest"] and f"replaces its publisher's earlier {told['latest']!r}",
+    ]
+    return [f"It {listed(list(filter(None, traits)))}."] if any(traits) else []
+
+
+def _answer(reply: Row) -> str:
+    made = "replied" if reply["made"] is None else f"replied at {reply['made']:,} ms"
+    if reply["arrived"] is None:
+        return f"{made}, but no log has the reply arriving"
+    return f"{made}, and the reply arrived at {reply['arrived']:,} ms"
 
 
 def _partition(split: Row, node: Callable[[int], str]) -> str:
@@ -161,19 +226,33 @@ def _table(rows: list[list[str]]) -> str:
     return aligned([list(map(printable, row)) for row in rows], labels=len(rows[0]))
 
 
-def _did(step: Row) -> str:
+def _did(step: Row, repliers: dict[str, str]) -> str:
+    what = f"the reply of {repliers[step['reply']]}" if "reply" in step else "it"
+    if step["what"] == "made":
+        return "replied"
     if step["what"] == "sent":
-        return (
-            f"sent it; heard by {', '.join(map(str, step['heard_by'])) or 'nobody that logged it'}"
-        )
-    detail = step.get("via") or step.get("reason")
-    return f"{step['what']} it" + (f" ({detail})" if detail else "")
+        hearers = ", ".join(map(str, step["heard_by"])) or "nobody that logged it"
+        return f"sent {what}; heard by {hearers}"
+    details = [step.get("via"), step.get("late") and "late", step.get("reason")]
+    detail = ", ".join(filter(None, details))
+    return f"{step['what']} {what}" + (f" ({detail})" if detail else "")
 
 
 def _outcome(pair: Row, node: Callable[[int], str]) -> str:
     if pair["delivered"]:
-        return f"got it after {pair['latency']:,} ms and {count(pair['hops'] or 0, 'hop')}"
-    words = f"missed it: {CAUSES[pair['cause']].label.lower()}"
+        words = f"got it after {pair['latency']:,} ms and {count(pair['hops'] or 0, 'hop')}"
+        return f"{words}, late: a later event came first" if pair["late"] else words
+    if pair["cause"] in causes.OUTDATED:
+        fate = f"{pair['successor']} superseded it" if pair["successor"] else "it expired"
+        held_up = f"; held up: {_where(pair, node)}" if pair["hindrance"] else ""
+        return f"went without: {fate}{held_up}"
+    if pair["reason"] == "superseded":
+        return f"missed it: replaced at {node(pair['holder'])}, and no newer one arrived either"
+    return f"missed it: {_where(pair, node)}"
+
+
+def _where(pair: Row, node: Callable[[int], str]) -> str:
+    words = CAUSES[_obstacle(pair) or causes.UNKNOWN].label.lower()
     if pair["peer"] is not None:
         return f"{words}, from {node(pair['holder'])} to {node(pair['peer'])}"
     if pair["holder"] is not None:
@@ -182,7 +261,7 @@ def _outcome(pair: Row, node: Callable[[int], str]) -> str:
 
 
 def examples(report: Finished) -> Rows:
-    """The first few events that were missed for each cause."""
+    """The first few events that were not delivered, for each cause."""
     found: Rows = []
     for cause in causes.CAUSES:
         missed = sorted(report.rows("pairs", cause=cause), key=lambda row: (row["t"], row["event"]))
@@ -194,4 +273,6 @@ def examples(report: Finished) -> Rows:
 def listing(found: Rows) -> str:
     if not found:
         return "No wanted delivery was missed."
-    return _table([[row["event"], CAUSES[row["cause"]].label.lower()] for row in found])
+    labels = {cause: named.label.lower() for cause, named in CAUSES.items()}
+    labels |= {cause: f"{labels[cause]}, which is no loss" for cause in causes.OUTDATED}
+    return _table([[row["event"], labels[row["cause"]]] for row in found])

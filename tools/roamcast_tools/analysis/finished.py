@@ -51,12 +51,12 @@ class Finished:
         """Of the boots that are placed in time, with `t` on the run's clock."""
         return self._placed(self.rows(f"records/type={kind}", **equal))
 
-    def frames(self, way: str, event: str) -> Rows:
-        """The `tx` or `rx` records that name an event, likewise."""
+    def frames(self, way: str, *events: str) -> Rows:
+        """The `tx` or `rx` records that name any of these events, likewise."""
         found, compute = [], pyarrow.compute
         wanted = ["node", "boot", "t", "frame", "events"]
         for batch in self._batches(f"records/type={way}", {}, wanted):
-            named = compute.equal(compute.list_flatten(batch["events"]), event)
+            named = compute.is_in(compute.list_flatten(batch["events"]), pyarrow.array(events))
             rows = compute.unique(compute.list_parent_indices(batch["events"]).filter(named))
             found += batch.take(rows).to_pylist()
         return self._placed(found)

@@ -43,7 +43,8 @@ TRUTH_FIELDS = columns("""
     v int, scenario string, stack string, seed long, mode string, start long, stop long, end long,
     links_known boolean, node long, boot string, crashed boolean, offset double, drift double,
     sub long, name string, event string, t long, a long, b long, link int, bitrate double,
-    first long, last long, x double, y double, type string""")
+    first long, last long, x double, y double, flow string, urgent boolean, expires long,
+    latest string, type string""")
 
 FRAME_COLUMNS = list(dict.fromkeys(("file", "repeats", *records.HEAD, *records.TX, *records.RX)))
 """All that the files of `tx` and `rx` records hold. A null takes time to write too."""
@@ -67,10 +68,11 @@ SCHEMAS = {
         node long, boot string, sub long, name string, filter string, start long, stop long"""),
     "events": columns("""
         event string, source long, boot string, t long, phase int, measured boolean, own boolean,
-        keep long, attrs string, filters array<string>"""),
+        keep long, attrs string, filters array<string>, n long, flow string, urgent boolean,
+        expires long, latest string, asks boolean"""),
     "deliveries": columns("""
         event string, node long, subscription string, own boolean, matches boolean, latency long,
-        age long, hops int, via string, clocks_agree boolean"""),
+        age long, hops int, via string, clocks_agree boolean, boot string, late boolean"""),
     "frames": columns("""
         frame string, node long, link string, t long, kind string, own boolean, size int,
         bitrate double"""),
@@ -84,7 +86,7 @@ SCHEMAS = {
     "pairs": columns("""
         event string, source long, node long, t long, phase int, connected boolean, path int,
         distance double, delivered boolean, latency long, hops int, via string, cause string,
-        holder long, peer long, reason string"""),
+        holder long, peer long, reason string, flow string, successor string, hindrance string"""),
     "left_out": columns("event string, source long, node long, t long, cause string"),
 }
 
@@ -98,7 +100,7 @@ ROWS = {
     "media": "Link of a node",
     "positions": "Fix, east and north of the first, from log, track, telemetry or else roster",
     "subscriptions": "Subscription in a boot",
-    "events": "Event; `own` if Roamcast's, with the `filters` that it matches",
+    "events": "Event; `own` if Roamcast's, with the `filters` that it matches. Not a reply",
     "deliveries": "Delivery",
     "frames": "Counted frame",
     "links": "Up to 10 s of hearing a sender's link `port`; `spell` is an unbroken period's id",

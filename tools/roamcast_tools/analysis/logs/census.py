@@ -17,7 +17,7 @@ _RECORDS = """
     SELECT type, file, if(type = 'skipped', null, node) AS node,
            if(type = 'skipped', null, boot) AS boot, restated, count(*) AS records,
            max(v) AS version, min(n) AS first_n, max(n) AS last_n, try_sum(n) AS sum_n,
-           min(t) AS first_t, max(t) AS last_t
+           min(t) AS first_t, max(t) AS last_t, count(latest) AS latest
     FROM records GROUP BY ALL"""
 _BOOTS = "SELECT DISTINCT node, boot, t, level, profile FROM records WHERE type = 'boot'"
 _TRUTH = """
@@ -59,6 +59,8 @@ class Census:
     """By the name of the file."""
     uris: dict[str, str]
     """What Spark calls each file that gave a row."""
+    has_latest: bool
+    """Whether any event replaces others. If none does, the queries about that are spared."""
 
     def irregular(self, records: DataFrame) -> DataFrame | None:
         """The records of logs with gaps or repeats, if there are such."""
@@ -96,6 +98,7 @@ def take(run: Run, records: DataFrame, truth: DataFrame | None = None) -> Census
         types=types,
         skipped=dict(sorted(skipped.items())),
         uris={run.name_of(row["file"]): row["file"] for row in found["records"]},
+        has_latest=any(row["latest"] for row in found["records"]),
     )
 
 

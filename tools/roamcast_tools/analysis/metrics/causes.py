@@ -17,7 +17,12 @@ LINK = "link"
 DROPPED = "dropped"
 EXPIRED = "expired"
 UNKNOWN = "unknown"
-CAUSES = (PARTITIONED, SUBSCRIBER_DOWN, NOT_YET_KNOWN, LINK, DROPPED, EXPIRED, UNKNOWN)
+LOSSES = (PARTITIONED, SUBSCRIBER_DOWN, NOT_YET_KNOWN, LINK, DROPPED, EXPIRED, UNKNOWN)
+SUPERSEDED = "superseded"
+PAST_EXPIRY = "past_expiry"
+OUTDATED = (SUPERSEDED, PAST_EXPIRY)
+"""No losses: the publisher asked for such events to be given up. A journey never gives these."""
+CAUSES = (*LOSSES, *OUTDATED)
 NO_LOG = "no_log"
 """Not a cause: the event may well have arrived, at a time for which the log is lost."""
 
@@ -142,6 +147,8 @@ class Journey:
         cause = EXPIRED if waited or visit.reason in _OF_AGE else DROPPED
         if visit.reason == "no_neighbour":
             cause = PARTITIONED
+        elif visit.reason == "superseded":  # the rest is in the newer event's journey
+            cause = UNKNOWN
         return Verdict(cause, visit.node, reason=visit.reason)
 
 

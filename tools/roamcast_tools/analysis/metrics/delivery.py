@@ -39,7 +39,7 @@ def candidates(
                    if(stop >= down, greatest(stop, back), stop) AS until
             FROM subscriptions JOIN uptimes USING (node, boot)),
         matched AS (
-            SELECT event, source, events.boot AS source_boot, t, phase, keep, node,
+            SELECT event, source, events.boot AS source_boot, t, phase, keep, flow, expires, node,
                    bool_or(t < stop) AS wanted, max(standing.boot) AS boot,
                    min(subscribed) AS subscribed, max(down) AS down
             FROM (SELECT *, explode(filters) AS filter FROM events WHERE measured) events
@@ -159,19 +159,34 @@ _ROUTERS = f"""
 
 
 @step
-def pairs(timeline: Timeline, traced: DataFrame, verdicts: DataFrame, places: DataFrame) -> str:
+def pairs(
+    timeline: Timeline,
+    traced: DataFrame,
+    verdicts: DataFrame,
+    successors: DataFrame,
+    places: DataFrame,
+) -> str:
+    """An outdated pair's verdict is not its cause, but may say what held the event up."""
     known = timeline.connectivity is not None
     # With no frame heard and no truth, a lack of contacts says nothing.
-    cause = f"coalesce(cause, '{PARTITIONED}')"
+    verdict = f"coalesce(cause, '{PARTITIONED}')"
     if timeline.connectivity is None and not timeline.from_truth:
-        cause = f"if(cause = '{SUBSCRIBER_DOWN}', cause, '{causes.UNKNOWN}')"
+        verdict = f"if(cause = '{SUBSCRIBER_DOWN}', cause, '{causes.UNKNOWN}')"
     return f"""
-        WITH outcomes AS (
-            SELECT * EXCEPT (cause), latency IS NOT NULL AS delivered,
-                   if({known}, path IS NOT NULL, null) AS connected,
-                   if(delivered, null, {cause}) AS cause
-            FROM (SELECT * FROM traced LEFT JOIN verdicts USING (event, node)
-                  WHERE NOT cause <=> '{NO_LOG}' AND (gap <= t) IS NOT true))
+        WITH judged AS (
+            SELECT * EXCEPT (cause), latency IS NOT NULL AS delivered, {verdict} AS verdict
+            FROM traced LEFT JOIN verdicts USING (event, node)
+            LEFT JOIN successors USING (event, node)
+            WHERE NOT cause <=> '{NO_LOG}' AND (gap <= t) IS NOT true),
+        outcomes AS (
+            SELECT *, if({known}, path IS NOT NULL, null) AS connected,
+                   CASE WHEN delivered THEN null
+                        WHEN successor IS NOT NULL THEN '{causes.SUPERSEDED}'
+                        WHEN expires > 0 THEN '{causes.PAST_EXPIRY}'
+                        ELSE verdict END AS cause,
+                   if(cause != verdict AND verdict NOT IN {causes.EXPIRED, causes.UNKNOWN},
+                      verdict, null) AS hindrance
+            FROM judged)
         {with_distance(timeline, "outcomes", "source", "node", "t")}"""
 
 

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 
 from roamcast_tools.analysis.logs.ingest import Ingested
 from roamcast_tools.analysis.logs.runs import Run
-from roamcast_tools.analysis.metrics import delivery, links, places, workload
+from roamcast_tools.analysis.metrics import delivery, links, places, series, workload
 from roamcast_tools.analysis.schemas import columns
 from roamcast_tools.analysis.steps import constant
 from roamcast_tools.analysis.tables import Tables
@@ -57,7 +57,11 @@ def measure(
     traced = checkpoint("traced", delivery.traced(timeline, candidates, contacts))
     verdicts = delivery.verdicts(timeline, records, boots, gaps, contacts, traced)
     verdicts = checkpoint("verdicts", verdicts)
-    store("pairs", delivery.pairs(timeline, traced, verdicts, located))
+    if read.census.has_latest:
+        successors = series.successors(subscriptions, events, handed)
+    else:
+        successors = constant([], series.SUCCESSORS)
+    store("pairs", delivery.pairs(timeline, traced, verdicts, successors, located))
     if whole and all(boot.stop >= timeline.end for boot in timeline.boots):
         put("left_out")
     else:

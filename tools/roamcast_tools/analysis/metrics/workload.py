@@ -37,11 +37,16 @@ def events(
 ) -> str:
     filters = list(filter(udfs.is_filter, timeline.filters))
     register("matching", udfs.Matching(filters), "array<string>")
-    published = stamped("publish", "event, attrs, keep")
+    published = stamped(
+        "publish", "event, n, attrs, keep, string(null) AS flow, urgent, expires, latest, asks"
+    )
     if truth:  # what it doesn't list belongs to a user's own program, or to us
         published = f"""(
             SELECT event, coalesce(fact.node, logged.node) AS node, logged.boot,
-                   coalesce(fact.t, logged.t) AS t, attrs, keep
+                   coalesce(fact.t, logged.t) AS t, n, attrs, keep, fact.flow, asks,
+                   if(n IS NULL, fact.urgent, logged.urgent) AS urgent,
+                   coalesce(logged.expires, fact.expires) AS expires,
+                   coalesce(logged.latest, fact.latest) AS latest
             FROM (SELECT * FROM truth WHERE type = 'truth.publish') fact
             FULL JOIN {published} logged USING (event)
             WHERE fact.t IS NOT NULL OR {OWN})"""
@@ -51,7 +56,8 @@ def events(
         stated = f"""if(get_json_object(attrs, '$.trial') = '{timeline.trial.id}',
                         try_cast(get_json_object(attrs, '$.phase') AS int), null)"""
     return f"""
-        SELECT event, node AS source, boot, t, keep, attrs, {OWN} AS own,
+        SELECT event, node AS source, boot, t, n, keep, attrs, {OWN} AS own, flow, expires, latest,
+               urgent IS true AS urgent, asks IS true AS asks,
                coalesce({stated}, phases.phase) AS phase,
                coalesce({stated}, phases.phase) IS NOT NULL AND NOT own AS measured,
                matching(attrs) AS filters
@@ -73,9 +79,10 @@ def deliveries(
     return f"""
         SELECT event, node, coalesce(name, concat(deliver.boot, '/', sub)) AS subscription, own,
                array_contains(filters, filter) AS matches, age, hops, via,
+               deliver.boot, late IS true AS late,
                deliver.t - published AS elapsed, {agree} AS clocks_agree,
                greatest(0, if(clocks_agree, elapsed, age)) AS latency
-        FROM {stamped("deliver", "event, sub, age, hops, via")} deliver
+        FROM {stamped("deliver", "event, sub, age, hops, via, late")} deliver
         {join} subscriptions USING (node, boot, sub)
         {join} (SELECT event, own, filters, t AS published FROM events) USING (event)
         WHERE {within}"""

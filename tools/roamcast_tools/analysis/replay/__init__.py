@@ -155,15 +155,25 @@ def _subscriptions(
 def _events(
     report: Finished, replay: Replay, lives: dict[int, list[tuple[int, int]]]
 ) -> Iterator[str]:
-    for event in sorted(
-        report.rows("events", measured=True), key=lambda row: (row["t"], row["event"])
-    ):
+    events = report.rows("events", measured=True)
+    if requests := sum(bool(event.get("asks")) for event in events):
+        replay.notes.append(f"requests ({requests:,}) are played as events that get no replies")
+    # Of two `latest` events in one ms, the record's number says which replaces the other.
+    for event in sorted(events, key=lambda row: (row["t"], row.get("n") or 0, row["event"])):
         inside = replay.start - _TOGETHER_MS <= event["t"] < replay.stop + _TOGETHER_MS
         t = max(replay.start, min(event["t"], replay.stop - 1))
         if inside and event["filters"] is not None and _up(lives, event["source"], t):
             head = {"v": EVENTS_VERSION, "at": replay.second(t), "node": event["source"]}
             head["keep"] = (event["keep"] or 0) / 1000
+            head |= _options(event)
             yield f'{json.dumps(head)[:-1]}, "attrs": {event["attrs"]}}}\n'
+
+
+def _options(event: Row) -> Row:
+    """Those that are set. The table of an earlier release has no such columns."""
+    options = {key: event.get(key) for key in ("flow", "urgent", "latest")}
+    options["expires"] = (event.get("expires") or 0) / 1000
+    return {key: value for key, value in options.items() if value}
 
 
 def _scenario(

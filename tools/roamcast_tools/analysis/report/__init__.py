@@ -46,6 +46,9 @@ def text(runs: Sequence[Findings]) -> str:
         if len(run.stacks) > 1:
             labels = (column.label for column in run.stacks)
             tables.append(_table(labels, comparison.estimates(run.stacks)))
+        if flows := run.summary["flows"]:
+            names = (f"{run.name}: {flow}" if len(runs) > 1 else flow for flow in flows)
+            tables.append(_table(names, comparison.flows(run)))
         said = [each.claim for each in headlines.of(run)] + trust.caveats(run)
         notes += [f"{run.name}: {note}" if len(runs) > 1 else note for note in said]
     return "\n\n".join([*tables, "\n".join(map(printable, notes))])

@@ -1,8 +1,9 @@
-"""Runs, stacks or phases side by side."""
+"""Runs, stacks, phases or flows side by side."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from roamcast_tools.analysis.metrics.causes import OUTDATED
 from roamcast_tools.analysis.report.figures import CAUSES, UNKNOWN, in_one_unit, number, percent
 from roamcast_tools.analysis.summary.findings import Column, Findings
 from roamcast_tools.analysis.summary.intervals import Interval
@@ -44,11 +45,13 @@ def totals(runs: Sequence[Findings]) -> list[Row]:
         return Row(label, [show(run.summary[key]) for run in runs])
 
     latency = in_one_unit(ms for run in runs for ms in run.summary["latency_ms"].values())
+    occurring = [key for key in ("superseded", "expired") if any(run.summary[key] for run in runs)]
     return [
         row("Stack", "stack", lambda stack: stack or UNKNOWN),
         row("Events", "events"),
         row("Wanted", "wanted"),
         row("Delivered", "delivered"),
+        *(row(key.capitalize(), key) for key in occurring),
         row("Delivery", "delivery", percent),
         row("Connected delivery", "connected_delivery", percent),
         row("Recovered by gossip", "recovered", percent),
@@ -76,8 +79,31 @@ def estimates(columns: Sequence[Column]) -> list[Row]:
     for cause, named in CAUSES.items():
         if any(column.causes[cause] for column in columns):
             shares = [c.causes[cause] / c.wanted if c.wanted else None for c in columns]
-            rows.append(Row(f"Missed: {named.label.lower()}", list(map(percent, shares))))
+            label = named.label if cause in OUTDATED else f"Missed: {named.label.lower()}"
+            rows.append(Row(label, list(map(percent, shares))))
     return rows
+
+
+def flows(run: Findings) -> list[Row]:
+    """A column for each flow."""
+    sheet = run.sheets["flows"]
+
+    def row(label: str, key: str, show: Callable[[Any], str] = number) -> Row:
+        return Row(label, [show(flow[key]) for flow in sheet])
+
+    def times(label: str, what: str) -> list[Row]:
+        keys = {p: f"{what}_{p}_ms" for p in ("p50", "p95", "p99")}
+        known = [flow[key] for flow in sheet for key in keys.values() if flow[key] is not None]
+        return [row(f"{label} {p}", key, in_one_unit(known)) for p, key in keys.items() if known]
+
+    counts = ("events", "wanted", "delivered", "superseded", "expired", "lost")
+    return [
+        *(row(key.capitalize(), key) for key in counts),
+        row("Delivery", "delivery", percent),
+        row("Connected delivery", "connected_delivery", percent),
+        *times("Latency", "latency"),
+        *times("Age of the value", "value_age"),
+    ]
 
 
 def span(interval: Interval, show: Callable[[float | None], str]) -> str:

@@ -16,13 +16,16 @@ class Cause(NamedTuple):
     colour: str
 
 
+# What is no loss is pale, and comes first so that plots have it next to what was delivered.
 CAUSES = {
+    causes.SUPERSEDED: Cause("Superseded", "#d9e7f9"),
+    causes.PAST_EXPIRY: Cause("Expired", "#e3d9c6"),
     causes.PARTITIONED: Cause("Partitioned", "#e69f00"),
     causes.SUBSCRIBER_DOWN: Cause("Subscriber down", "#344054"),
     causes.NOT_YET_KNOWN: Cause("Subscription not yet known", "#009e73"),
     causes.LINK: Cause("Lost on a link", "#d1452b"),
     causes.DROPPED: Cause("Queue or budget drop", "#b44fa0"),
-    causes.EXPIRED: Cause("Expired", "#7a5c2e"),
+    causes.EXPIRED: Cause("Lifetime ran out", "#7a5c2e"),
     causes.UNKNOWN: Cause("Unknown", "#98a2b3"),
 }
 
@@ -95,7 +98,7 @@ def bars(values: Mapping[str, float]) -> list[Bar]:
 def cause_bars(run: Findings) -> list[Bar]:
     return [
         bar._replace(label=CAUSES[bar.label].label, colour=CAUSES[bar.label].colour)
-        for bar in bars(run.summary["causes"])
+        for bar in bars({cause: run.summary["causes"][cause] for cause in causes.LOSSES})
     ]
 
 

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from roamcast_tools.analysis.metrics import causes
 from roamcast_tools.analysis.report import comparison, figures
 from roamcast_tools.analysis.report.figures import CAUSES, percent
+from roamcast_tools.analysis.summary import flows
 from roamcast_tools.analysis.summary.findings import Column, Findings
 from roamcast_tools.common.words import count
 
-_NOTABLE = 0.05  # of the misses, for a cause to get a finding
+_NOTABLE = 0.05  # of the losses, for a cause to get a finding
 _NAMED = 3  # nodes or links in one finding
 
 _MEANINGS = {
@@ -44,6 +45,10 @@ _MEANINGS = {
         "`roamcast explain` prints an event's journey.",
     ),
 }
+_OUTDATED = {
+    causes.SUPERSEDED: ("superseded", "A newer event of the same --latest name took their place."),
+    causes.PAST_EXPIRY: ("expired", "They were given up at the age that their publisher set."),
+}
 
 
 class Headline(NamedTuple):
@@ -53,7 +58,8 @@ class Headline(NamedTuple):
 
 
 def of(run: Findings) -> list[Headline]:
-    return [*between(run.stacks), *_outcome(run), *_causes(run), *_network(run), *_airtime(run)]
+    parts = (_outcome, _causes, _outdated, _network, _airtime)
+    return [*between(run.stacks), *(line for part in parts for line in part(run))]
 
 
 def between(columns: Sequence[Column]) -> Iterator[Headline]:
@@ -87,12 +93,19 @@ def _outcome(run: Findings) -> Iterator[Headline]:
         published = f"{count(summary['events'], 'event')} published, and none was wanted."
         yield Headline(published, why) if summary["events"] else Headline("Nothing was published.")
         return
-    missed = summary["wanted"] - summary["delivered"]
+    missed, lost = summary["wanted"] - summary["delivered"], flows.lost(summary)
     claim = f"All {summary['wanted']:,} wanted deliveries arrived."
-    if missed:
-        claim = f"{percent(summary['delivery'])} of wanted deliveries arrived; {missed:,} did not."
     detail = ["That is over all stacks."] if len(run.stacks) > 1 else []
-    if missed and summary["connected_delivery"] is not None:
+    if lost < missed:
+        verb = "were" if lost > 1 else "was"
+        claim = f"{f'{lost:,}' if lost else 'None'} of {summary['wanted']:,} wanted deliveries"
+        claim += f" {verb} lost."
+        detail.append(
+            f"{percent(summary['delivery'])} arrived, and {missed - lost:,} became outdated."
+        )
+    elif missed:
+        claim = f"{percent(summary['delivery'])} of wanted deliveries arrived; {missed:,} did not."
+    if 0 < lost == missed and summary["connected_delivery"] is not None:
         detail.append(
             f"Where a two-way path existed, {percent(summary['connected_delivery'])} did."
         )
@@ -107,13 +120,26 @@ def _outcome(run: Findings) -> Iterator[Headline]:
 
 
 def _causes(run: Findings) -> Iterator[Headline]:
-    missed = sum(run.summary["causes"].values())
-    for cause, misses in sorted(run.summary["causes"].items(), key=lambda item: -item[1]):
-        if misses and misses >= _NOTABLE * missed:
+    counts, lost = run.summary["causes"], flows.lost(run.summary)
+    for cause in sorted(causes.LOSSES, key=lambda cause: -counts[cause]):
+        if counts[cause] and counts[cause] >= _NOTABLE * lost:
             meaning, advice = _MEANINGS[cause]
-            part = f"{misses:,} of the misses ({percent(misses / missed)})"
-            claim = f"In {part if misses < missed else 'every miss'}, {meaning}."
+            part = f"{counts[cause]:,} of the losses ({percent(counts[cause] / lost)})"
+            claim = f"In {part if counts[cause] < lost else 'every loss'}, {meaning}."
             yield Headline(claim, f"{_where(run, cause)} {advice}", CAUSES[cause].colour)
+
+
+def _outdated(run: Findings) -> Iterator[Headline]:
+    """These are no losses, but what held them up is still worth mending."""
+    for cause, (word, meaning) in _OUTDATED.items():
+        if pairs := run.summary["causes"][cause]:
+            held_up = [
+                f"For {row['pairs']:,}, {_MEANINGS[row['hindrance']][0]}."
+                for row in sorted(run.sheets["hindrances"], key=lambda row: -row["pairs"])
+                if row["cause"] == cause and row["pairs"] >= _NOTABLE * pairs
+            ]
+            claim = f"{pairs:,} {word} ({percent(pairs / run.summary['wanted'])}): not lost."
+            yield Headline(claim, " ".join([meaning, *held_up]), CAUSES[cause].colour)
 
 
 def _where(run: Findings, cause: str) -> str:

@@ -1,6 +1,7 @@
 """The queries whose rows reach the driver. None grows with the length of a run."""
 
-from roamcast_tools.analysis.metrics import places
+from roamcast_tools.analysis.metrics import places, series
+from roamcast_tools.analysis.metrics.causes import OUTDATED
 from roamcast_tools.analysis.timing.boots import stamped
 from roamcast_tools.analysis.timing.timeline import Timeline
 
@@ -15,7 +16,7 @@ MOST_DRAWN_NODES = 300
 _DISTANCE = "CASE " + " ".join(f"WHEN distance >= {d} THEN {d}" for d in DISTANCES[::-1]) + " END"
 
 
-def queries(timeline: Timeline) -> dict[str, str]:
+def queries(timeline: Timeline, has_latest: bool) -> dict[str, str]:
     drawn = len({boot.node for boot in timeline.boots}) <= MOST_DRAWN_NODES
     return {
         **_PLAIN,
@@ -27,6 +28,8 @@ def queries(timeline: Timeline) -> dict[str, str]:
         "drops": _drops(timeline),
         "partitions": _partitions(timeline),
         **(_topology(timeline) if drawn else {}),
+        # Only the ground truth names flows.
+        **({"ages": series.value_ages(timeline)} if has_latest and timeline.from_truth else {}),
     }
 
 
@@ -64,6 +67,8 @@ def _pairs(timeline: Timeline) -> str:
         phase="phase",
         stack="stack",
         block=_BLOCK,
+        flow="flow",
+        hindrance="hindrance",
         place="if(holder IS NULL, null, to_json(struct(holder, peer, reason)))",
     )
     return f"""
@@ -76,8 +81,13 @@ def _pairs(timeline: Timeline) -> str:
 
 
 def _latencies(timeline: Timeline) -> str:
-    """Each percentile, of all pairs and of each stack of a trial."""
-    by = _by(all="0", stack="stack") if timeline.trial else _by(all="0")
+    """Each percentile, of the connected pairs: all, and each flow's and trial stack's.
+
+    Under `every` the others count too.
+    """
+    keys = {"all": "0", "flow": "flow"} | ({"stack": "stack"} if timeline.trial else {})
+    connected = {name: f"if(connected IS NOT false, {key}, null)" for name, key in keys.items()}
+    by = _by(every="0", **connected)
     # Nearest rank in whole numbers: 0.95 * n can land a hair above one in floating point.
     return f"""
         SELECT by, key, latency,
@@ -87,7 +97,7 @@ def _latencies(timeline: Timeline) -> str:
                      sum(pairs) OVER (PARTITION BY by, key ORDER BY latency) AS upto
               FROM (SELECT by, key, latency, count(*) AS pairs
                     FROM (SELECT latency, {by} FROM pairs LEFT JOIN phases USING (phase)
-                          WHERE delivered AND connected IS NOT false)
+                          WHERE delivered)
                     WHERE key IS NOT NULL GROUP BY ALL))
         WHERE upto = pairs OR upto * 100 div total > (upto - pairs) * 100 div total"""
 
@@ -171,7 +181,7 @@ def _topology(timeline: Timeline) -> dict[str, str]:
         "missing": f"""
             SELECT {_moment(timeline)} AS moment, node, count(*) AS wanted,
                    count_if(delivered) AS delivered
-            FROM pairs GROUP BY ALL""",
+            FROM pairs WHERE delivered OR cause NOT IN {OUTDATED} GROUP BY ALL""",
     }
 
 
@@ -180,10 +190,13 @@ _PLAIN = {
         SELECT count_if(measured) AS events, count_if(own) AS own,
                count_if(filters IS NULL) AS unjudged
         FROM events""",
+    "flows": """
+        SELECT flow, count_if(measured) AS events, count(latest) > 0 AS has_latest
+        FROM events WHERE flow IS NOT NULL GROUP BY flow""",
     "deliveries": """
         SELECT count(*) - count(DISTINCT node, subscription, event) AS duplicates,
                count_if(NOT matches) AS unwanted, count_if(matches IS NULL) AS unjudged,
-               count_if(NOT clocks_agree) AS against_clocks
+               count_if(NOT clocks_agree) AS against_clocks, count_if(late) AS late
         FROM deliveries WHERE own IS NOT true AND event IS NOT NULL""",
     "unknown_subscriptions": """
         SELECT count(*) AS subscriptions

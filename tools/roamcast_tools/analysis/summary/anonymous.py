@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from roamcast_tools.analysis.schemas import Row
+from roamcast_tools.analysis.summary import flows
 from roamcast_tools.analysis.summary.findings import Findings
 from roamcast_tools.analysis.summary.topology import Moment, Topology
 
@@ -21,9 +22,12 @@ def anonymized(run: Findings, number: int) -> Findings:
     sheets = {name: list(map(renumbered, rows)) for name, rows in run.sheets.items()}
     sheets["marks"] = [row | {"text": f"mark {n}"} for n, row in enumerate(sheets["marks"], 1)]
     sheets["skipped"] = [row | {"file": f"file {n}"} for n, row in enumerate(sheets["skipped"], 1)]
+    by_flow = {f"flow {n}": each for n, each in enumerate(run.summary["flows"].values(), 1)}
+    sheets["flows"] = flows.sheet(by_flow)
     period, name = run.summary["period_ms"], f"run {number}"
     summary = run.summary | {
         "scenario": None,
+        "flows": by_flow,
         "trial": run.summary["trial"] and {"id": None, "name": None},
         "period_ms": {key: t - period["begin"] for key, t in period.items()},
     }

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from pyspark.sql import DataFrame
 
 from roamcast_tools.analysis.logs.ingest import Ingested
-from roamcast_tools.analysis.metrics.causes import CAUSES
+from roamcast_tools.analysis.metrics.causes import CAUSES, LOSSES
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.steps import collect
-from roamcast_tools.analysis.summary import aggregates, quality, topology
+from roamcast_tools.analysis.summary import aggregates, flows, quality, topology
 from roamcast_tools.analysis.summary.energy import Energy
 from roamcast_tools.analysis.summary.intervals import Interval
 from roamcast_tools.analysis.summary.tallies import Tallies
@@ -55,7 +55,7 @@ class Findings:
 def gather(
     name: str, read: Ingested, timeline: Timeline, plan: Plan, **tables: DataFrame
 ) -> Findings:
-    found = collect(aggregates.queries(timeline), **tables)
+    found = collect(aggregates.queries(timeline, read.census.has_latest), **tables)
     health = quality.counts(found, read, timeline, plan)
     tallies = Tallies(found["pairs"], found["frames"], timeline.radio, health["brief_nodes"] > 0)
     ranked = sorted(found["latencies"], key=lambda row: (row["key"], row["percentile"]))
@@ -65,13 +65,16 @@ def gather(
     whole = _column(name, tallies, "all", 0, [phase.phase for phase in timeline.phases])
     stacks, phases = _trial_columns(tallies, timeline)
     nodes = sorted({boot.node for boot in timeline.boots} | plan.expected)
+    by_flow = flows.metrics(found, tallies)
     summary = {
         "v": SUMMARY_VERSION,
         **{key: getattr(timeline, key) for key in ("scenario", "stack", "seed", "mode")},
         "trial": timeline.trial and {"id": timeline.trial.id, "name": timeline.trial.name},
         "period_ms": {key: getattr(timeline, key) for key in ("begin", "start", "stop", "end")},
         **_delivery(found, tallies),
-        "latency_ms": {f"p{p}": latencies[p] if latencies else None for p in (50, 95, 99)},
+        "latency_ms": flows.latency(found, "all", 0),
+        "latency_all_ms": flows.latency(found, "every", 0),
+        "flows": by_flow,
         **_traffic(found, tallies),
         "drops": _drops(found["drops"]),
         "connectivity": timeline.connectivity,
@@ -99,6 +102,7 @@ def gather(
             for row in ranked
             if row["by"] == "stack"
         ],
+        "flows": flows.sheet(by_flow),
         "nodes": _nodes(nodes, found, tallies, read, timeline),
     }
     labels = {
@@ -128,12 +132,12 @@ def _intervals(column: Column) -> Row:
 
 def _delivery(found: dict[str, Rows], tallies: Tallies) -> Row:
     pairs, [events], [deliveries] = tallies.of("all", 0), found["events"], found["deliveries"]
-    counts = pairs.columns()
     return {
         "events": events["events"],
-        **{key: counts[key] for key in ("wanted", "delivered", "delivery", "connected_delivery")},
+        **pairs.metrics(),
         "duplicates": deliveries["duplicates"],
         "unwanted": deliveries["unwanted"],
+        "late": deliveries["late"],
         "recovered": share(pairs.recovered, pairs.delivered),
         "causes": {cause: pairs.causes[cause] for cause in CAUSES},
         "published_while_down": sum(
@@ -193,6 +197,7 @@ def _delivery_sheets(
         | {"misses": misses}
         for place, pairs in sorted(tallies.pairs["place"].items())
         for cause, misses in sorted(pairs.causes.items())
+        if cause in LOSSES
     ]
     return {
         "over_time": [
@@ -221,6 +226,11 @@ def _delivery_sheets(
             for mark in timeline.marks
         ],
         "losses": sorted(places, key=lambda row: -row["misses"]),
+        "hindrances": [
+            {"cause": cause, "hindrance": hindrance, "pairs": number}
+            for hindrance, pairs in sorted(tallies.pairs["hindrance"].items())
+            for cause, number in sorted(pairs.causes.items())
+        ],
     }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from roamcast.wire.frame import airtime_us
-from roamcast_tools.analysis.metrics.causes import CAUSES
+from roamcast_tools.analysis.metrics.causes import CAUSES, PAST_EXPIRY, SUPERSEDED
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.summary import intervals
 from roamcast_tools.analysis.summary.aggregates import BLOCKS
@@ -37,6 +37,12 @@ class Pairs:
             self.connected_delivered += row["connected"]
             self.recovered += row["recovered"]
             self.p50, self.p95 = row["latency"] or (None, None)
+
+    def metrics(self) -> Row:
+        """As `result.json` has them, for a run and for each flow."""
+        counts = self.columns()
+        shared = ("wanted", "delivered", "delivery", "connected_delivery", SUPERSEDED)
+        return {key: counts[key] for key in shared} | {"expired": counts[PAST_EXPIRY]}
 
     def columns(self) -> Row:
         return {
