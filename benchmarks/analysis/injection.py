@@ -110,7 +110,9 @@ def _deafened(fault: Fault, sender: int, frame: Any) -> int | None:
     return None
 
 
-def _plan(folder: Path, stack: str, rounds: int, seed: int, faults: list[Fault], apart: bool) -> Plan:
+def _plan(
+    folder: Path, stack: str, rounds: int, seed: int, faults: list[Fault], apart: bool
+) -> Plan:
     places = _CORE + [(x + dx * n, y + dy * n) for (x, y), (dx, dy) in _TAILS for n in (100, 200)]
     folder.mkdir(parents=True)
     (folder / "places.csv").write_text("x,y\n" + "".join(f"{x},{y}\n" for x, y in places))
