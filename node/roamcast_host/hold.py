@@ -34,7 +34,8 @@ class DiskQueue:
         self._kept = kept
         self._store = store
         self._prefix = prefix
-        keys = store.keys(prefix)
+        # An event under a damaged key has no number, and leaves a gap.
+        keys = [key for key in store.keys(prefix) if len(key) == len(prefix) + 8]
         self.numbers = deque(int.from_bytes(key[-8:]) for key in keys)
         self.size = sum(store.size(key) + _INDEX_BYTES for key in keys)
 
