@@ -3,7 +3,7 @@
     python3 -m benchmarks.competition.prepare
     .venv/bin/python -m benchmarks.competition [--systems ...] [--speeds ...] [--seeds ...]
 
-Run both from the checkout's root. All 24 runs take about 45 minutes. Each is saved under `--out`
+Run both from the checkout's root. All 36 runs take about an hour, one at a time. Each is saved under `--out`
 as it finishes and is never made again, so delete the files of a system that has changed.
 
 Method
@@ -43,6 +43,8 @@ Zenoh   A router on each node, found by multicast scouting and joined over UDP w
         within two points, for 17% to 39% more bytes.
 
 Those alternatives had one shortened run each, on seed 1 at 5-10 m/s.
+
+Roamcast's stacks are also simulated on the same plan, and the report says whether the two agree.
 
 Targets
 -------

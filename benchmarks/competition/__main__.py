@@ -1,9 +1,10 @@
-"""Runs `adaptive`, `flood`, MQTT and Zenoh on the `duel` scenario, and compares them."""
+"""Runs `adaptive`, its rivals among the stacks, MQTT and Zenoh on the `duel` scenario, and compares them."""
 
 import argparse
 import json
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -11,11 +12,12 @@ from typing import Any
 
 from benchmarks.competition import prepare
 from benchmarks.competition.report import LEAD_POINTS, PEERS, judge, summarise
-from benchmarks.competition.run import run
+from benchmarks.competition.run import run, simulated
 from benchmarks.competition.systems import SYSTEMS
 from scripts.prepare import ROOT
 
 from roamcast.errors import Refused
+from roamcast.stacks import STACKS
 from roamcast_tools.common.terminal import say
 
 VERSION = 1
@@ -32,6 +34,7 @@ def measure(
     seeds: Sequence[int] = SEEDS,
     speeds: Sequence[str] = SPEEDS,
     short: bool = False,
+    jobs: int = 1,
 ) -> dict[str, Any]:
     """Makes the runs that `out` lacks. The report also takes in other systems' saved runs."""
     if set(systems) & set(PEERS):
@@ -45,11 +48,13 @@ def measure(
     def file(system: str, speed: str, seed: int) -> Path:
         return out / f"{system}-speed{speed}-seed{seed}{'-short' if short else ''}.json"
 
-    lagged = []
-    for speed, seed, system in product(speeds, seeds, systems):
-        path = file(system, speed, seed)
-        if not path.exists() and not _run_and_save(path, system, speed, seed, short):
-            lagged.append(path.stem)
+    with ProcessPoolExecutor(jobs) as pool:
+        started = {
+            path.stem: pool.submit(_run_and_save, path, system, speed, seed, short)
+            for speed, seed, system in product(speeds, seeds, systems)
+            if not (path := file(system, speed, seed)).exists()
+        }
+        lagged = [name for name, saved in started.items() if not saved.result()]
     report: dict[str, Any] = {}
     for speed in speeds:
         rows = {}
@@ -79,6 +84,8 @@ def _run_and_save(path: Path, system: str, speed: str, seed: int, short: bool) -
             say(f"  discarded: {'; '.join(reasons)}")
             continue
         about = {"v": VERSION, "system": system, "speed": speed, "seed": seed, "attempt": attempt}
+        if system in STACKS:
+            about["simulated"] = simulated(system, overrides)
         draft = path.with_suffix(".part")
         draft.write_text(json.dumps(about | result, indent=2) + "\n")
         draft.replace(path)
@@ -103,6 +110,7 @@ def main() -> int:
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("--speeds", nargs="+", choices=SPEEDS, default=SPEEDS, help="in m/s")
     parser.add_argument("--short", action="store_true", help="25 s a run, to check the set-up")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once, if none then lags")
     try:
         report = measure(**vars(parser.parse_args()))
     except (Refused, OSError) as error:

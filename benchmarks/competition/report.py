@@ -17,6 +17,7 @@ def summarise(runs: list[dict[str, Any]]) -> Row:
     latencies = [run["latency_ms"]["p95"] for run in runs]
     return {
         **({"handicapped": True} if any("handicapped" in run for run in runs) else {}),
+        **({"simulated": _simulated(runs)} if all("simulated" in run for run in runs) else {}),
         "seeds": [run["seed"] for run in runs],
         "delivery": round(fmean(run["delivery"] for run in runs), 4),
         "delivery_in_10_s": round(fmean(run["delivery_in_10_s"] for run in runs), 4),
@@ -27,6 +28,19 @@ def summarise(runs: list[dict[str, Any]]) -> Row:
             else float("inf")
             for cost in ("bytes", "frames")
         },
+    }
+
+
+def _simulated(runs: list[dict[str, Any]]) -> Row:
+    """The two should agree within 3 points of delivery and 15% of frames."""
+    theirs = [run["simulated"] for run in runs]
+    points = 100 * fmean(run["delivery"] - run["simulated"]["delivery"] for run in runs)
+    frames = sum(run["frames"] for run in runs) / sum(run["frames"] for run in theirs)
+    return {
+        "delivery": round(fmean(run["delivery"] for run in theirs), 4),
+        "p95_ms": round(fmean(run["latency_ms"]["p95"] for run in theirs)),
+        "real_frames_over_simulated": round(frames, 3),
+        "agrees": abs(points) <= 3 and abs(frames - 1) <= 0.15,
     }
 
 

@@ -18,6 +18,7 @@ from roamcast_tools.emulate.sandbox import sandboxed
 from roamcast_tools.observe import Observer, Run
 from roamcast_tools.scenario import build, load
 from roamcast_tools.scenario.plan import Plan, Publish, Subscribe
+from roamcast_tools.sim import simulate
 
 _SCORES = ("wanted", "delivered", "delivery", "connected_delivery", "duplicates", "latency_ms")
 _PROMPT_MS = 10_000
@@ -33,6 +34,14 @@ def run(system: str, overrides: Sequence[str]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="roamcast-duel-") as folder:
         result = sandboxed(lambda: _Duel(system, plan, radio.loss, Path(folder)).run())
     return result | ({"handicapped": True} if is_handicapped(system) else {})
+
+
+def simulated(stack: str, overrides: Sequence[str]) -> dict[str, Any]:
+    """The same run in the simulator, where nothing collides either."""
+    result = simulate(
+        build(load("duel", [*overrides, f"stack.name={stack}", "radio.collisions=false"]))
+    )
+    return {key: result[key] for key in (*_SCORES, "frames")}
 
 
 class _Duel:

@@ -98,4 +98,8 @@ def _router(node: int, device: str) -> dict[str, Any]:
     }
 
 
-SYSTEMS = {"adaptive": roamcast, "flood": roamcast, "mqtt": mqtt, "zenoh": zenoh}
+SYSTEMS = {
+    **dict.fromkeys(("adaptive", "flood", "mpl", "smf"), roamcast),
+    "mqtt": mqtt,
+    "zenoh": zenoh,
+}
