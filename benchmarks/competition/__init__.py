@@ -3,7 +3,7 @@
     python3 -m benchmarks.competition.prepare
     .venv/bin/python -m benchmarks.competition [--systems ...] [--speeds ...] [--seeds ...]
 
-Run both from the checkout's root. All 36 runs take about an hour, one at a time. Each is saved under `--out`
+Run both from the checkout's root. All 36 runs take about an hour. Each is saved under `--out`
 as it finishes and is never made again, so delete the files of a system that has changed.
 
 Method

@@ -1,4 +1,4 @@
-"""Runs `adaptive`, its rivals among the stacks, MQTT and Zenoh on the `duel` scenario, and compares them."""
+"""Runs `adaptive`, three other stacks, MQTT and Zenoh on the `duel` scenario, and compares them."""
 
 import argparse
 import json
