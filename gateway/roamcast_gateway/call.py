@@ -56,16 +56,18 @@ class Request:
         self.close = call.close
         self._call = call
         self._timeout = timeout
-        self._replies: deque[Attrs] | None = None
+        self._replies: deque[Attrs] = deque()
+        self._ended = False
 
     @property
     def over(self) -> bool:
-        return self._replies is not None and not self._replies
+        return self._ended and not self._replies
 
     def next_reply(self, timeout: float) -> Attrs | None:
         """In the form of a stored event. Raises `Refused` or `NoSubscriber` if it wasn't sent."""
-        if self._replies is None and (answer := self._call.read(timeout)):
-            self._replies = deque(map(_fields, answer["replies"]))
+        if not self._ended and (message := self._call.read(timeout)):
+            self._ended = message["type"] == "replies"
+            self._replies += map(_fields, message["replies"] if self._ended else [message])
         return self._replies.popleft() if self._replies else None
 
     def no_reply(self) -> NoReply:

@@ -80,6 +80,8 @@ class Collector:
         """`trim` deletes some of what is past the limits, and gives 0 once there is no more."""
         self.node: int | None = None
         """The id of the gateway's node, once it has answered."""
+        self.number = 0
+        """That of its subscription."""
         self.problem: str | None = None
         """Why nothing is being stored, if so."""
         self._state = state
@@ -97,6 +99,7 @@ class Collector:
         if self._reader is None:
             self.node = self._client.status()["id"]
             self._reader = _Reader(self._client.subscribe(self._filter, self._name))
+            self.number = self._reader.subscription.number
         return self._reader
 
     def run(self, stop: threading.Event) -> None:

@@ -17,6 +17,7 @@ from roamcast_gateway.retention import Retention
 from roamcast_gateway.store import Store
 from roamcast_gateway.trials import Trials
 from roamcast_host.client import Client, NoNode
+from roamcast_host.jsonform import Attrs
 from roamcast_host.roster import Roster
 
 _NODE_SECONDS = 5  # a node that was started at the same moment is up by then
@@ -52,6 +53,7 @@ class Gateway:
         self.collector = Collector(
             settings.state, settings.filter, self.store, self._trim, self.network
         )
+        self.publisher.bystander = self._bystander
 
     def __enter__(self) -> Self:
         with suppress(NoNode):  # the collector will say so, and try again
@@ -97,6 +99,12 @@ class Gateway:
             "problems": [problem for problem in problems if problem],
             "warnings": self.network.warnings(),
         }
+
+    def _bystander(self, attrs: Attrs) -> int:
+        """The gateway only stores a request, unless it passes it on to a broker's clients."""
+        request = database.Stored(0, "", self.collector.node or 0, 0, 0, attrs)
+        forwarded = self.bridge and self.bridge.outbound.is_for_broker(request)
+        return 0 if forwarded else self.collector.number
 
     def _trim(self) -> int:
         if self.bridge:

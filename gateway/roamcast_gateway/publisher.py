@@ -1,6 +1,6 @@
 """The way into the mesh for HTTP and MQTT, which share one allowance of its airtime."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from roamcast.errors import Busy, Refused
@@ -26,6 +26,8 @@ class TooFast(Busy):
 
 class Publisher:
     def __init__(self, state: str, per_second: float) -> None:
+        self.bystander: Callable[[Attrs], int] = lambda _: 0
+        """Gives the node's subscription that would take a request but never answer it, or 0."""
         self._state = state
         self._rate = Rate(per_second, max(1, per_second * _BURST_SECONDS))
 
@@ -47,7 +49,8 @@ class Publisher:
 
     def ask(self, attrs: Attrs, timeout: float, count: int, urgent: bool) -> Request:
         """For `count` replies, or with 0 for all within the timeout."""
-        line = protocol.ask_request(attrs, timeout, count, urgent)
+        besides = self.bystander(attrs)
+        line = protocol.ask_request(attrs, timeout, count, urgent, stream=True, besides=besides)
         with self._allowed(attrs, urgent):
             return Request(Call(self._state, line), timeout)
 

@@ -299,14 +299,19 @@ class Node:
         return self._send(event, keep, latest)
 
     def request(
-        self, values: "dict[str, Any]", now: int, timeout: int, urgent: bool = False
+        self,
+        values: "dict[str, Any]",
+        now: int,
+        timeout: int,
+        urgent: bool = False,
+        besides: int = 0,
     ) -> str:
         """Returns the request's id, which the deliveries of its replies have for `timeout` ms.
 
-        Raises `NoSubscriber` if nobody is known to want it.
+        Raises `NoSubscriber` if nobody is known to want it, `besides` this subscription here.
         """
         self._at(now)
-        return self._send(self._requests().ask(values, timeout, urgent), 0, "")
+        return self._send(self._requests().ask(values, timeout, urgent, besides), 0, "")
 
     def reply(self, token: bytes, values: "dict[str, Any]", now: int) -> str:
         """Answers the delivery that has this token. Returns the reply's id, or "" if too late."""

@@ -88,6 +88,10 @@ class Job:
         """None while it waits for replies, for no longer than `left` says."""
         raise NotImplementedError
 
+    def news(self) -> list[Message]:
+        """What the client is told ahead of the answer."""
+        return []
+
     def left(self) -> int | None:
         return None
 
@@ -148,18 +152,29 @@ class Request(Job):
         timeout = _ms(request, "timeout_ms", 1, TIMEOUT_SECONDS, 5000)
         began = self.driver.clock() - self.waited()
         self.question = Question(self.driver, began, timeout, field(request, "count", int, 1))
+        self.besides = field(request, "besides", int, 0)
+        self.streams = field(request, "stream", bool, False)
+        self.told = 0
 
     def run(self) -> Message | None:
         question = self.question
         if not question.id:
-            question.send(self.attrs, self.urgent)
+            question.send(self.attrs, self.urgent, self.besides)
         if question.left():
             return None
         question.close()
-        replies = [event_message(event_of(e.delivery, e.age_ms)) for e in question.events()]
-        return {"type": "replies", "id": question.id, "replies": replies}
+        return {"type": "replies", "id": question.id, "replies": self._untold()}
+
+    def news(self) -> list[Message]:
+        return self._untold() if self.streams else []
+
+    def _untold(self) -> list[Message]:
+        events, self.told = self.question.events()[self.told :], len(self.question.replies)
+        return [event_message(event_of(event.delivery, event.age_ms)) for event in events]
 
     def left(self) -> int | None:
+        if self.streams and self.told < len(self.question.replies):
+            return 0
         return self.question.left() if self.question.id else None
 
     def close(self) -> None:

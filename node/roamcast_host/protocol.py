@@ -167,11 +167,13 @@ def publish_request(
     return request("publish", attrs=_named(attrs), keep_ms=round(keep * 1000), wait=wait, **given)
 
 
-def ask_request(attrs: Attrs, timeout: float, count: int, urgent: bool) -> bytes:
+def ask_request(attrs: Attrs, timeout: float, count: int, urgent: bool, **more: object) -> bytes:
     if not 0 < timeout <= TIMEOUT_SECONDS:
         raise Refused(f"timeout must be over 0 and up to {TIMEOUT_SECONDS} seconds, not {timeout}")
     times = {"timeout_ms": max(round(timeout * 1000), 1), "asked_ns": time.monotonic_ns()}
-    return request("request", attrs=_named(attrs), count=count, urgent=bool(urgent), **times)
+    return request(
+        "request", attrs=_named(attrs), count=count, urgent=bool(urgent), **times, **more
+    )
 
 
 def reply_request(token: str, attrs: Attrs) -> bytes:

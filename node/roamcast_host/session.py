@@ -230,6 +230,8 @@ class Session(asyncio.Protocol):
             self._fail("busy", "the node has no room for another event now")
         if answer:
             (self._promise if job.durable else self._output.append)(answer)
+        else:
+            self._output += job.news()
         return answer is not None
 
     def _post(self, request: Message) -> None:

@@ -39,14 +39,14 @@ class Question:
         """The ms for which it still waits."""
         return 0 if self.complete.is_set() else max(self.end - self.driver.clock(), 0)
 
-    def send(self, attrs: "dict[str, Any]", urgent: bool) -> None:
+    def send(self, attrs: "dict[str, Any]", urgent: bool, besides: int = 0) -> None:
         """Raises `Busy` if it has to be tried again."""
         driver = self.driver
         now = driver.clock()
         if now >= self.end:
             driver.node.drop("expired")
             return
-        self.id = driver.node.request(attrs, now, self.end - now, urgent)
+        self.id = driver.node.request(attrs, now, self.end - now, urgent, besides)
         self.open.questions[self.id] = self
         driver.wake()
 

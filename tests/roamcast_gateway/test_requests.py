@@ -31,7 +31,6 @@ def site(tmp_path_factory):
     with Machine(folder) as machine, Mosquitto(folder) as broker:
         base, rover = machine.pair(["--open"], ["--open"])
         words = "--mqtt", broker.url, "--mqtt-in", "rover/#", "--mqtt-filter", "to = 'cloud'"
-        words += "--filter", "to = 'cloud' OR value IS NOT NULL"
         gateway = Gateway(machine, base.state, *words)
         wait_for(lambda: len(gateway.get("/api/nodes")["nodes"]) == 2)
         wait_for(lambda: gateway.status()["mqtt"]["connected"])
@@ -81,13 +80,12 @@ def test_each_reply_has_the_correlation_data_and_none_enters_the_mesh_again(site
     terms = {
         "ResponseTopic": "rover/replies",
         "CorrelationData": b"\0\xff",
-        "user": {"replies": "2"},
     }
     send(client, "rover/ask", '{"to": "rover"}', MessageExpiryInterval=3600, **terms)
     request = next_request(site)
     for n in (1, 2):
         request.reply({"part": n})
-    wait_for(lambda: len(client.heard) == 2)
+        wait_for(lambda n=n: len(client.heard) == n)
     assert [json.loads(each.payload)["attrs"]["part"] for each in client.heard] == [1, 2]
     assert {each.properties.CorrelationData for each in client.heard} == {b"\0\xff"}
     for payload in (client.heard[0].payload, '{"roamcast": 1, "error": "none"}'):
@@ -119,19 +117,20 @@ def test_a_request_with_a_forbidden_response_topic_is_refused(site):
 
 
 @pytest.mark.parametrize(
-    ("topic", "cause"),
+    ("topic", "allowed", "cause"),
     [
-        ("", "1 to 1,000"),
-        ("a/+", "1 to 1,000"),
-        ("a\n", "printable"),
-        ("$SYS/a", "leading"),
-        ("homeassistant/sensor/a/config", "gateway's own"),
-        ("roamcast/gateways/a/replies", "gateway's own"),
-        ("roamcast/events/7/temp", "where events go"),
+        ("", "", "1 to 1,000"),
+        ("a/+", "#", "1 to 1,000"),
+        ("a\n", "", "printable"),
+        ("$SYS/a", "", "leading"),
+        ("homeassistant/sensor/a/config", "#", "gateway's own"),
+        ("roamcast/gateways/a/replies", "", "gateway's own"),
+        ("roamcast/events/7/temp", "", "where events go"),
+        ("valve/set", "replies/#", "matches no --mqtt-replies"),
     ],
 )
-def test_a_response_topic_is_refused_with_its_cause(topic, cause):
-    rules = ResponseTopics(own_prefixes(None), Template(DEFAULT_TEMPLATE))
+def test_a_response_topic_is_refused_with_its_cause(topic, allowed, cause):
+    rules = ResponseTopics(tuple(allowed.split()), own_prefixes(None), Template(DEFAULT_TEMPLATE))
     rules.check("replies/me")
     with pytest.raises(Refused, match=cause):
         rules.check(topic)
@@ -258,13 +257,15 @@ def test_an_urgent_message_passes_a_backlog_that_has_used_up_the_publish_rate(ma
 def test_a_client_is_told_of_a_request_that_is_expired_or_one_too_many():
     sent = []
     connection = SimpleNamespace(send=lambda _topic, payload, **_: sent.append(payload))
-    publisher = SimpleNamespace(ask=lambda *_: None)
+    publisher = SimpleNamespace(ask=lambda *_: SimpleNamespace(close=lambda: None))
     asked = questions.Questions(SimpleNamespace(check=None), publisher, Counter())
     assert not asked.ask({}, Terms(deadline=0), connection)
     assert all(asked.ask({}, Terms(), connection) for _ in range(questions.OPEN))
     with pytest.raises(Refused):
         asked.ask({}, Terms(), connection)
     assert ["expired" in sent[0], "64 requests" in sent[1], len(sent)] == [True, True, 2]
+    asked.open[3].answered = True
+    assert (asked.ask({}, Terms(), connection), len(asked.open)) == (True, questions.OPEN)
 
 
 def test_http_requests_are_capped_and_end_with_the_gateway(monkeypatch):

@@ -42,6 +42,8 @@ class BridgeSettings:
     """The topic filters whose messages go into the mesh."""
     discovery_prefix: str | None = None
     """Home Assistant's, if it is to be told of the nodes."""
+    replies: tuple[str, ...] = ()
+    """If there are any, a response topic must match one of these filters."""
 
 
 class Lane(Protocol):
@@ -68,7 +70,7 @@ class Bridge:
         own = topics.own_prefixes(settings.discovery_prefix)
         self._subscriptions = taken = Subscriptions(settings.taken, own, store)
         answers = Answers(topics.gateway_replies(name), taken.refused)
-        allowed = ResponseTopics(own, settings.template)
+        allowed = ResponseTopics(settings.replies, own, settings.template)
         self._questions = Questions(allowed, publisher, self.counts)
         self._inbound = Inbound(taken, self._questions, answers, publisher, self.counts)
         self.outbound = Outbound(

@@ -61,7 +61,7 @@ class Outbound:
     def trim(self, retention: Retention) -> int:
         """As `Store.trim`, but it spares the backlog while it can, and says when it can't."""
         known = self._store.expired
-        unsent = Unsent(self._settled, self._is_for_broker)
+        unsent = Unsent(self._settled, self.is_for_broker)
         handled = self._store.trim(retention, database.now_ms(), unsent)
         if self._store.expired > known:
             self.problem = (
@@ -109,7 +109,7 @@ class Outbound:
             if not any(database.arrived_after(db, self._read, 1)):
                 self._read = last  # the rest have been deleted
 
-    def _is_for_broker(self, event: Stored) -> bool:
+    def is_for_broker(self, event: Stored) -> bool:
         return self._query.wants(event) and not self._echoes(event)
 
     def _examine(self, connection: Connection, db: sqlite3.Connection, event: Stored) -> None:
@@ -124,7 +124,7 @@ class Outbound:
 
     def _is_replaced(self, db: sqlite3.Connection, event: Stored) -> bool:
         """Only by one that the broker will get, and that leaves it no older value to retain."""
-        newer = (each for each in database.successors(db, event) if self._is_for_broker(each))
+        newer = (each for each in database.successors(db, event) if self.is_for_broker(each))
         return any(each.kept or not event.kept for each in newer)
 
     def _send(self, connection: Connection, event: Stored) -> None:

@@ -38,8 +38,7 @@ class Questions:
             self._tell(terms, "the request expired before the mesh could take it", connection)
             return False
         try:
-            if len(self.open) >= OPEN:
-                raise Refused(f"{OPEN} requests wait for replies already")
+            self._make_room()
             request = self._publisher.ask(attrs, timeout, terms.replies, terms.urgent)
             self.open.append(_Question(request, terms))
         except Refused as error:
@@ -71,6 +70,13 @@ class Questions:
         for question in self.open[:]:
             self._counts["unanswered"] += not question.answered
             self._end(question)
+
+    def _make_room(self) -> None:
+        """Most askers want one reply, so a request that has had one gives way to a new one."""
+        if len(self.open) >= OPEN:
+            if not (served := next((each for each in self.open if each.answered), None)):
+                raise Refused(f"{OPEN} requests wait for their first reply already")
+            self._end(served)
 
     def _pass_replies(self, question: _Question, connection: Connection) -> None:
         while connection.room() > 0 and (reply := question.request.next_reply(0)):

@@ -22,7 +22,7 @@ class Terms(NamedTuple):
     latest: str = ""
     response_topic: str | None = None
     correlation: bytes | None = None
-    replies: int = 1
+    replies: int = 0
     """How many a request waits for; 0 for all."""
 
     @classmethod
@@ -31,7 +31,7 @@ class Terms(NamedTuple):
         user = dict(getattr(given, "UserProperty", ()))
         if (urgent := _TRUTH.get(user.get("urgent", "false").lower())) is None:
             raise Refused(f"the user property urgent is true or false, not {user['urgent'][:40]!r}")
-        replies = user.get("replies", "1")
+        replies = user.get("replies", "0")
         if not re.fullmatch("[0-9]{1,3}", replies) or int(replies) > REPLIES:
             raise Refused(f"the user property replies is from 0 to {REPLIES}, not {replies[:40]!r}")
         # The broker has taken off the time for which it held the message.

@@ -64,6 +64,7 @@ class Template:
 class ResponseTopics(NamedTuple):
     """An asker chooses where its replies go, and the gateway writes there with its own rights."""
 
+    allowed: tuple[str, ...]
     own: tuple[str, ...]
     template: Template
 
@@ -73,8 +74,10 @@ class ResponseTopics(NamedTuple):
             cause = "must be 1 to 1,000 printable characters, with no '+', '#' or leading '$'"
         elif topic.startswith(self.own):
             cause = "is one of the gateway's own"
-        elif self.template.could_give(topic):
-            cause = "is one where events go"
+        elif self.allowed and not any(topic_matches_sub(each, topic) for each in self.allowed):
+            cause = "matches no --mqtt-replies"
+        elif not self.allowed and self.template.could_give(topic):
+            cause = "is one where events go; allow it with --mqtt-replies"
         else:
             return
         raise Refused(f"the response topic {topic[:80]!r} {cause}")

@@ -33,12 +33,12 @@ class Requests:
         self.subscriptions = subscriptions
         self.open: dict[bytes, int] = {}  # this node's requests by key, and when each times out
 
-    def ask(self, values: "dict[str, Any]", timeout: int, urgent: bool) -> "Event":
+    def ask(self, values: "dict[str, Any]", timeout: int, urgent: bool, besides: int) -> "Event":
         """Makes a request, for the caller to publish."""
         if not 0 < timeout <= LIFETIME:
             raise Refused("a request's timeout is over 0 and up to %d seconds" % (LIFETIME // 1000))
         body = attrs.encode(values, self.node.limits.event_bytes)
-        if not self._wanted(attrs.decode(body)):
+        if not self._wanted(attrs.decode(body), besides):
             raise NoSubscriber("no node is known to subscribe to this request")
         now = self.clock.now
         self.open = {key: until for key, until in self.open.items() if until >= now}
@@ -48,14 +48,14 @@ class Requests:
         self.open[request.key] = now + timeout
         return request
 
-    def _wanted(self, values: "dict[str, Any]") -> bool:
+    def _wanted(self, values: "dict[str, Any]", besides: int) -> bool:
         for stack in self.publisher.stacks:
             router = stack.router
             if not router.informed() or stack.link.starting() or router.quietly_wanting(values):
                 return True
             if any(filters.matches(each, values) for each in router.interests().values()):
                 return True
-        return bool(self.subscriptions.matcher.match(values))
+        return any(number != besides for number in self.subscriptions.matcher.match(values))
 
     def reply(self, token: bytes, values: "dict[str, Any]") -> str:
         body = attrs.encode(values, self.node.limits.event_bytes)

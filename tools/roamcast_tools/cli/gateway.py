@@ -82,6 +82,11 @@ def configure(parser: Parser) -> None:
         action="append",
     )
     add(
+        "--mqtt-replies TOPIC",
+        "allow only such response topics; takes + and #; may be repeated",
+        action="append",
+    )
+    add(
         "--home-assistant PREFIX",
         "announce nodes and their values under this discovery prefix (default: %(const)s)",
         nargs="?",
@@ -131,6 +136,7 @@ def _bridge(args: argparse.Namespace) -> BridgeSettings | None:
         Query.read(args.mqtt_filter or ""),
         topics.check_filters(args.mqtt_in or ()),
         None if args.home_assistant is None else topics.check_prefix(args.home_assistant),
+        tuple(map(topics.check_filter, args.mqtt_replies or ())),
     )
 
 
