@@ -4,7 +4,16 @@ from roamcast_host.protocol import ERRORS, request
 
 from .bench import daemon, scratch
 
-_REPLIES = {"published", "subscribed", "unsubscribed", "status", "event", "error"}
+_REPLIES = {
+    "published",
+    "subscribed",
+    "unsubscribed",
+    "status",
+    "event",
+    "error",
+    "replies",
+    "replied",
+}
 _NAMED = request("subscribe", filter="a = 1 or c", name="reader")
 _KEEP = request("publish", attrs={"a": 1}, keep_ms=5000)
 
@@ -37,4 +46,6 @@ def examples():
         request("subscribe", filter="b is not null"),
         _NAMED + b" " * 200 + request("ack", id="@id"),
         request("unsubscribe", name="reader") + _NAMED,
+        request("publish", attrs={"a": 1}, urgent=True, expires_ms=500, latest="x"),
+        request("request", attrs={"a": 1}, timeout_ms=1),
     ]

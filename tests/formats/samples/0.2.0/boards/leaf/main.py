@@ -1,0 +1,3 @@
+from roamcast_firmware.start import main
+
+main()
