@@ -111,6 +111,77 @@ PROGRAMS = {
             def main(): print(getattr(Thing(), 'on_' + 'start'.lower())())
         """,
     },
+    "comprehensions keep their variables to themselves": {
+        "main": """
+            def main():
+                n, rows = 7, [[1, 2], [], [3]]
+                flat = [n for row in rows if row for n in row if n != 2]
+                print(n, flat, [[n + 1 for n in n] for n in rows], {n: [n] for n in range(1)})
+                print({n % 1 for n in flat}, [f() for f in [lambda: n for n in flat]], n)
+                n += sum([n for n in range(n)])
+                for n in [n * 2 for n in flat]:
+                    print([m for m in range(n)], n)
+        """,
+    },
+    "comprehensions run in their turn, and only if they are reached": {
+        "main": """
+            LOG = []
+            level = 0
+            def see(value):
+                global level
+                level += 1
+                LOG.append(value)
+                return value
+            def main():
+                print(see(1), len(LOG), level, [see(n) for n in (2, 3)], see(4), level)
+                print(see(0) and [see(5) for _ in 'a'], see(0) or see('') or [see(6) for _ in 'a'])
+                print([see(7) for _ in 'a'] if see(0) else [see(8) for _ in 'a'])
+                print(any(see(n) for n in (0, 9, 10)), all(see(n) for n in (11, 0, 12)))
+                print(any(n for n in ()), all(n for n in ()), 1 > 2 > len([see(13) for _ in 'a']))
+                while len([n for n in LOG]) < 20:
+                    see(14)
+                print(LOG, *[n for n in 'ab'], sep=''.join([n for n in '-+']))
+        """,
+    },
+    "constants that share a line, and variables beside attributes": {
+        "main": """
+            LOW, HIGH = 1, 2
+            SEEN, NAMES = [], ('a', 'b')
+            class Thing:
+                def __init__(self): self.size = self.len = self.SEEN = self.print = HIGH
+            def main():
+                size = Thing().size
+                SEEN.append(size + LOW)
+                print(SEEN, len(NAMES), Thing().len, Thing().SEEN, type(Thing()).__name__)
+        """,
+    },
+    "helpers that move to their users": {
+        "main/parts/shared": """
+            import struct
+            count = 0
+            def _size(): return struct.calcsize('>H')
+            def first(): return _size()
+            def second(): return struct.pack('B', 2)
+            def bump():
+                global count
+                count += 1
+            def total(): return count
+        """,
+        "main/parts/one": """
+            from main.parts.shared import bump, first
+            def work(): return first(), bump()
+        """,
+        "main/others/one": """
+            from main.parts.shared import second, total
+            def work(): return second(), total()
+        """,
+        "main/__init__": """
+            def main():
+                from main.parts.one import work
+                from main.others.one import work as other
+                print(work(), other())
+        """,
+    },
     "an import in a function happens only when that runs": {
         "extra": "print('loaded')\ndef work(): return 7",
         "main": """
@@ -128,7 +199,7 @@ PROGRAMS = {
 def write(folder, modules):
     folder.mkdir()
     for name, text in modules.items():
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}.py").write_text(textwrap.dedent(text))
     return Sources([], [folder])
 
@@ -164,6 +235,26 @@ def test_what_a_board_never_runs_is_left_out(tmp_path):
     """
     files = link(write(tmp_path / "source", {"main": text}))
     assert "kept" in files["main"] and "dropped" not in files["main"]
+
+
+def test_a_comprehension_becomes_a_loop_unless_its_list_would_linger(tmp_path):
+    text = """
+        def plain(): return [n for n in 'plain']
+        def waits(): yield len([n for n in 'waits'])
+        def tries():
+            try: return [n for n in 'tries']
+            except MemoryError: pass
+        def main(): return plain, waits, tries
+    """
+    linked = link(write(tmp_path / "source", {"main": text}))["main"]
+    assert all(part in linked for part in ("'plain':", "'waits']", "'tries']"))
+
+
+def test_a_file_has_no_packages_above_it_and_none_is_left_empty(tmp_path):
+    modules = PROGRAMS["helpers that move to their users"]
+    stateless = "def first(): pass\ndef second(): pass\ndef bump(): pass\ndef total(): pass"
+    files = link(write(tmp_path / "source", modules | {"main/parts/shared": stateless}))
+    assert sorted(files) == ["main", "main.others_one", "main.parts_one"]
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,9 @@ from roamcast_tools.field.image.contents import (
     PUBLIC,
     protocols,
 )
-from roamcast_tools.field.image.economy import commonest_first, number_parameters
+from roamcast_tools.field.image.economy import commonest_first, number_parameters, trim_classes
 from roamcast_tools.field.image.linker import link
+from roamcast_tools.field.image.loops import write_out
 from roamcast_tools.field.image.names import restore
 from roamcast_tools.field.image.sources import Sources
 from roamcast_tools.field.image.symbols import Program
@@ -51,7 +52,10 @@ def build(
 def linked(sources: Sources, public: Mapping[str, Collection[str]]) -> dict[str, str]:
     """The text of each file by its module's name."""
     image = link(Program(sources), public, [*CORE, *protocols(DEFAULT_STACKS[:1])])
+    for tree in image.files.values():
+        write_out(tree)
     number_parameters(image)
+    trim_classes(image)
     restore(image)
     for tree in image.files.values():
         commonest_first(tree)

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from collections import Counter
 
 from roamcast_tools.field.image.linker import Linked
@@ -19,9 +20,10 @@ def number_parameters(linked: Linked) -> None:
                 keywords.add(word)
     public = {symbol for names in linked.exports.values() for symbol in names.values()}
     for top in (each for tree in trees for each in tree.body):
-        if getattr(top, "name", None) in public:
-            continue
         for function in top.body if isinstance(top, ast.ClassDef) else [top]:
+            private = re.match(r"\._[^_]", getattr(function, "name", ""))
+            if getattr(top, "name", None) in public and not private:
+                continue
             nodes = list(ast.walk(function))
             names = dict.fromkeys(n.arg for n in nodes if isinstance(n, ast.arg))
             for node in nodes:  # these can't be renamed, or would show
@@ -37,6 +39,17 @@ def number_parameters(linked: Linked) -> None:
                         node.id = numbered.get(name, name)
                     case ast.Nonlocal(outer):
                         node.names = [numbered.get(name, name) for name in outer]
+
+
+def trim_classes(linked: Linked) -> None:
+    """Frees the two places in a class's table for `__module__` and `__qualname__`.
+
+    Errors show a class's `__name__`, which is held elsewhere.
+    """
+    public = {symbol for names in linked.exports.values() for symbol in names.values()}
+    for top in (each for tree in linked.files.values() for each in tree.body):
+        if isinstance(top, ast.ClassDef) and top.name not in public:
+            top.body[:0] = ast.parse("del __module__, __qualname__").body
 
 
 def commonest_first(tree: ast.Module) -> None:

@@ -1,13 +1,14 @@
 """Turns the symbols of linked files back into the names that the source gave them.
 
-Where two globals of one file would get the same name, each is numbered. A function or class is
-still defined under its own name, which is the one that a traceback shows.
+A function or class is always defined under its own name, which is the one that a traceback shows.
+A variable's name shows nowhere, and every name takes heap, so it borrows that of some attribute.
+So do two globals of one file that would get the same name; with none to borrow they are numbered.
 """
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import count
+from itertools import chain, count
 
 from roamcast_tools.field.image.linker import Linked
 from roamcast_tools.field.image.symbols import SCOPES, within
@@ -17,7 +18,9 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 def restore(linked: Linked) -> None:
     """Renames the files' code in place."""
-    names = {file: _globals(linked, file) for file in linked.files}
+    nodes = (node for tree in linked.files.values() for node in ast.walk(tree))
+    defined = {node.name for node in nodes if isinstance(node, _Definition)}
+    names = {file: _globals(linked, file, defined) for file in linked.files}
     for file, tree in linked.files.items():
         _Rename(names, file).visit(tree)
         for name, symbol in linked.exports.get(file, {}).items():
@@ -46,7 +49,7 @@ def _symbols(nodes: Iterable[ast.AST]) -> Iterator[str]:
                 yield from names
 
 
-def _globals(linked: Linked, file: str) -> dict[str, str]:
+def _globals(linked: Linked, file: str, defined: set[str]) -> dict[str, str]:
     """The name of each of a file's globals."""
     tree = linked.files[file]
     symbols = set(_symbols(ast.walk(tree)))
@@ -60,12 +63,20 @@ def _globals(linked: Linked, file: str) -> dict[str, str]:
         if other.startswith(file + "."):  # importing it sets a global of its package
             meanings[other.removeprefix(file + ".").partition(".")[0]].add(other)
     taken = {*meanings, *map(_plain, symbols)}
+    attributes = Counter(node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    spare = (name for name, _ in attributes.most_common() if name[:2] != "__")
+    named = {*defined, *linked.exports.get(file, {}).values()}
     names = {}
     for symbol in sorted(filter(_is_global, symbols)):
-        name = plain = _plain(symbol)
+        plain = _plain(symbol)
+        numbered = (f"{plain}_{n}" for n in count(1))
         if len(meanings[plain]) > 1:
-            name = next(f"{plain}_{n}" for n in count(1) if f"{plain}_{n}" not in taken)
-            taken.add(name)
+            name = next(each for each in chain(spare, numbered) if each not in taken)
+        elif symbol in named or symbol[0] == "!" or plain[:2] == "__":
+            name = plain
+        else:
+            name = next((each for each in spare if each not in taken), plain)
+        taken.add(name)
         names[symbol] = name
     return names
 

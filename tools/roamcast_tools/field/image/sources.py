@@ -82,6 +82,15 @@ class _Strip(ast.NodeTransformer):
         assignment = ast.Assign([node.target], node.value, lineno=node.lineno)
         return self.generic_visit(assignment)
 
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | list[ast.stmt]:
+        """Gives each of `A, B = 1, 2` a line, so that it can be taken for a constant."""
+        match node:
+            case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if len(names) == len(values):
+                if all(isinstance(value, ast.Constant) for value in values):
+                    pairs = zip(names, values, strict=True)
+                    return [ast.Assign([name], value, lineno=node.lineno) for name, value in pairs]
+        return self.generic_visit(node)
+
     def visit_arg(self, node: ast.arg) -> ast.AST:
         return ast.arg(node.arg)
 
