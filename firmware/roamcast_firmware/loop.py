@@ -53,6 +53,7 @@ def run(radio: Radio, config: "dict[str, Any]", feed: "Callable[[], None]") -> N
     agent = _start_agent(node, store, config["log_kb"] if log else 0)
     _retire(radio, radio.link, heap, driver, agent, node, node.context, node.journal)
     _retire(node.shared, node.notices, node.subscriptions, node.publisher, node.twins)
+    _retire(store, node.storage, node.limits, node.subscriptions.delivered)
 
     async def listen() -> None:
         async for sender, frame in radio.espnow:

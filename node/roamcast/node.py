@@ -28,7 +28,7 @@ from roamcast.services.subscriptions import Subscriptions
 from roamcast.services.twins import Twins
 from roamcast.stack import DEFAULT, DEFAULT_PROTOCOLS, Stack
 from roamcast.wire import attrs, kinds
-from roamcast.wire.event import KEPT, ORDER, earlier_slot
+from roamcast.wire.event import KEPT, ORDER, URGENT, earlier_slot
 from roamcast.wire.origin import boot_of, draw_origin, handle_of, sender_of, tag_of, text
 
 TYPE_CHECKING = False
@@ -287,7 +287,7 @@ class Node:
         body = attrs.encode(values, self.limits.event_bytes)
         options = b""
         if urgent or expires or latest:
-            from roamcast.wire.options import URGENT, pack_options
+            from roamcast.wire.options import pack_options
 
             options = pack_options(URGENT if urgent else 0, expires, latest)
         if keep:
@@ -396,10 +396,16 @@ class Node:
             return
         self.twins.see(event.key, event.born)
         if event.answers:
-            self._requests().on_reply(event)
+            if not (self.requests and self.requests.take(event)):
+                from roamcast.services.replies import pass_back
+
+                pass_back(event, self.context.handle, self.stacks)
             return
-        ordered = event.slots[ORDER] and not (self.context.stopping or self.context.tight)
-        if (ordered and self.subscriptions.table) or (self.order and self.order.held):
+        ordered: object = event.slots[ORDER] and not (self.context.stopping or self.context.tight)
+        ordered = ordered and self.subscriptions.table
+        if ordered and not self.order:  # a board that only relays needn't load the code
+            ordered = self.subscriptions.matcher.match(event.attrs)
+        if ordered or (self.order and self.order.held):
             self._order().take(event, stack, via)
         else:
             self._offer(event, stack, via)

@@ -27,7 +27,10 @@ class Cipher:
     def seal(self, nonce: bytes, plain: bytes, header: bytes) -> bytes:
         """The encrypted message, then a tag that also covers `header`. Never repeat a nonce."""
         stream = self._stream(nonce, len(plain))
-        return _xor(plain, stream[16:]) + _xor(self._tag(nonce, plain, header), stream[:_TAG])
+        tag = self._tag(nonce, plain, header)
+        for at in range(_TAG):
+            tag[at] ^= stream[at]
+        return _xor(plain, stream[16:]) + tag
 
     def open(self, nonce: bytes, sealed: bytes, header: bytes) -> "bytes | None":
         """The message, or None unless it was sealed with this key, nonce and header."""
@@ -69,7 +72,7 @@ def _padded(size: int) -> int:
     return size + -size % 16
 
 
-def _xor(data: "bytes | bytearray | memoryview", stream: memoryview) -> bytes:
+def _xor(data: "bytes | memoryview", stream: memoryview) -> bytes:
     """As two long integers, which keeps the loop over bytes in C."""
     mixed = int.from_bytes(data, "big") ^ int.from_bytes(stream, "big")
     return mixed.to_bytes(len(data), "big")

@@ -28,6 +28,7 @@ class Message:
     """Something to send. If it has an event, `payload` is that event's route slot."""
 
     # Most messages never set these, and a board pays for each attribute that one has of its own.
+    address: object = None
     event: "Event | None" = None
     peers: "Sequence[Receiver] | None" = None  # for whom it is, unless for everybody
     sent: "Callable[[Message], None] | None" = None
@@ -41,7 +42,8 @@ class Message:
         self.payload = payload
         self.due = due  # from when it is worth a frame of its own
         self.expires = expires
-        self.address = address
+        if address is not None:
+            self.address = address
         self.queue: list[Message] = []  # where it waits
 
     def waiting(self) -> bool:

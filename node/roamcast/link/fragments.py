@@ -42,6 +42,21 @@ class _Partial:
         self.timer: "Timer | None" = None
 
 
+class _Piece(Message):
+    """It reads its share of an event's body from the event, which has to be held anyway."""
+
+    head: bytes
+    share: memoryview
+
+    @property
+    def payload(self) -> bytes:
+        return self.head + self.share
+
+    @payload.setter
+    def payload(self, head: bytes) -> None:
+        self.head = head
+
+
 class Fragments:
     def __init__(
         self,
@@ -55,7 +70,7 @@ class Fragments:
         self.batch = batch
         self.dispatch = dispatch  # takes each whole message
         self.number = 0
-        self.outgoing: list[tuple[int, list[Message]]] = []
+        self.outgoing: list[tuple[int, list[_Piece]]] = []
         self.incoming: "dict[tuple[Neighbour, int], _Partial]" = {}
 
     def split(self, link: "Link", message: Message, payload: bytes) -> None:
@@ -74,11 +89,15 @@ class Fragments:
             if message.peers is None
             else sum({receiver_bit(peer.tag) for peer in message.peers})
         )
+        body = memoryview(message.event.body if message.event else payload)
+        header = payload[: len(payload) - len(body)]
         pieces = []
         for index in range(count):
-            part = payload[index * size : (index + 1) * size]
+            start, end = index * size, (index + 1) * size
+            part = header[start:end]
             data = pack_fragment(self.number, index, count, message.kind, meant, name, part)
-            piece = Message(FRAGMENT, data, now, max(message.expires, now + _HOLD), message.address)
+            piece = _Piece(FRAGMENT, data, now, max(message.expires, now + _HOLD), message.address)
+            piece.share = body[max(start - len(header), 0) : max(end - len(header), 0)]
             piece.queue = message.queue
             piece.whole = message
             pieces.append(piece)
@@ -106,7 +125,7 @@ class Fragments:
                     piece = pieces[index]
                     if piece not in piece.queue:
                         # Meant for nobody new: a bystander would start over, and ask for the rest.
-                        piece.payload = for_nobody_new(piece.payload)
+                        piece.head = for_nobody_new(piece.head)
                         piece.sent = None
                         piece.queue.insert(0, piece)
 

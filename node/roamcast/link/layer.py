@@ -4,7 +4,7 @@ from roamcast.errors import Busy, Malformed
 from roamcast.link import Message
 from roamcast.link.neighbours import Neighbours
 from roamcast.wire import kinds
-from roamcast.wire.event import KEPT
+from roamcast.wire.event import KEPT, MOST_HEADER
 from roamcast.wire.frame import (
     carried,
     event_ids,
@@ -137,6 +137,7 @@ class LinkLayer:
         messages = []
         among = self.neighbours.table.values() if peers is None else peers
         early = peers is None and self.starting()
+        most = MOST_HEADER + len(route) + sum(map(len, event.slots)) + len(event.body)
         for link in self.links:
             addresses = [peer.address for peer in among if peer.link is link]
             if link.broadcast:
@@ -150,7 +151,8 @@ class LinkLayer:
                     kind, route, self.clock.now + wait, event.born + event.life, address
                 )
                 message.event = event
-                message.peers = peers
+                if most > link.room:  # only fragments say who is meant, and a list takes heap
+                    message.peers = peers
                 messages.append(self._put(link.data, message, _place(link.data, event)))
         if not (messages or self.neighbours.table):
             self.node.drop("no_neighbour", event.name)

@@ -26,6 +26,9 @@ class Held:
     unsent = False
     options = b""  # its slot
     latest = b""  # as an `Event` has it
+    off = gaps = 0  # as the store had these when the event happened
+    due = 0  # when to send it again, if somebody lacks it
+    tries = 0
 
     def __init__(
         self, name: bytes, born: int, lifetime: int, body: bytes, off: int = 0, gaps: int = 0
@@ -34,11 +37,9 @@ class Held:
         self.born = born
         self.lifetime = lifetime
         self.body = body
-        self.off = off  # as the store had these when the event happened
-        self.gaps = gaps
+        if off or gaps:
+            self.off, self.gaps = off, gaps
         self.receipts = b""  # the tags of those who have it
-        self.due = 0  # when to send it again, if somebody lacks it
-        self.tries = 0
 
     def set_options(self, options: bytes) -> None:
         self.options = options

@@ -6,11 +6,12 @@ that path, from each node on it to the next, so the asker needs no subscription 
 
 from roamcast import filters
 from roamcast.errors import Busy, NoSubscriber, Refused
+from roamcast.services.replies import pass_back
 from roamcast.services.subscriptions import Delivery
 from roamcast.wire import attrs
-from roamcast.wire.event import LIFETIME, PATH
-from roamcast.wire.handles import clip, split_handles
-from roamcast.wire.options import ASKS, URGENT, pack_options, read_token
+from roamcast.wire.event import ASKS, LIFETIME, PATH, URGENT
+from roamcast.wire.handles import clip
+from roamcast.wire.options import pack_options, read_token
 from roamcast.wire.origin import text
 
 TYPE_CHECKING = False
@@ -68,29 +69,16 @@ class Requests:
         reply = self.publisher.accept(body, b"", options)
         self.node.note("reply", {"event": text(reply.key), "request": text(key)})
         reply.slots[PATH] = self.node.handle + clip(path)
-        self.on_reply(reply)
+        if not self.take(reply):
+            pass_back(reply, self.node.handle, self.publisher.stacks)
         return text(reply.key)
 
-    def on_reply(self, reply: "Event") -> None:
-        """Takes one that is for this node, or passes on one whose way leads through here."""
-        path = split_handles(reply.slots[PATH])
-        if self.open.get(reply.answers, self.clock.now - 1) >= self.clock.now:
+    def take(self, reply: "Event") -> bool:
+        """Delivers a reply if it is for this node, and says whether it is."""
+        awaited = self.open.get(reply.answers, self.clock.now - 1) >= self.clock.now
+        if awaited:
             self._deliver(reply)
-        elif self.node.handle in path[:-1]:
-            path = path[path.index(self.node.handle) + 1 :]
-            reply.slots[PATH] = b"".join(path)
-            self._send_back(reply, path)
-
-    def _send_back(self, reply: "Event", path: list[bytes]) -> None:
-        stacks = self.publisher.stacks
-        for handle in path:  # if the next has left, one after it may be in range
-            for stack in stacks:
-                for peer in stack.link.neighbours.all():
-                    if peer.handle == handle:
-                        stack.router.send_back(reply, peer)
-                        return
-        for stack in stacks:
-            stack.router.send_back(reply, None)
+        return awaited
 
     def _deliver(self, reply: "Event") -> None:
         now = self.clock.now

@@ -33,6 +33,11 @@ def read_slot(slot: bytes) -> tuple[int, list[tuple[bytes, bytes, int]]]:
     return slot[0], records(TARGET, slot[1:])
 
 
+def furthest(slot: bytes) -> int:
+    """The greatest distance among a slot's targets."""
+    return max([slot[at] for at in range(TARGET_BYTES, len(slot), TARGET_BYTES)])
+
+
 def is_own_relay(tag: bytes, handle: bytes) -> bool:
     """Whether a target's relay is the subscriber itself."""
     return tag.startswith(handle)

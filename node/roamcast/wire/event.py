@@ -34,8 +34,16 @@ KEPT = 3
 EARLIER = 4
 OPTIONS = 5
 ORDER = 6
+MOST_HEADER = 19 + ORDER  # bytes, with a length for every slot
 _KEPT_LAYOUT = ">14sII"  # name, age when this copy set out, lifetime
 SPAN = 1024  # kept events under one origin: every subscriber's ledger can tell them all apart
+
+# The flags that begin the options.
+URGENT = 1
+ASKS = 2  # it is a request, and records the way back
+EXPIRES = 4
+LATEST = 8
+ANSWERS = 16
 
 _BLUR = 100  # ms by which ages may be wrong, as they leave out time on the air
 _HEADER = ">14sHBB"
@@ -69,7 +77,20 @@ def earlier_slot(ms: int, bound: bool = False) -> bytes:
 
 
 def is_urgent(options: bytes) -> bool:
-    return bool(options and options[0] & 1)
+    return bool(options and options[0] & URGENT)
+
+
+def read_options(slot: bytes) -> tuple[int, int, bytes, bytes]:
+    """The flags, the ms to expire in, the name's hash and the request's key; 0 or empty if none."""
+    fields = []
+    at = 1
+    for flag, size in ((EXPIRES, 4), (LATEST, 4), (ANSWERS, KEY_BYTES)):
+        end = at + size if slot[0] & flag else at
+        fields.append(slot[at:end])
+        at = end
+    if at > len(slot):
+        raise Malformed("options cut short")
+    return slot[0], int.from_bytes(fields[0], "big"), fields[1], fields[2]
 
 
 def compare(this: "Rank", that: "Rank") -> int:
@@ -108,8 +129,6 @@ class Event:
             self._read_options()
 
     def _read_options(self) -> None:
-        from roamcast.wire.options import ASKS, read_options
-
         flags, self.expires, name, self.answers = read_options(self.slots[OPTIONS])
         self.urgent, self.asks = is_urgent(self.slots[OPTIONS]), bool(flags & ASKS)
         self.latest = name and self.name[:4] + name
@@ -165,7 +184,8 @@ class Event:
         return attrs.decode(self.body)
 
     def encode(self, now: int, route: bytes = b"") -> bytes:
-        slots = [route] + self.slots[1:] if any(self.slots[1:]) else [route]
+        slots = self.slots.copy()
+        slots[ROUTE] = route
         while slots and not slots[-1]:
             slots.pop()
         age = min(now - self.born, 0xFFFF)

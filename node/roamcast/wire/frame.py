@@ -85,12 +85,14 @@ def unseal(frame: bytes, ciphers: "Sequence[Cipher]") -> tuple[int, int, bytes, 
 
 def pack(messages: "Messages") -> bytes:
     """Each message is its kind, its length in one byte or, from 128 on, in two, and its payload."""
-    body = b""
+    body = bytearray()
     for kind, payload in messages:
-        size = len(payload)
-        body += bytes((kind, size) if size < 0x80 else (kind, 0x80 | size >> 8, size & 0xFF))
-        body += payload
-    return body
+        body.append(kind)
+        if len(payload) >= 0x80:
+            body.append(0x80 | len(payload) >> 8)
+        body.append(len(payload) & 0xFF)
+        body.extend(payload)
+    return bytes(body)
 
 
 def packed_size(payload: bytes) -> int:

@@ -2,21 +2,15 @@
 
     flags:8 | expires:32 | latest:32 | the key of the request that it answers:112
 
-Each field is there only if its flag is set.
+Each field is there only if its flag is set. `event.py` reads it, so that a relay needn't load this.
 """
 
 import struct
 from binascii import crc32
 
-from roamcast.errors import Malformed, Refused
+from roamcast.errors import Refused
+from roamcast.wire.event import ANSWERS, EXPIRES, LATEST, URGENT
 from roamcast.wire.link import HANDLE_BYTES
-from roamcast.wire.origin import KEY_BYTES
-
-URGENT = 1
-ASKS = 2  # it is a request, and records the way back
-_EXPIRES = 4
-_LATEST = 8
-_ANSWERS = 16
 
 LONGEST = 86_400_000  # ms, to expire in
 NAME_BYTES = 64
@@ -29,13 +23,13 @@ def pack_options(flags: int, expires: int = 0, latest: str = "", answers: bytes 
         raise Refused("an event can expire after up to a day (86400 seconds)")
     fields = b""
     if expires:
-        flags |= _EXPIRES
+        flags |= EXPIRES
         fields += struct.pack(">I", expires)
     if latest:
-        flags |= _LATEST
+        flags |= LATEST
         fields += struct.pack(">I", crc32(_encoded(latest)))
     if answers:
-        flags |= _ANSWERS
+        flags |= ANSWERS
     return bytes((flags,)) + fields + answers if flags else b""
 
 
@@ -46,19 +40,6 @@ def _encoded(name: str) -> bytes:
     except (AttributeError, ValueError):
         pass
     raise Refused("the name for latest must be text of up to %d bytes" % NAME_BYTES)
-
-
-def read_options(slot: bytes) -> tuple[int, int, bytes, bytes]:
-    """The flags, the ms to expire in, the name's hash and the request's key; 0 or empty if none."""
-    fields = []
-    at = 1
-    for flag, size in ((_EXPIRES, 4), (_LATEST, 4), (_ANSWERS, KEY_BYTES)):
-        end = at + size if slot[0] & flag else at
-        fields.append(slot[at:end])
-        at = end
-    if at > len(slot):
-        raise Malformed("options cut short")
-    return slot[0], int.from_bytes(fields[0], "big"), fields[1], fields[2]
 
 
 def not_urgent(slot: bytes) -> bytes:

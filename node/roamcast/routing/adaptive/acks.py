@@ -31,9 +31,13 @@ class Acks:
 
     def repeat(self, now: int, useful_for: int) -> bytes:
         """The records for the frame that is leaving."""
-        self.repeats = [each for each in self.repeats if now - each[0] < useful_for][-_LOTS:]
-        records = b"".join([each[1] for each in self.repeats])
+        repeats = self.repeats
+        while repeats and (len(repeats) > _LOTS or now - repeats[0][0] >= useful_for):
+            repeats.pop(0)
+        records = b""
+        for _, lot in repeats:
+            records += lot
         if self.fresh:
-            self.repeats.append((now, self.fresh))
+            repeats.append((now, self.fresh))
             self.fresh = b""
         return records

@@ -11,7 +11,7 @@ from roamcast.routing.adaptive.patience import Patience
 from roamcast.routing.adaptive.relays import Relays, direct
 from roamcast.routing.adaptive.spacing import Spacing
 from roamcast.routing.adaptive.upkeep import Upkeep
-from roamcast.wire.adaptive import BY_CHANCE, GATHER, PROMPT, STAGGER, read_slot
+from roamcast.wire.adaptive import BY_CHANCE, GATHER, PROMPT, STAGGER, furthest
 from roamcast.wire.event import ORDER, ORDER_WAIT, PATH
 
 TYPE_CHECKING = False
@@ -192,7 +192,7 @@ class Carrier:
             wait += self.link.cost_us(len(job.event.body)) // 1000  # our frame, and the relay's
             wait += 60 * (len(job.event.body) // self.link.room)  # for asking for lost fragments
             # Each holder waits a little longer than the next, whose own retry is an answer too.
-            wait += min(max([far for _, _, far in read_slot(message.payload)[1]]), 5 * HOP) - HOP
+            wait += min(furthest(message.payload), 5 * HOP) - HOP
             if job.event.urgent and job.tries < _HASTY_TRIES:
                 wait = self.patience.usual() + STAGGER // 2 * (turns + 1) + 1
             job.sent = self.clock.now

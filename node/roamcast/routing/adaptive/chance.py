@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from roamcast.protocol import StackContext
     from roamcast.wire.event import Event
 
+_ROUTE = bytes((BY_CHANCE,))  # one for all the events that wait in a queue
 _ENOUGH = 2  # copies
 _WAIT = 70  # ms at most
 _JITTER = 10
@@ -122,7 +123,7 @@ class Chance:
             if link not in carried and (wanted or self._depends(peer, senders, unreached, tries)):
                 unserved.append(peer)
         if unserved:
-            self.link.forward(event, bytes((BY_CHANCE,)), 0, unserved)
+            self.link.forward(event, _ROUTE, 0, unserved)
         if (unserved or carried) and tries + 1 < _TRIES:
             self.clock.after(_WAIT + 50, lambda: self._speak(event, tries + 1))
         else:

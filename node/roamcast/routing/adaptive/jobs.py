@@ -13,12 +13,15 @@ if TYPE_CHECKING:
 
 
 class Job:
+    # A board's objects grow by half past twelve attributes of their own.
+    own = False
     by_chance = False  # whether the event spreads that way too
     back: "Neighbour | None" = None  # for a reply, the next node on its way
 
     def __init__(self, event: "Event", own: bool) -> None:
         self.event = event
-        self.own = own
+        if own:
+            self.own = True
         self.taken: dict[bytes, int] = {}  # every subscriber so far, with the event's hops then
         self.pending: list[bytes] = []  # those that no other node has taken on yet
         self.relays: "dict[bytes, Neighbour]" = {}  # as last named

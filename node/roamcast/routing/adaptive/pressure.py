@@ -46,11 +46,13 @@ class Pressure:
             return
         late = self.clock.now - _OVERDUE
         # The queue of a node's own events has a limit of its own.
-        overdue = sum(
-            [job.began < late and (job.tries > 0 or not job.own) for job in flying.values()]
-        )
+        overdue = 0
+        for job in flying.values():
+            overdue += job.began < late and (job.tries > 0 or not job.own)
         level = weight * (overdue // 2) - _NORMAL
-        publishers = weight * len({id_of(job.event.key) for job in flying.values()})
+        publishers = weight
+        if channel.busy or level > _STEEP * publishers + _STOPS_ONE:  # or their number can't matter
+            publishers *= len({id_of(job.event.key) for job in flying.values()})
         if channel.busy and publishers > _FEW // 2:
             # These two tell of a sudden load long before any event is overdue.
             level += _STEEP * max(0, publishers - _FEW) + channel.excess // _EXCESS
