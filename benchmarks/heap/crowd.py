@@ -7,20 +7,24 @@ import struct
 
 from roamcast.filters import parse
 from roamcast.wire import cbor, frame, kinds
-from roamcast.wire.event import Event
+from roamcast.wire.event import ASKS, KEPT, LIFETIME, ORDER_WAIT, PATH, URGENT, Event
+from roamcast.wire.options import pack_options
+from roamcast.wire.order import pack_order
 
 from .neighbours import LIMITS, Neighbours
 
 FEW = 4
+KINDS = {"urgent", "expires", "latest", "asks", "answers"}  # as an `Event` has them
 _ALL = 199  # of the scenario's other subscribers
 _WANTED, _ORDERS, _THEIRS = 0, 1, 100  # patterns: two of the app's subscriptions; everybody else's
+_ROUNDS_HELD = 10  # for which the board holds an event that nobody acknowledges
 _ROOM = 250 - frame.OVERHEAD - 3
 
 
 class Crowd(Neighbours):
     """Under the load "few" it has four nodes, and sends no bursts. "crowd" fills the tables that
     the scenario uses and asks for telemetry. "all" fills those, kept events, and the transfers of
-    the largest events.
+    the largest events, and has the board relay every kind of delivery, none of them for its app.
     """
 
     def __init__(self, board, load):
@@ -32,21 +36,27 @@ class Crowd(Neighbours):
         self.subscribers = [origin[4:8] for origin in origins[: 12 + LIMITS.subscribers]]
         self.subscribers = self.subscribers[-LIMITS.subscribers :]  # half of them neighbours
         self.quiet = [origin[4:8] for origin in origins[12:][LIMITS.subscribers : _ALL]]
-        self.events = 0
+        self.events = self.passed = 0
         self.recent = []  # short keys
         self.kept = b""  # the origin of the board's kept events
         for stranger in origins[LIMITS.neighbours :][-LIMITS.strangers :]:  # they never answer
             self.say(stranger, [(kinds.HELLO, b"\x20")])
 
     def overhear(self, kind, payload):
-        if kind == kinds.EVENT and Event.decode(payload, 0).slots[3]:
-            self.kept = frame.carried(kind, payload)[:12]
+        if kind == kinds.EVENT:
+            event = Event.decode(payload, 0)
+            if event.slots[KEPT]:
+                self.kept = frame.carried(kind, payload)[:12]
+            elif event.key.startswith(self.peers[2]):
+                self.relayed |= {name for name in KINDS if getattr(event, name)}
 
     def traffic(self):
         for peer in self.peers:
             self._beacon(peer)
         if self.load == "crowd":
             self.watch()
+        if self.load == "all" and self.rounds % _ROUNDS_HELD == 1:
+            self._relay_kinds()
         for _ in range(70):
             event = self._event(self.dice.randrange(49))
             for sender in self.dice.sample(self.peers, 3):
@@ -93,8 +103,35 @@ class Crowd(Neighbours):
         sequence = self.events if origin is self.peers[0] else 50 * number  # with gaps to remember
         event = Event(origin + struct.pack(">H", sequence & 0xFFFF), 0, cbor.encode(values))
         self.recent = [*self.recent[-3:], event.short]
-        targets = [tag + self.tag[:2] + b"\x20" for tag in self.dice.sample(self.subscribers, 3)]
-        return event.encode(0, b"\1" + b"".join(targets))
+        return event.encode(0, b"\1" + self._targets(self.dice.sample(self.subscribers, 3)))
+
+    def _targets(self, tags):
+        return b"".join(tag + self.tag[:2] + b"\x20" for tag in tags)
+
+    def _passing(self, options):
+        """An event that the app doesn't want."""
+        self.passed += 1
+        key = self.peers[2] + struct.pack(">H", self.passed & 0xFFFF)
+        body = cbor.encode(
+            {"patterns": self.dice.sample(range(101, 480), 26), "payload": bytes(24)}
+        )
+        return Event(key, 0, body, options=options)
+
+    def _relay_kinds(self):
+        """One so late that the board gives it an order slot, a reply, and each kind with a slot."""
+        sender, asker = self.peers[2:4]
+        tags = self.subscribers[:3]
+        route = b"\1" + self._targets(tags)
+        self.say(sender, [(kinds.EVENT, self._passing(b"").encode(ORDER_WAIT + 1, route))])
+        reply = self._passing(pack_options(0, LIFETIME, answers=asker + bytes(2)))
+        reply.slots[PATH] = self.tag[:2] + asker[4:6]
+        self.say(sender, [(kinds.EVENT, reply.encode(0, b"\0" + self._targets([self.tag])))])
+        order = pack_order({tag[:2]: (back, 0) for back, tag in enumerate(tags, 1)})
+        latest = pack_options(0, latest="position")
+        urgent, expiring = pack_options(URGENT), pack_options(0, LIFETIME)
+        for options in (b"", latest, latest, urgent, expiring, pack_options(ASKS, LIFETIME)):
+            event = self._passing(options).with_order(order)
+            self.say(sender, [(kinds.EVENT, event.encode(0, route))])
 
     def _fill_kept(self):
         size = LIMITS.kept_bytes // LIMITS.kept - 23  # the rest is names and the pattern

@@ -46,6 +46,7 @@ class Outcome:
     delivered: int  # events, to the app
     growth: int  # of `most_used`, from the middle third of the rounds to the last
     reports: int  # of telemetry that fell due, though the board may be too busy to send them
+    relayed: list[str]  # kinds of delivery
     short: dict[str, int]  # the tables that were below their caps even in the fullest moment
 
     def leaves_room(self):
@@ -95,5 +96,6 @@ def run(image, name, frames, heap_kb, in_place=False, micropython=MICROPYTHON):
         least_free=min(each.free for each in peaks),
         growth=growth(used),
         reports=last.reports,
+        relayed=sorted(neighbours.relayed),
         short=min(shortfalls, key=len),
     )

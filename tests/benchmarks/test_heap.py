@@ -1,6 +1,7 @@
 """Short runs of benchmarks/heap, which keep a board's heap from growing unnoticed."""
 
 import pytest
+from benchmarks.heap.crowd import KINDS
 from benchmarks.heap.frames import costs
 from benchmarks.heap.process import Failed
 from benchmarks.heap.run import growth, run
@@ -8,10 +9,10 @@ from benchmarks.heap.run import growth, run
 from needs import tool
 from roamcast_tools.field.image import build
 
-# KiB in use: those of docs/reference/figures.md, and 3 to 10 more. Change both together.
+# KiB in use: those of docs/reference/figures.md, and 2 to 10 more. Change both together.
 MOST_KB = {"few": 151, "fleet": 166, "crowd": 213, "all": 246}
 IN_PLACE_KB = 95
-FRAME_BYTES = (11500, 4000, 12700)  # about a tenth more than in so short a run
+FRAME_BYTES = (11500, 4000, 12700)  # 3 to 14% more than the figures
 SLACK_KB = 32  # for the collector's own tables, the gaps between objects, and the reserve
 
 
@@ -38,6 +39,7 @@ def run_within(image, load, frames, most_kb, in_place=False):
 def test_a_load_with_its_tables_full_takes_no_more_heap_than_it_did(image, load, frames):
     outcome = run_within(image, load, frames, MOST_KB[load])
     assert bool(outcome.reports) == (load in ("fleet", "crowd"))
+    assert set(outcome.relayed) == (KINDS if load == "all" else set())
 
 
 @pytest.mark.slow
