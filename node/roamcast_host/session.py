@@ -209,7 +209,7 @@ class Session(asyncio.Protocol):
                     raise Refused("only a named subscription takes an ack")
                 self._named.ack(field(request, "id", str), field(request, "only", bool, False))
             case "drop":
-                self._drop(field(request, "id", str, ""), field(request, "reason", str))
+                self._discarded(field(request, "id", str, ""), field(request, "reason", str))
             case "unsubscribe":
                 self._backend.names.forget(field(request, "name", str))
                 self._promise({"type": "unsubscribed"})
@@ -239,7 +239,7 @@ class Session(asyncio.Protocol):
         topic, lifetime = (field(request, name, int) for name in ("topic", "lifetime_ms"))
         self._output.append({"type": "posted", "id": self._backend.post(topic, body, lifetime)})
 
-    def _drop(self, event: str, reason: str) -> None:
+    def _discarded(self, event: str, reason: str) -> None:
         if reason not in ("expired", "superseded"):
             raise Refused('"reason" must be expired or superseded')
         try:

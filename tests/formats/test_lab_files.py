@@ -32,6 +32,7 @@ def test_a_scenario_runs_and_writes_the_fields_that_it_did(release, tmp_path):
     results = [json.loads((run / "result.json").read_text()) for run in (old, new)]
     for result in results:
         assert [result[key] for key in ("events", "wanted", "delivered")] == [6, 12, 9]
+        result["by_kind"] = result["by_kind"]["event"]  # the others are named for what they mix
     assert lacking(*results) == []
     assert lacking(fields_by_type(old), fields_by_type(new)) == []
 

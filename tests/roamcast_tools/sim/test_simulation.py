@@ -120,10 +120,10 @@ def busy_until(simulation, t):
     node = simulation.stations[0].node
     accept = node.publish
 
-    def publish(attrs, now, keep):
+    def publish(attrs, now, *rest, **options):
         if now < t:
             raise Busy("full")
-        return accept(attrs, now, keep)
+        return accept(attrs, now, *rest, **options)
 
     node.publish = publish
 

@@ -86,11 +86,11 @@ class Carrier:
             self._follow_restarts(job)
         if not job.pending or self._outdated(job):
             return
-        held_up = self.jobs.parked or self.clock.now - job.event.born > ORDER_WAIT
-        if held_up and not (job.tries or job.back or job.event.slots[ORDER]):
+        old = self.clock.now - job.event.born > ORDER_WAIT
+        if (old or self.jobs.parked) and not (job.tries or job.back or job.event.slots[ORDER]):
             from roamcast.routing.adaptive.order import carried, linked
 
-            job.event = linked(job.event, job.pending, carried(self.jobs.order, job.event))
+            job.event = linked(job.event, job.pending, carried(self.jobs.order, job.event, old))
         event = job.event
         before = job.relays
         if job.back and job.tries == _BACK_TRIES:

@@ -146,6 +146,8 @@ class Custody:
             if short == PRESSURE:
                 self.pressure.hear(check)
             elif job and job.pending:
+                if job.tries and sender.tag in job.pending:  # we may have given it up too soon
+                    self.carrier.overlay.answered(sender)
                 named = [tag for tag, relay in job.relays.items() if relay is sender]
                 whole = ack_check(job.event.hops + 1, named) == check
                 self.carrier.settle(job, [sender.tag] + (named if whole else []), sender)

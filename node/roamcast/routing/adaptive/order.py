@@ -58,12 +58,15 @@ def recent(
             yield entry.event(), audience
 
 
-def carried(jobs: "list[Job]", event: "Event") -> "Earlier":
-    """For events that were held up: they may arrive together, however far apart they set out."""
+def carried(jobs: "list[Job]", event: "Event", old: bool) -> "Earlier":
+    """Those that are held up here, however long ago they set out.
+
+    An `old` event was held up itself, and may catch up with those that this node has passed on.
+    """
     origin = origin_of(event.key)
-    same = [job for job in jobs if job.event.key.startswith(origin)]
+    same = [job for job in jobs if (old or job.pending) and job.event.key.startswith(origin)]
     same.sort(key=lambda job: job.event.key, reverse=True)
-    return [(job.event, list(job.taken)) for job in same]
+    return [(job.event, list(job.taken) if old else job.pending) for job in same]
 
 
 def _precedes(before: "Event", event: "Event") -> bool:
