@@ -34,7 +34,7 @@ def write(out, written, machine):
 
 def _routing(path, stack, options, sealed):
     # Trees take time to grow, whereas `adaptive` sends frequent digests only while it is young.
-    air = Air(stack, options, sealed).join(*"abc").run(3000 if stack == "adaptive" else 8000)
+    air = Air(stack, options, sealed).join(*"abc").run(2700 if stack == "adaptive" else 8000)
     for number, (changes, loss) in enumerate(_EVENTS, 1):
         air.lose = _losing(air["a"].shared.ciphers, *loss)
         air.publish("a", **{"n": number, "tags": [1, 2]} | changes)
