@@ -30,7 +30,12 @@ THREE_HOPS = (
 ASK_EVERY_MS, TIMEOUT_MS = 503, 5000  # out of step with any periodic frame
 
 # The base's commands take the place of its stops, beside the same positions and scans.
-COMMANDS = ("workload.subscribe.1.filter=kind = 'command'", "workload.publish.2.rate=0")
+COMMANDS = (
+    "workload.subscribe.1.filter=kind = 'command'",
+    "workload.publish.2.rate=0",
+    "duration=40",
+    "drain=5",
+)
 TRIAL_EVERY_MS, STOP_AFTER_MS = 2003, 300
 
 

@@ -102,6 +102,8 @@ def test_a_slow_relay_holds_back_a_greedy_publisher_and_not_a_modest_one():
     assert [n for n in got if n >= 0] == list(range(20))
     assert 1500 < got.count(-1) == accepted < 3500
     assert max([delivery.age_ms for delivery in net.delivered["z"]]) < 3000
+    loaded, calm = reversed(custody(net, "greedy").carrier.patiences)
+    assert custody(net, "greedy").carrier.timeout(0) == calm.ms(0, 0) != loaded.ms(0, 0)
 
 
 def test_frames_are_spaced_among_many_busy_senders_but_not_between_two():

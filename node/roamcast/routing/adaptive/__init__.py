@@ -54,9 +54,9 @@ class Adaptive(Router):
     def start(self) -> None:
         self.gradients = Gradients(self.stack, self.overlay.peers)
         self.pressure = Pressure(self.node)
-        self.carrier = Carrier(self.stack, self.overlay, self.gradients)
-        self.custody = Custody(self.carrier, self.pressure)
-        self.source = Source(self.stack, self.carrier, self.pressure)
+        self.carrier = Carrier(self.stack, self.overlay, self.gradients, self.pressure)
+        self.custody = Custody(self.carrier)
+        self.source = Source(self.stack, self.carrier)
         self.filters = Interests(self.stack, self.gradients, self._learned)
         self.gradients.on_cut = self._on_cut
         self.carrier.spread = self._spread

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from roamcast.protocol import StackContext
     from roamcast.routing.adaptive.gradients import Gradients
     from roamcast.routing.adaptive.jobs import Job
+    from roamcast.routing.adaptive.pressure import Pressure
     from roamcast.wire.event import Event
 
 _MANY = 3  # subscribers in range, of whom one is so likely to miss a frame that all answer at once
@@ -39,7 +40,13 @@ _QUEUED = 5000  # after which to see whether the queue has lost a frame
 class Carrier:
     spread: "Callable[[Event], None]"  # sends an event by chance
 
-    def __init__(self, stack: "StackContext", overlay: "Overlay", gradients: "Gradients") -> None:
+    def __init__(
+        self,
+        stack: "StackContext",
+        overlay: "Overlay",
+        gradients: "Gradients",
+        pressure: "Pressure",
+    ) -> None:
         self.node = stack.node
         self.clock = stack.clock
         self.link = stack.link
@@ -47,7 +54,8 @@ class Carrier:
         self.gradients = gradients
         self.relays = Relays(stack, overlay, gradients)
         self.jobs = Jobs(self.node, gradients.withdrawn)
-        self.patience = Patience()
+        self.pressure = pressure
+        self.patiences = Patience(), Patience()
         self.spacing = Spacing(stack.link)
         self.upkeep = Upkeep(stack.beacons)
         self.timer: "Timer | None" = None
@@ -147,7 +155,7 @@ class Carrier:
                 if job.relays.get(tag) is taker:
                     self.overlay.answered(taker)
                     if job.aired and not job.tries and (job.prompt or tag != taker.tag):
-                        self.patience.answered(job.sent, self.clock.now)
+                        self._patience().answered(job.sent, self.clock.now)
                 if not job.pending:
                     self.jobs.rest(job)
         # What is left may have no route, and then mustn't take up the window.
@@ -180,9 +188,13 @@ class Carrier:
                     job.taken[successor] = hops
                     job.pending.append(successor)
 
+    def _patience(self) -> Patience:
+        """What answers take under load is learned apart, and so is forgotten when that ends."""
+        return self.patiences[bool(self.spacing.ms or self.pressure.level())]
+
     def timeout(self, retries: int) -> int:
         """Where frames are spaced, an answer may be in the second that a relay sends."""
-        return self.patience.ms(retries, 3 * self.spacing.ms)
+        return self._patience().ms(retries, 3 * self.spacing.ms)
 
     def _on_sent(self, message: "Message") -> None:
         job = message.event and self.jobs.flying.get(message.event.short)
@@ -194,7 +206,7 @@ class Carrier:
             # Each holder waits a little longer than the next, whose own retry is an answer too.
             wait += min(furthest(message.payload), 5 * HOP) - HOP
             if job.event.urgent and job.tries < _HASTY_TRIES:
-                wait = self.patience.usual() + STAGGER // 2 * (turns + 1) + 1
+                wait = self._patience().usual() + STAGGER // 2 * (turns + 1) + 1
             job.sent = self.clock.now
             job.aired = True
             self._wake(job, wait + self.clock.between(0, wait // 6))
@@ -229,7 +241,7 @@ class Carrier:
                 return
         for relay in silent:
             self.overlay.missed(relay, job.sent)
-        self.patience.missed(job.sent)
+        self._patience().missed(job.sent)
         self.relays.forget()
         job.tries += 1
         self.send(job)

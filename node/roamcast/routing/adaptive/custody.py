@@ -24,19 +24,18 @@ if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
     from roamcast.routing.adaptive.carrier import Carrier
     from roamcast.routing.adaptive.jobs import Job
-    from roamcast.routing.adaptive.pressure import Pressure
     from roamcast.wire.event import Event
 
 _OVERHEARD = 8  # copies for other nodes that are remembered
 
 
 class Custody:
-    def __init__(self, carrier: "Carrier", pressure: "Pressure") -> None:
+    def __init__(self, carrier: "Carrier") -> None:
         self.node = carrier.node
         self.clock = carrier.clock
         self.carrier = carrier
         self.jobs = carrier.jobs
-        self.pressure = pressure
+        self.pressure = carrier.pressure
         self.acks = Acks(carrier.link)
         self.overheard: list[tuple[bytes, int, bytes]] = []  # short key, hops, subscribers' tags
         carrier.link.handlers[ACK] = self._on_ack

@@ -10,18 +10,17 @@ if TYPE_CHECKING:
     from roamcast.protocol import StackContext
     from roamcast.routing.adaptive.carrier import Carrier
     from roamcast.routing.adaptive.gradient import Gradient
-    from roamcast.routing.adaptive.pressure import Pressure
     from roamcast.wire.event import Event
 
 _HOLD_UP = 10_000  # ms for which an event with no route can hold up later ones
 
 
 class Source:
-    def __init__(self, stack: "StackContext", carrier: "Carrier", pressure: "Pressure") -> None:
+    def __init__(self, stack: "StackContext", carrier: "Carrier") -> None:
         self.stack = stack
         self.carrier = carrier
         self.jobs = carrier.jobs
-        self.pressure = pressure
+        self.pressure = carrier.pressure
         self.history = History(stack.node)
 
     def ready(self) -> bool:
