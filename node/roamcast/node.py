@@ -28,7 +28,7 @@ from roamcast.services.subscriptions import Subscriptions
 from roamcast.services.twins import Twins
 from roamcast.stack import DEFAULT, DEFAULT_PROTOCOLS, Stack
 from roamcast.wire import attrs, kinds
-from roamcast.wire.event import KEPT, ORDER, URGENT, earlier_slot
+from roamcast.wire.event import KEPT, ORDER, ROUTE, URGENT, earlier_slot
 from roamcast.wire.origin import boot_of, draw_origin, handle_of, sender_of, tag_of, text
 
 TYPE_CHECKING = False
@@ -404,7 +404,8 @@ class Node:
         ordered: object = event.slots[ORDER] and not (self.context.stopping or self.context.tight)
         ordered = ordered and self.subscriptions.table
         if ordered and not self.order:  # a board that only relays needn't load the code
-            ordered = self.subscriptions.matcher.match(event.attrs)
+            for_us = self.context.tag in event.slots[ROUTE]
+            ordered = for_us or self.subscriptions.matcher.match(event.attrs)
         if ordered or (self.order and self.order.held):
             self._order().take(event, stack, via)
         else:

@@ -9,7 +9,7 @@ from roamcast.recovery.digest import Digest
 from roamcast.routing.adaptive import Adaptive
 from roamcast.wire import kinds
 from roamcast.wire.event import KEPT, MAX_HOPS, Event
-from roamcast.wire.frame import router_code
+from roamcast.wire.frame import airtime_us, router_code
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -109,7 +109,9 @@ class Stack:
         node = self.node
         event = Event.decode(payload, self.clock.now - delay)
         if event.expires:  # its age mustn't be understated, so count what the sender couldn't
-            event.born -= node.limits.lag + sender.link.cost_us(len(payload), 100) // 1000
+            bitrate = sender.link.bitrate
+            on_air = bitrate and airtime_us(self.link.frame_bytes, bitrate)
+            event.born -= node.limits.lag + int(on_air) // 1000
         if self.clock.now - event.born > event.life or event.hops > MAX_HOPS:
             node.drop("expired", event.name)
             return

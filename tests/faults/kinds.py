@@ -8,16 +8,17 @@ They see each delivery as the core makes it, before a full disk can hold it up. 
 - A subscription remembers what it has had until its node restarts or its table of series is full.
   Nor can it tell apart two publishers that share an id.
 - No node can count the time that a frame lingers in the medium, or that a machine is suspended.
+- Order isn't asked for across the wrap of a publisher's numbers, of a subscription that is younger
+  than its filter's way to the publisher, nor of a node that has held back all that it can.
 - Each hop adds to an expiring event's age the most that it can have taken, so it may expire early.
 """
 
 from collections import defaultdict
 from typing import NamedTuple
 
-from roamcast.wire import cbor
 from roamcast.wire.event import LIFETIME
 from roamcast.wire.frame import airtime_us
-from roamcast.wire.origin import sender_of, text
+from roamcast.wire.origin import origin_of, sender_of, successor, text
 
 from .case import FILTERS, QUIET
 from .referee import Published, require
@@ -52,6 +53,8 @@ class KindsReferee:
         self._had = defaultdict(list)  # by node, subscription and publisher, but for the late
         self._values = {}  # the last `_Had`, by node, subscription and `latest`
         self._arrived = {}  # (node, key): the name and the time, of events not yet offered
+        self._origins = defaultdict(set)  # of the events in `_had`
+        self._crammed = {}  # node: when it last held back all that it can
         self._lingered = []  # when a frame was taken, and the ms that it had been under way unseen
         self._suspended = []  # when a machine woke, and after how many ms
         self._troubled = -QUIET  # until when the network was worse than mild; None while it is
@@ -67,6 +70,8 @@ class KindsReferee:
         def on_arrival(event, *rest):
             if not event.answers and sender_of(event.key) != sender_of(node.context.origin):
                 self._arrived.setdefault((node, event.key), (event.name, self.world.now))
+            if node.order and len(node.order.held) >= node.limits.custody:
+                self._crammed[node] = self.world.now
             arrive(event, *rest)
 
         def on_offer(event, via):
@@ -137,7 +142,16 @@ class KindsReferee:
             if event.latest:
                 self._check_value(reader, this, what)
             if self.case.ids.count(delivery.source) == 1:
-                self._check_order(self._had[reader, event.place], this, delivery.late, what)
+                lapsed = delivery.late and self._lapsed(station, delivery, event)
+                self._check_order(self._had[reader, event.place], this, delivery.late, lapsed, what)
+        self._origins[reader, event.place].add(origin_of(delivery.name))
+
+    def _lapsed(self, station, delivery, event):
+        made = station.node.subscriptions.table[delivery.subscription][1]
+        young = station.clock(self.world.now) - made < _HOLD
+        origins = self._origins[(station.node, delivery.subscription), event.place]
+        wrapped = successor(origin_of(delivery.name)) in origins
+        return young or wrapped or self._crammed.get(station.node, -1) >= event.accepted
 
     def _check_age(self, event, delivery, what):
         since = event.accepted
@@ -155,7 +169,7 @@ class KindsReferee:
             require(last.event.number <= this.event.number, "no older value", what)
             self.tally["no older value"] += 1
 
-    def _check_order(self, had, this, late, what):
+    def _check_order(self, had, this, late, lapsed, what):
         front = had[-1] if had else this
         overtaken = front.event.number > this.event.number
         same = front.event.source is this.event.source and front.event.kept == this.event.kept
@@ -167,7 +181,8 @@ class KindsReferee:
             # One that is about to expire waits no longer, and little is waited for a `latest` one.
             hurried = any(each.urgent or 0 < each.event.expires < 2 * _HOLD for each in later)
             queued = self.world.now - this.event.accepted > _HOLD  # behind a burst on a slow link
-            require(not late or hurried or queued or this.event.latest, "in order", what)
+            excused = hurried or queued or this.event.latest or lapsed
+            require(not late or excused, "in order", what)
             self.tally["in order"] += 1
         if not late:
             had.append(this)
@@ -196,7 +211,9 @@ class KindsReferee:
             request = self.events[reply.request]
             early = reply.at + _ANSWERED <= request.accepted + request.expires
             if early and request.at >= self.case.healed + QUIET:
-                require(name in self._answered, "a reply arrives", f"{name} to {reply.request}")
+                # One that a relay's long queue has kept past the timeout is counted there.
+                arrived = name in self._answered or name in self.world.account.outdated
+                require(arrived, "a reply arrives", f"{name} to {reply.request}")
                 self.tally["a reply arrives"] += 1
 
     def unwanted(self, station, attrs):
@@ -214,7 +231,7 @@ class KindsReferee:
             return event.replaced is not None and event.replaced <= at
         life = LIFETIME - 1000  # custody gives up an event that could hardly arrive any more
         if event.expires:
-            airtime = airtime_us(len(cbor.encode(event.attrs)), self.case.bitrate) // 1000
+            airtime = airtime_us(self.case.mtu, self.case.bitrate) // 1000
             life = min(life, event.expires - len(self.case.ids) * (30 + 2 * airtime))
         return (at - event.accepted) * _DRIFT >= life
 

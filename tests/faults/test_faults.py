@@ -46,6 +46,11 @@ def test_every_other_stack_keeps_its_promises(stack, seed):
 
 
 FOUND = {
+    "an urgent event breaks the order of those around it": (1687, "adaptive"),
+    "so does one that only a widened filter wants": (1476, "adaptive"),
+    "a new kept event passes older ones to a local subscription": (1801, "adaptive"),
+    "an event expires while its long frame is on the air": (1897, "adaptive"),
+    "an expiring event seems older than its subscription": (1736, "adaptive"),
     "a link without neighbours blocks publish": (53, "flood"),
     "an event before the first peer vanishes": (19, "flood"),
     "a counter's wrap makes a stranger": (6, "flood"),

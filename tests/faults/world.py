@@ -22,7 +22,7 @@ from .trees import TreeReferee
 
 _AUDIT = 2000  # ms between looks at every node's tables and routes
 _PATIENCE = 5000  # ms
-_MOST_TURNS = 150_000  # several times the longest sound run: more is a storm, or a timer that spins
+_MOST_TURNS = 300_000  # several times the longest sound run: more is a storm, or a timer that spins
 
 
 class Copy(NamedTuple):

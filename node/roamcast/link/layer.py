@@ -75,6 +75,7 @@ class LinkLayer:
             kinds.HEARD: self.neighbours.on_heard,
         }
         self.attached: "Messages" = []
+        self.frame_bytes = 0  # of the one that came last
         self._fragments: "Fragments | None" = None
         for link in links:
             link.marks = [link.counter] * 3
@@ -329,6 +330,7 @@ class LinkLayer:
             if sender:
                 sender.signal = signal
                 link.heard += 1 + len(frame) // _SMALL
+                self.frame_bytes = len(frame)
                 self._log(link, sender, counter, frame, messages)
                 for kind, payload in messages:
                     try:

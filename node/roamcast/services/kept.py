@@ -108,6 +108,7 @@ class KeptEvents:
     def send_newest(self) -> None:
         """Offers the newest event here, and sends it now or from the backlog."""
         held = self.store.held[-1]
+        self._offer_held()  # the older ones first
         self._hand_over(held)
         at_once = self._may_leave()
         held.unsent = True
@@ -246,6 +247,15 @@ class KeptEvents:
             return
         if now - self.store.saved >= self.node.limits.checkpoint:
             self.store.checkpoint()
+        self._offer_held()
+        self._look_around(now)
+        if not self.backlog:
+            self.backlog = [held for held in self.store.held if held.due <= now]
+            self.backlog.reverse()
+            self._pump()
+
+    def _offer_held(self) -> None:
+        """To this node's own subscriptions, if those have changed."""
         subscriptions = self.subscriptions
         if self.subscribed != (subscriptions.number, subscriptions.edition):
             self.subscribed = (subscriptions.number, subscriptions.edition)
@@ -255,11 +265,6 @@ class KeptEvents:
                 self._hand_over(held)
             if len(subscriptions.deliveries) >= self.node.limits.window:
                 break  # more could overflow a subscriber's queue before it can read any
-        self._look_around(now)
-        if not self.backlog:
-            self.backlog = [held for held in self.store.held if held.due <= now]
-            self.backlog.reverse()
-            self._pump()
 
     def _look_around(self, now: int) -> None:
         """Finds who is there. One who is new or back gets all that it lacks without delay."""

@@ -5,7 +5,7 @@ newer one may have replaced it on the way.
 """
 
 from roamcast.clock import cancel
-from roamcast.wire.event import ORDER, ORDER_WAIT
+from roamcast.wire.event import ORDER, ORDER_WAIT, ROUTE
 from roamcast.wire.order import read_link
 from roamcast.wire.origin import make_key, number_of, origin_of
 
@@ -23,6 +23,8 @@ _BRIEFLY = 100  # ms
 
 
 class _Waiting:
+    offered = False  # it has gone on, and only keeps its place for those that follow it
+
     def __init__(self, event: "Event", stack: "Stack", via: str, handle: bytes, now: int) -> None:
         self.event = event
         self.stack = stack
@@ -52,11 +54,14 @@ class Order:
             return
         waiting = _Waiting(event, stack, via, self.node.handle, self.clock.now)
         wait = self._wait(waiting)
-        waits = not event.urgent and (wait > 0 or self._behind(event))
-        if waits and self.subscriptions.matcher.match(event.attrs):
-            self._hold(waiting, max(wait, 0))
-        else:
+        early = wait > 0 or self._behind(event)
+        wanted = early and self.subscriptions.matcher.match(event.attrs)
+        if event.urgent or not wanted:
+            waiting.offered = True
             self.offer(event, stack, via)
+        # A publisher that has widened our filter sends us, and links, events that we don't want.
+        if wanted or (early and self.node.tag in event.slots[ROUTE]):
+            self._hold(waiting, max(wait, 0))
         self._advance(origin_of(event.key))
 
     def flush(self) -> None:
@@ -97,7 +102,7 @@ class Order:
         self.held[event.key] = waiting
         self._time(waiting, wait)
         for older in queue[:at] if event.latest else ():
-            if event.replaces(older.event):
+            if event.replaces(older.event) and not older.offered:
                 self._remove(older)
                 self.node.drop("superseded", older.event.name)
         if len(self.held) > self.node.limits.custody:
@@ -125,7 +130,8 @@ class Order:
 
     def _release(self, waiting: _Waiting) -> None:
         self._remove(waiting)
-        self.offer(waiting.event, waiting.stack, waiting.via)
+        if not waiting.offered:
+            self.offer(waiting.event, waiting.stack, waiting.via)
 
     def _remove(self, waiting: _Waiting) -> None:
         origin = origin_of(waiting.event.key)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # An event's age leaves out time on the air, in buffers and since a holder's last checkpoint.
 _MARGIN = 90_000
+_OVERSTATED = 30  # ms by which each hop may have added too much to an expiring event's age
 
 
 def asks(filter: "Filter", attrs: "dict[str, Any]") -> bool:
@@ -189,7 +190,8 @@ class Subscriptions:
             window = SPAN
             via = "kept" if before else via
         else:
-            numbers = [number for number in numbers if event.born >= self.table[number][2]]
+            born = event.born + (_OVERSTATED * event.hops if event.expires else 0)
+            numbers = [number for number in numbers if born >= self.table[number][2]]
             lifetime = LIFETIME
             window = node.limits.reorder
         expires = now + max(lifetime - age, 0) + LIFETIME + _MARGIN

@@ -102,8 +102,19 @@ def test_a_slow_relay_holds_back_a_greedy_publisher_and_not_a_modest_one():
     assert [n for n in got if n >= 0] == list(range(20))
     assert 1500 < got.count(-1) == accepted < 3500
     assert max([delivery.age_ms for delivery in net.delivered["z"]]) < 3000
-    loaded, calm = reversed(custody(net, "greedy").carrier.patiences)
-    assert custody(net, "greedy").carrier.timeout(0) == calm.ms(0, 0) != loaded.ms(0, 0)
+
+
+def test_slow_answers_under_pressure_do_not_slow_the_retries_afterwards():
+    net = line("ab")
+    carrier = custody(net, "a").carrier
+    net.publish("a", n=0)
+    usual = custody(net.run(100), "a").carrier.timeout(0)
+    net.cut("b", "a")
+    carrier.pressure.hear(40)
+    net["a"].publish({}, net.now, urgent=True)
+    net.run(500)
+    assert carrier.timeout(0) > usual
+    assert custody(net.run(3000), "a").carrier.timeout(0) == usual
 
 
 def test_frames_are_spaced_among_many_busy_senders_but_not_between_two():
