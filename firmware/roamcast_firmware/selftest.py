@@ -121,7 +121,8 @@ def on_air(radio: Radio, key: bytes, asks: bool) -> "dict[str, Any]":
 
     trips = asyncio.run(together())
     status = node.status()
-    signals = [neighbour["signal"] for neighbour in status["neighbours"]]
+    # Not only those of peers: the other board may have finished, and been given up.
+    signals = [neighbour.signal for neighbour in node.stacks[0].link.neighbours.all()]
     return {"trips": trips, "pings": _PINGS, "signals": signals, "drops": status["drops"]}
 
 

@@ -172,7 +172,7 @@ def test_what_cannot_be_cured_is_logged_and_ends_in_a_reset(bench, trouble, erro
             else:
                 print("well again")
     """
-    board = bench.board(app, heap="200k")
+    board = bench.board(app, heap="230k")
     board.wait_to_print("well again")
     assert board.resets == [POWER, HARD]
     [fault] = records(board, "fault")

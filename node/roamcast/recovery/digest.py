@@ -77,7 +77,10 @@ class Digest(Recovery):
         listed = max(self.listed, settled - 1500)
         times = self.arrived if by_chance else [event.born for event in self.cache]
         events = [event for event, time in zip(self.cache, times) if listed < time <= settled]
-        events = [event for event in events if by_chance or not event.latest]  # likely replaced
+        if events and not by_chance:
+            # A `latest` one has likely been replaced, and one that is queued would go out twice.
+            queued = [event.key for event in self.link.events()]
+            events = [event for event in events if not (event.latest or event.key in queued)]
         self.listed = max(listed, settled)
         peers = self.overlay.peers
         for peer in peers if events else ():
