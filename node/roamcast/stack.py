@@ -109,8 +109,9 @@ class Stack:
         node = self.node
         event = Event.decode(payload, self.clock.now - delay)
         if event.expires:  # its age mustn't be understated, so count what the sender couldn't
-            bitrate = sender.link.bitrate
-            on_air = bitrate and airtime_us(self.link.frame_bytes, bitrate)
+            link = sender.link
+            first_frame = link.mtu if len(payload) > link.room else self.link.frame_bytes
+            on_air = link.bitrate and airtime_us(first_frame, link.bitrate)
             event.born -= node.limits.lag + int(on_air) // 1000
         if self.clock.now - event.born > event.life or event.hops > MAX_HOPS:
             node.drop("expired", event.name)

@@ -46,6 +46,7 @@ def test_every_other_stack_keeps_its_promises(stack, seed):
 
 
 FOUND = {
+    "an event expires while its first fragment is on the air": (1276, "flood"),
     "an urgent event breaks the order of those around it": (1687, "adaptive"),
     "so does one that only a widened filter wants": (1476, "adaptive"),
     "a new kept event passes older ones to a local subscription": (1801, "adaptive"),
