@@ -9,6 +9,16 @@ METRES = 5
 SPEED = 2  # metres a second
 
 
+def ask_status(client: Client) -> Event | None:
+    try:
+        return client.request({"kind": "status"}, timeout=2)
+    except NoReply:
+        return None
+    except NoSubscriber:
+        time.sleep(1)  # the rover is out of reach
+        return None
+
+
 def drive(client: Client) -> Event:
     """Gives the rover's status once it stands."""
     positions = client.subscribe("kind = 'position'")
@@ -20,14 +30,7 @@ def drive(client: Client) -> Event:
     while True:
         # Under the same name, it also replaces any order to drive that is still on its way.
         client.publish({"kind": "stop"}, urgent=True, latest="wheels")
-        try:
-            status = client.request({"kind": "status"}, timeout=2)
-        except NoReply:
-            continue
-        except NoSubscriber:
-            time.sleep(1)  # the rover is out of reach
-            continue
-        if status.attrs["speed"] == 0:
+        if (status := ask_status(client)) and status.attrs["speed"] == 0:
             return status
 
 

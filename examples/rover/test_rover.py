@@ -9,7 +9,8 @@ import pytest
 from roamcast.errors import NoReply, NoSubscriber
 
 BASE, ROVER = 0, 3
-drive = runpy.run_path(str(Path(__file__).with_name("base.py")))["drive"]
+PROGRAM = runpy.run_path(str(Path(__file__).with_name("base.py")))
+drive, ask_status = PROGRAM["drive"], PROGRAM["ask_status"]
 
 
 def test_the_base_drives_the_rover_and_an_old_order_does_not(roamcast_network):
@@ -25,5 +26,5 @@ def test_the_base_drives_the_rover_and_an_old_order_does_not(roamcast_network):
         base.request({"kind": "drive", "speed": 9}, timeout=1)
     time.sleep(1)
     network.heal()
-    base.subscribe("kind = 'position'").get(timeout=90)  # it is back in reach
-    assert base.request({"kind": "status"}, timeout=30).attrs == stopped.attrs
+    answers = filter(None, (ask_status(base) for _ in range(60)))  # until the route is back
+    assert next(answers).attrs == stopped.attrs

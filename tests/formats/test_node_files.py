@@ -12,7 +12,7 @@ import pytest
 
 from agents import Field
 from cards import make_card
-from nodes import PATIENCE, Machine, free_ports, udp_link
+from nodes import PATIENCE, free_ports, udp_link
 from roamcast.errors import Refused
 from roamcast_host import config, identity, roster
 from roamcast_host.bindings import bindings
@@ -117,10 +117,10 @@ def test_a_named_subscription_resumes_after_its_last_acknowledgement(release, ma
     ]
 
 
-@pytest.fixture(scope="module")
-def node(tmp_path_factory):
-    with Machine(tmp_path_factory.mktemp("released")) as machine:
-        yield machine.node("lone", "--open", "--id=7", "--link", udp_link(*free_ports(2)))
+@pytest.fixture
+def node(machine):
+    """A new one for each test, as the kept events of one would reach the next."""
+    return machine.node("lone", "--open", "--id=7", "--link", udp_link(*free_ports(2)))
 
 
 @every_release
