@@ -26,6 +26,8 @@ REASONS = {
     "unclaimed kept_full": "A kept event expired, or was evicted, without a due receipt",
     "slow_subscriber subscription_full": "A plain subscriber lagged, or a named one was full",
     "not_stored": "Disk full; the sender still holds it",
+    "files_full": "No room to relay another file; whoever asked tries again",
+    "bad_file": "A file didn't match its hash, and was fetched again or given up",
     # The other stacks
     "channel_closed channel_failed": "A reliable channel wasn't open, or ten tries failed",
     "patterns_full": "A pattern was widened to all events",

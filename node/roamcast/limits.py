@@ -30,6 +30,8 @@ class Limits:
         self.kept = fixed(8192, 64)  # events held for subscribers that are away
         self.kept_bytes = fixed(4 << 20, 4096)
         self.receipt_bytes = cap(4 << 20, 6144)  # shared among them, for who has had each
+        self.files = fixed(32, 2)  # that are served or fetched, and as many that are relayed
+        self.pages = max(cap(32, 2), 2)  # of each, in memory
         self.checkpoint = fixed(10_000, 60_000)  # ms between saves of kept events' running time
 
         self.neighbours = cap(128, 24)  # over all links of a stack

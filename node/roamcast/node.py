@@ -29,6 +29,7 @@ from roamcast.services.twins import Twins
 from roamcast.stack import DEFAULT, DEFAULT_PROTOCOLS, Stack
 from roamcast.wire import attrs, kinds
 from roamcast.wire.event import KEPT, ORDER, ROUTE, URGENT, earlier_slot
+from roamcast.wire.files import concerns
 from roamcast.wire.origin import boot_of, draw_origin, handle_of, sender_of, tag_of, text
 
 TYPE_CHECKING = False
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
 
     from roamcast.clock import Random
     from roamcast.link import Link
+    from roamcast.link.neighbours import Neighbour
+    from roamcast.services.files.service import Files
     from roamcast.services.kept import KeptEvents
     from roamcast.services.order import Order
     from roamcast.services.parent import Parent
@@ -63,6 +66,7 @@ class Node:
     parent: "Parent | None" = None
     order: "Order | None" = None
     requests: "Requests | None" = None
+    transfers: "Files | None" = None
 
     def __init__(
         self,
@@ -118,6 +122,8 @@ class Node:
         self.shared.handlers[kinds.RECEIPT] = lambda *receipt: self._kept().on_receipt(*receipt)
         self.shared.frame_handlers[kinds.LEAF] = lambda *call: self._parent().on_call(*call)
         self.shared.handlers[kinds.PARENT] = lambda *_: None  # only a leaf has a use for it
+        self.shared.handlers[kinds.BLOCK] = self.shared.handlers[kinds.PARENT]
+        self.shared.handlers[kinds.FETCH] = self._on_fetch
 
         self.records = self.journal.records
         self.saves = context.saves
@@ -347,6 +353,15 @@ class Node:
         if self.subscriptions.remove(number):
             self.note("unsubscribe", {"sub": number})
 
+    def files(self) -> "Files":
+        """What serves and fetches files. Raises `Busy` if there is no room for its code."""
+        if not self.transfers:
+            self._need_room()
+            from roamcast.services.files.service import Files
+
+            self.transfers = Files(self.context, self.shared, self.stacks)
+        return self.transfers
+
     def interest(self) -> bytes:
         """The encoded filter for what should come here; empty if nothing should."""
         return ALL_EVENTS if self.subscriptions.bridging else self.subscriptions.interest()
@@ -390,6 +405,10 @@ class Node:
     def _on_filter(self, tag: bytes) -> None:
         if self.kept:
             self.kept.on_filter(tag)
+
+    def _on_fetch(self, payload: bytes, sender: "Neighbour") -> None:
+        if concerns(payload, self.context.handle):
+            self.files().on_fetch(payload, sender)
 
     def _on_arrival(self, event: "Event", stack: Stack, via: str) -> None:
         if sender_of(event.key) == sender_of(self.context.origin):

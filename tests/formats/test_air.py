@@ -37,7 +37,7 @@ def test_this_release_has_a_recording_of_every_stack_and_every_kind_of_message()
     folder = FOLDER / RELEASE / "air"
     assert {path.stem for path in folder.glob("stacks/*")} == {*recordings.variants(), "open"}
     frames = [bytes.fromhex(line) for line in (folder / "answers.txt").read_text().split()]
-    for path in (*folder.glob("stacks/*"), folder / "orders.txt", folder / "leaf.txt"):
+    for path in {*folder.glob("stacks/*"), *folder.glob("*.txt")} - {folder / "answers.txt"}:
         frames += [frame for *_, frame in recordings.read(path)[1] if path.stem != "open"]
     messages = [each for frame in frames for each in split(unseal(frame, KEYS.ciphers())[4])]
     inner = {payload[0] for kind, payload in messages if kind == kinds.ALONG}
@@ -62,6 +62,12 @@ def test_a_node_obeys_a_watch_a_roll_call_a_mark_a_plan_and_a_setting(release):
     ] * 2
     assert own["set"] == {"roamcast": "set", "order": 14}
     assert not air["b"].journal.full
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/air/file.txt")), ids=lambda p: p.parts[-3])
+def test_a_relay_fetches_a_file_and_passes_it_on(path):
+    _, air = played(path)
+    assert air["b"].status()["counters"]["blocks"] == 10  # 2,000 bytes, three cells at a time
 
 
 @every_release

@@ -68,6 +68,9 @@ def overflows(node):
         owners.append((node.order, {"held": "custody", "queues": "custody"}))
     if node.requests:
         owners.append((node.requests, {"open": "requests"}))
+    if files := node.transfers:
+        owners.append((files, {"copies": "files", "relays": "files"}))
+        owners += [(flow, {"pages": "pages"}) for flow in files.copies + files.relays]
     for stack in node.stacks:
         owners.append((stack, _STACK))
         for (layer, protocol), tables in _PROTOCOLS.items():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Protocol
 
     from roamcast.wire.event import Event
+    from roamcast.wire.frame import Messages
 
     class Receiver(Protocol):
         @property
@@ -63,6 +64,7 @@ class Link:
 
     # Set only by a host that can traceroute: see roamcast.overlay.discovery.traces.
     trace: "Callable[[object, Callable[[list[bytes]], None]], None]"
+    on_frame: "Callable[[Messages, int], None] | None" = None  # sent or heard, with its size
 
     def __init__(
         self, name: str, mtu: int = 1400, bitrate: float = 1_000_000, broadcast: bool = True

@@ -45,6 +45,8 @@ def _place(queue: list[Message], event: "Event") -> int:
     if event.urgent:
         return sum([bool(message.event and message.event.urgent) for message in queue])
     at = len(queue)
+    if at and queue[-1].kind == kinds.BLOCK:  # of a file, which waits for all
+        at -= 1
     while at and not event.slots[KEPT]:
         ahead = queue[at - 1].event
         if not (ahead and ahead.slots[KEPT]) or ahead.urgent:
@@ -329,7 +331,8 @@ class LinkLayer:
             sender = self.neighbours.admit(link, address, origin, index, counter, messages)
             if sender:
                 sender.signal = signal
-                link.heard += 1 + len(frame) // _SMALL
+                if first_kind(body) not in (kinds.FETCH, kinds.BLOCK):  # files give way unasked
+                    link.heard += 1 + len(frame) // _SMALL
                 self.frame_bytes = len(frame)
                 self._log(link, sender, counter, frame, messages)
                 for kind, payload in messages:
@@ -377,6 +380,8 @@ class LinkLayer:
         messages: "Messages",
     ) -> None:
         """Notes a frame that was heard or, without a sender, sent."""
+        if link.on_frame:
+            link.on_frame(messages, len(frame))
         journal = self.node.journal
         way = "rx" if sender else "tx"
         journal.count(way)

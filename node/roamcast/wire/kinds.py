@@ -23,10 +23,12 @@ OVERLAY = 15
 NOTICE = 16  # the same under every stack: see roamcast.services.notices
 LEAF = 17  # so are these: see leaves.py
 PARENT = 18
+FETCH = 19  # and these: see files.py
+BLOCK = 20
 
 _NAMES = (  # noqa: SIM905 (one string is smaller on a board than a list)
     "event recovered fragment resend hello heard along receipt reliable ack routes filters query "
-    "digest request overlay notice leaf parent"
+    "digest request overlay notice leaf parent fetch block"
 ).split()
 
 

@@ -1,5 +1,8 @@
 """Frames of every stack, of trial control and of leaves, and the packets that carry them."""
 
+from hashlib import sha256
+
+from files import Memory, content
 from roamcast.wire.frame import describe
 from roamcast_radio import espnow, layers, pcap
 from roamcast_runtime.topics import CALL, MARK, PLAN, SET
@@ -28,6 +31,7 @@ def write(out, written, machine):
         _routing(out / f"stacks/{name}.txt", stack, options, sealed=True)
     _routing(out / "stacks/open.txt", "adaptive", {}, sealed=False)
     _orders(out / "orders.txt")
+    _file(out / "file.txt")
     _leaf(out)
     _captures(out)
 
@@ -64,6 +68,17 @@ def _orders(path):
     air.agents["a"].notices.post(PLAN, plan.encode([1, 2]), 1000 * plan.seconds, 13)
     air.run(5500).post("a", SET, [[2], {"log": "brief"}], 5000, serial=14)
     recordings.write(path, air.run(1000), stack="adaptive", options={}, sealed=True)
+
+
+def _file(path):
+    """`c` fetches a file from `a`."""
+    air = Air("adaptive", {}, True).join(*"abc").run(3000)
+    data = content(2000)
+    for node in air.nodes.values():
+        node.advance(air.now)
+    air["a"].files().serve(sha256(data).digest(), len(data), Memory(data))
+    air["c"].files().fetch(sha256(data).digest(), len(data), Memory(), lambda _: None)
+    recordings.write(path, air.run(3000), stack="adaptive", options={}, sealed=True)
 
 
 def _leaf(out):
