@@ -62,11 +62,8 @@ class Known:
     faults: list[Fault]
 
 
-def with_faults(folder: Path, stack: str, rounds: int, seed: int = 1, apart: bool = False) -> Known:
-    """A lossy grid with four tails, each with a fault in each round. The seed deals them out.
-
-    With `apart`, the subscribers reboot between rounds, so no contact spans two faults.
-    """
+def with_faults(folder: Path, stack: str, rounds: int, seed: int = 1) -> Known:
+    """A lossy grid with four tails, each with a fault in each round. The seed deals them out."""
     random = Random(f"faults {seed}")
     causes = list(islice(cycle(FAULTS[stack]), len(_TAILS) * rounds))
     random.shuffle(causes)
@@ -75,7 +72,7 @@ def with_faults(folder: Path, stack: str, rounds: int, seed: int = 1, apart: boo
         for number in range(rounds)
         for ends in [(9, 10), (11, 12), (13, 14), (15, 16)]
     ]
-    plan = _plan(folder, stack, rounds, seed, faults, apart)
+    plan = _plan(folder, stack, rounds, seed, faults)
 
     deafening = {n.id: [f for f in faults if n.id in (f.relay, f.victim)] for n in plan.nodes}
 
@@ -110,9 +107,7 @@ def _deafened(fault: Fault, sender: int, frame: Any) -> int | None:
     return None
 
 
-def _plan(
-    folder: Path, stack: str, rounds: int, seed: int, faults: list[Fault], apart: bool
-) -> Plan:
+def _plan(folder: Path, stack: str, rounds: int, seed: int, faults: list[Fault]) -> Plan:
     places = _CORE + [(x + dx * n, y + dy * n) for (x, y), (dx, dy) in _TAILS for n in (100, 200)]
     folder.mkdir(parents=True)
     (folder / "places.csv").write_text("x,y\n" + "".join(f"{x},{y}\n" for x, y in places))
@@ -126,8 +121,6 @@ def _plan(
     cut = {(fault.at - _WARMUP) // _ROUND for fault in faults if fault.cause == "partitioned"}
     ends = (_WARMUP + number * _ROUND + _SPREAD + _LASTS for number in sorted(cut))
     steps += [f"{{at = {at / 1000}, do = 'heal'}}" for at in ends]
-    lulls = (_WARMUP + number * _ROUND - 6000 for number in range(1, rounds) if apart)
-    steps += [f"{{at = {at / 1000}, do = 'reboot', nodes = [10, 12, 14, 16]}}" for at in lulls]
     (folder / "faults.toml").write_text(f"""
         seed = {seed}
         warmup = {_WARMUP / 1000}

@@ -18,8 +18,7 @@ DRIVE = [*accuracy.MOVING["drive, flood"], "duration=60"]
 
 def test_injected_faults_are_named_without_the_truth(spark, tmp_path):
     # A fault's losses are mostly named alike, so a share of them means little without many faults.
-    # They are kept apart: retries into one make a whole contact weak, and others in it partitions.
-    known = injection.with_faults(tmp_path / "run", "adaptive", rounds=12, apart=True)
+    known = injection.with_faults(tmp_path / "run", "adaptive", rounds=12)
     score = accuracy.Score()
     score.add(known, report := accuracy.analysed(tmp_path / "run"))
     assert score.latencies()["within_5_ms"] >= 0.99

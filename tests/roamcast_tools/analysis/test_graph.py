@@ -79,3 +79,12 @@ def test_a_path_is_of_two_way_links_and_a_weak_one_only_keeps_in_touch():
 def test_groups_are_of_the_running_nodes():
     lives = [(1, 0, 100), (2, 0, 100), (3, 0, 100), (4, 0, 30)]
     assert partitions(LINKS, lives, [0, 30, 50]) == [(0, 4, 2, 3), (30, 3, 1, 3), (50, 3, 2, 2)]
+
+
+def test_a_burst_of_lost_retries_does_not_make_a_quiet_contact_weak():
+    beacons = [interval(2, t, t, n, n) for n, t in enumerate(range(0, END + 1, 20_000))]
+    calm = interval(1, 0, 150_000, 0, 9)
+    retries = interval(1, 156_000, 160_000, 10, 309, heard=10)
+    assert spans(calm, retries, *beacons) == [(0, END, True)]
+    brief_calm, long_trouble = calm._replace(stop=4000), retries._replace(start=10_000)
+    assert spans(brief_calm, long_trouble, *beacons) == [(0, END, False)]

@@ -3,6 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
+from statistics import fmean
 from typing import Any, NamedTuple
 
 # A link is broken by a silence of at least this long, in which this many frames were missed, and
@@ -114,8 +116,13 @@ def _edges(intervals: Sequence[LinkInterval]) -> tuple[int, int]:
 
 
 def _passes_half(intervals: Iterable[LinkInterval], sender: int) -> bool:
+    """Averaged over time and not over frames, as retries come thickest in a bad spell."""
     own = [interval for interval in intervals if interval.sender == sender]
-    return bool(own) and 2 * sum(s.heard for s in own) >= sum(s.sent or 0 for s in own)
+    if not own:
+        return False
+    stops = [own[0].start - own[0].spacing, *(interval.stop for interval in own)]
+    shares = [interval.heard / (interval.sent or interval.heard) for interval in own]
+    return fmean(shares, [max(1, stop - before) for before, stop in pairwise(stops)]) >= 0.5
 
 
 class Graph:
