@@ -23,6 +23,7 @@ _EXCESS = 6  # thousandths of the channel, for each level
 _HIGHEST = 63
 _OVERDUE = 500  # ms
 _FADE = 50  # ms for each step down
+_IDLE = 3000  # ms between events, after which a publisher has no backlog
 _SMALL_TABLE = 24  # events; a node that can hold fewer counts each for more
 
 
@@ -30,7 +31,7 @@ class Pressure:
     def __init__(self, node: "Context") -> None:
         self.node = node
         self.clock = node.clock
-        self.peak = self.size = 0
+        self.peak = self.size = self.least = 0
         self.raised = self.published = node.clock.now
 
     def level(self) -> int:
@@ -61,10 +62,17 @@ class Pressure:
 
     def charge(self, size: int) -> None:
         """This node has published an event."""
+        self.least = self._wait() * 3 // 4 if self.clock.now - self.published < _IDLE else 0
         self.published, self.size = self.clock.now, size
 
     def ready(self) -> bool:
-        """After an event of 60 bytes, the wait is 40 ms at level 1 and 0.7 s at level 12."""
+        return self.clock.now - self.published >= self._wait()
+
+    def _wait(self) -> int:
+        """After an event of 60 bytes, it is 15 ms at level 1 and 0.6 s at level 20.
+
+        It shrinks by at most a quarter from one event to the next. Otherwise a lull in the frames
+        that bring word of pressure would let a publisher's whole backlog out at once.
+        """
         level = self.level()
-        wait = level * (level + 20) * (self.size + 60) // 65
-        return self.clock.now - self.published >= wait
+        return max(self.least, level * (level + 20) * (self.size + 60) // 160)

@@ -28,10 +28,10 @@ class Source:
         history = self.history
         if history.owed or (self.stack.link.starting() and history.full()):
             return False
-        return not history.overdrawn() and self.pressure.ready() and self._has_room()
+        return not history.overdrawn() and self._may_leave()
 
-    def _has_room(self) -> bool:
-        if len(self.jobs.flying) >= self.stack.node.limits.window:
+    def _may_leave(self) -> bool:
+        if not self.pressure.ready() or len(self.jobs.flying) >= self.stack.node.limits.window:
             return False
         if not self.jobs.full():
             return True
@@ -53,14 +53,14 @@ class Source:
         if by_chance:
             self.carrier.spread(event)
         if tags:
-            if not event.slots[KEPT]:  # receipts set their pace, and they mustn't hold up others
-                self.pressure.charge(len(event.body))
             self.carrier.upkeep.events += not by_chance
             self._set_out(event, tags, by_chance)
         elif self.carrier.overlay.peers and not by_chance:
             self.history.charge(self.stack.link.cost_us(len(event.body)))
 
     def _set_out(self, event: "Event", tags: list[bytes], by_chance: bool = False) -> None:
+        if not event.slots[KEPT]:  # receipts set their pace, and they mustn't hold up others
+            self.pressure.charge(len(event.body))
         job = self.jobs.table.get(event.short)
         if not (job and job.event.key == event.key):
             job = self.jobs.open(event, True, tags)
@@ -77,7 +77,7 @@ class Source:
         if self.history.owed and not under_way:
             from roamcast.routing.adaptive.catch_up import CatchUp
 
-            CatchUp(self.stack, self.history, self._has_room, self._set_out)
+            CatchUp(self.stack, self.history, self._may_leave, self._set_out)
 
     def unsent(self) -> "Iterator[Event]":
         yield from (entry.event() for entry, _ in self.history.owed)
