@@ -132,3 +132,47 @@ def test_frames_are_spaced_among_many_busy_senders_but_not_between_two():
         return widest
 
     assert spacing(1) == 0 < spacing(8)
+
+
+def test_a_lull_in_the_pressure_lets_a_backlog_out_only_by_degrees():
+    net = line("ab")
+    pressure = custody(net, "a").pressure
+    accepted = []
+    for step in range(700):
+        if step < 300:
+            pressure.hear(20)
+        elif step == 300:
+            pressure.peak = 0
+        while net["a"].ready(net.now, False) and len(accepted) < 100:
+            net.publish("a", n=step)
+            accepted.append(step)
+        net.run(10)
+    assert len([step for step in accepted if 300 <= step < 400]) < 10
+    assert len(accepted) == 100
+
+
+def cut_off_with_a_backlog(count):
+    net = Network(ciphers=[]).join("b", "c").join("b", "d")
+    net.boot("a")
+    for name in "cd":
+        net.subscribe(name)
+    net.run(10_000)
+    for n in range(count):
+        net.publish("a", n=n)
+    return net.run(1000).join("a", "b")
+
+
+def test_what_a_publisher_owes_leaves_once_for_all_its_subscribers():
+    net = cut_off_with_a_backlog(300).run(10_000)
+    assert net.received("c") == net.received("d") == list(range(300))
+    sent = [record.get("events", ()) for record in net.records["a"] if record["type"] == "tx"]
+    assert sum([len(events) for events in sent]) < 400
+
+
+def test_what_a_publisher_owes_waits_under_pressure_and_then_arrives():
+    net = cut_off_with_a_backlog(40)
+    for _ in range(100):
+        custody(net, "a").pressure.hear(20)
+        net.run(100)
+    assert 0 < len(net.received("c")) < 30
+    assert net.run(8000).received("c") == list(range(40))

@@ -69,10 +69,10 @@ class Pressure:
         return self.clock.now - self.published >= self._wait()
 
     def _wait(self) -> int:
-        """After an event of 60 bytes, it is 15 ms at level 1 and 0.6 s at level 20.
+        """After an event of 60 bytes, it is 21 ms at level 1 and 0.8 s at level 20.
 
         It shrinks by at most a quarter from one event to the next. Otherwise a lull in the frames
         that bring word of pressure would let a publisher's whole backlog out at once.
         """
         level = self.level()
-        return max(self.least, level * (level + 20) * (self.size + 60) // 160)
+        return max(self.least, level * (level + 20) * (self.size + 60) // 120)
