@@ -176,3 +176,17 @@ def test_what_a_publisher_owes_waits_under_pressure_and_then_arrives():
         net.run(100)
     assert 0 < len(net.received("c")) < 30
     assert net.run(8000).received("c") == list(range(40))
+
+
+def test_events_that_waited_at_a_break_leave_slowly_under_pressure_and_all_arrive():
+    net = line("abcd")
+    net.cut("b", "c")
+    for n in range(100):
+        net.run(50).publish("a", n=n)
+    net.run(5000).join("b", "c")
+    for _ in range(60):
+        for name in "ab":
+            custody(net, name).pressure.hear(20)
+        net.run(100)
+    assert 0 < len(net.received("d")) < 60
+    assert sorted(net.run(8000).received("d")) == list(range(100))

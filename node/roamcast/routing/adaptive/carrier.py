@@ -59,6 +59,7 @@ class Carrier:
         self.spacing = Spacing(stack.link)
         self.upkeep = Upkeep(stack.beacons)
         self.timer: "Timer | None" = None
+        self.next_unparking = self.clock.now
         gradients.on_found = self._resume
 
     def links(self, event: "Event") -> "list[Link]":
@@ -172,12 +173,25 @@ class Carrier:
         self._wake(job, pause or 100 + self.clock.between(0, spread))
 
     def _resume(self, tag: bytes) -> None:
-        """The events that waited for a route set out in their order, a little apart."""
-        delay = 0
-        for job in self.jobs.order if self.jobs.parked else ():
-            if tag in job.pending and job.event.short in self.jobs.parked:
-                delay += _APART
-                self._wake(job, delay)
+        for job in self.jobs.parked.values():
+            if tag in job.pending:
+                self._wake(job, _APART)
+
+    def _unpark(self) -> None:
+        """Parked events set out in their order, a little apart, and further under pressure.
+
+        Where a partition heals there may be hundreds, which together would jam the way.
+        """
+        now = self.clock.now
+        for job in self.jobs.order[:]:
+            if job.event.short in self.jobs.parked:
+                due = job.due if job.event.urgent else max(job.due, self.next_unparking)
+                if due > now:
+                    self._wake(job, due - now)
+                else:
+                    self.send(job)
+                    if job.queued:
+                        self.next_unparking = now + _APART * (1 + self.pressure.level())
 
     def _follow_restarts(self, job: "Job") -> None:
         for tag in job.pending[:]:
@@ -220,7 +234,7 @@ class Carrier:
 
     def _sweep(self) -> None:
         self.timer = None
-        for job in list(self.jobs.flying.values()) + list(self.jobs.parked.values()):
+        for job in list(self.jobs.flying.values()):
             if job.due > self.clock.now:
                 self._wake(job, job.due - self.clock.now)
             elif job.aired:
@@ -229,6 +243,8 @@ class Carrier:
                 self._wake(job, _QUEUED)  # to send it again would cost it its place
             else:
                 self.send(job)
+        if self.jobs.parked:
+            self._unpark()
 
     def _review(self, job: "Job") -> None:
         """Sends again if a relay has been silent for longer than it has reason to."""
