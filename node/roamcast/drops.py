@@ -24,6 +24,7 @@ REASONS = {
     "subscribers_full": "No room for a subscriber, whose events go by chance instead",
     "stopped": "The node stopped before anybody took it",
     "unclaimed kept_full": "A kept event expired, or was evicted, without a due receipt",
+    "copy_expired copy_evicted": "A carrier gave up a copy; its publisher still answers for it",
     "slow_subscriber subscription_full": "A plain subscriber lagged, or a named one was full",
     "not_stored": "Disk full; the sender still holds it",
     "files_full": "No room to relay another file; whoever asked tries again",

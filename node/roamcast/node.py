@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from roamcast.clock import Random
     from roamcast.link import Link
     from roamcast.link.neighbours import Neighbour
+    from roamcast.services.carrying import Carrying
     from roamcast.services.files.service import Files
     from roamcast.services.kept import KeptEvents
     from roamcast.services.order import Order
@@ -62,6 +63,7 @@ def take(output: "Output") -> "Output":
 class Node:
     # Made on first use, so that a board loads only the code that it needs.
     kept: "KeptEvents | None" = None
+    carrying: "Carrying | None" = None
     receipts: "Receipts | None" = None
     parent: "Parent | None" = None
     order: "Order | None" = None
@@ -121,6 +123,7 @@ class Node:
         # For the services that don't exist until one of their messages comes.
         self.shared.handlers[kinds.RECEIPT] = lambda *receipt: self._kept().on_receipt(*receipt)
         self.shared.frame_handlers[kinds.LEAF] = lambda *call: self._parent().on_call(*call)
+        self.shared.handlers[kinds.CARRY] = self._on_carry
         self.shared.handlers[kinds.PARENT] = lambda *_: None  # only a leaf has a use for it
         self.shared.handlers[kinds.BLOCK] = self.shared.handlers[kinds.PARENT]
         self.shared.handlers[kinds.FETCH] = self._on_fetch
@@ -144,6 +147,8 @@ class Node:
                     self.subscriptions.restore(key, value)
                 elif key[:1] in saved_keys.OF_KEPT_EVENTS:
                     self._kept().store.restore(key, value)
+                elif key[:1] == saved_keys.COPY and (carrying := self._carrying()):
+                    carrying.restore(key, value)
             except (ValueError, TypeError, LookupError):
                 self.drop("bad_state")
         if self.kept:
@@ -198,6 +203,7 @@ class Node:
         stack.on_arrival = self._on_arrival
         stack.context.on_running = self.twins.see
         stack.context.on_filter = self._on_filter
+        stack.context.on_gap = self._carrying
         others = [s for s in self.stacks if not any(k in links for k in s.link.links)]
         self.stacks[:] = others + [stack]
         self.shared.senders = [each.link.send_to_handle for each in self.stacks]
@@ -376,6 +382,7 @@ class Node:
             "routes": [route for stack in self.stacks for route in stack.router.routes()],
             "subscriptions": len(self.subscriptions.table),
             "kept": len(self.kept.store.held) if self.kept else 0,
+            "carried": self.carrying.count() if self.carrying else 0,
             "leaves": self.parent.leaves() if self.parent else [],
             "twins": self.twins.ids,
             "full": self.journal.full_tables(),
@@ -409,6 +416,10 @@ class Node:
     def _on_fetch(self, payload: bytes, sender: "Neighbour") -> None:
         if concerns(payload, self.context.handle):
             self.files().on_fetch(payload, sender)
+
+    def _on_carry(self, payload: bytes, sender: "Neighbour") -> None:
+        if carrying := self._carrying():
+            carrying.on_message(payload, sender)
 
     def _on_arrival(self, event: "Event", stack: Stack, via: str) -> None:
         if sender_of(event.key) == sender_of(self.context.origin):
@@ -453,6 +464,16 @@ class Node:
 
             self.kept = KeptEvents(self.context, self.publisher, self.subscriptions)
         return self.kept
+
+    def _carrying(self, *come: "Neighbour") -> "Carrying | None":
+        """A node that has opted out needs it only for its own kept events."""
+        willing = self.kept or all(stack.options.get("carry", True) for stack in self.stacks)
+        if willing and not (self.carrying or self.context.tight):
+            from roamcast.services.carrying import Carrying
+
+            parts = self.shared, self.stacks, self.subscriptions, lambda: self.kept, self._kept
+            self.carrying = Carrying(self.context, come, *parts)
+        return self.carrying
 
     def _order(self) -> "Order":
         if not self.order:

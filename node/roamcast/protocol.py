@@ -44,6 +44,7 @@ class StackContext:
     on_running: "Callable[[bytes, int], None]"  # an origin was in use at a time
     on_filter: "Callable[[bytes], None]"  # the subscriber with this tag has a new filter
 
+    on_gap: "Callable[..., object]"  # a subscriber may be out of reach; given any new peers
     on_chance: "Callable[[], None]"  # an event travels with no hop answering for it
 
     def __init__(

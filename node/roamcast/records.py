@@ -20,7 +20,7 @@ RX = FRAME + ("signal",)
 DROP = ("reason", "event")
 COUNTERS = ("counters", "drops")
 
-# A `publish` has each of these only if it is set, and a `deliver` has `late` only if it is true.
+# A `publish` has each of these only if it is set, as a `deliver` has `late` and `carrier`.
 OPTIONS = ("urgent", "expires", "latest", "asks")
 
 # type: (its fields after the head, when it is written)
@@ -33,7 +33,11 @@ RECORDS = {
     "subscribe": (("sub", "filter"), "A subscription starts"),
     "unsubscribe": (("sub",), "A subscription ends"),
     "publish": (("event", "attrs", "keep") + OPTIONS, "The node accepts an event"),
-    "deliver": (("event", "sub", "age", "hops", "via", "late"), "An event reaches a subscription"),
+    "deliver": (
+        ("event", "sub", "age", "hops", "via", "late", "carrier"),
+        "An event reaches a subscription",
+    ),
+    "carry": (("event", "peer"), "The node takes a copy of a kept event from that peer"),
     "reply": (("event", "request"), "The node replies to a request"),
     "answer": (("event", "request", "age"), "A reply reaches the node that asked"),
     "tx": (TX, "A frame is sent"),
@@ -89,6 +93,7 @@ FIELDS = {
     "age": ("int64", "The ms since the event was published, or the mark made"),
     "hops": ("int32", "The links that the event has crossed"),
     "via": ("text", "How it came: `local`, `route`, `recovery` or `kept`"),
+    "carrier": ("int64", "The node that sent a kept event on its last leg, if not its publisher"),
     "frame": ("text", "NODE-BOOT-LINK-COUNTER, the same for the sender and all who hear it"),
     "link": ("text", "The link's name on this node"),
     "size": ("int32", "The bytes of the sealed frame"),

@@ -22,6 +22,8 @@ STACKS: "dict[str, dict[str, Any]]" = {
     "mpr": {"overlay": "nhdp", "router": "mpr", "recovery": "none"},
     "smf": {"overlay": "nhdp", "router": "smf", "recovery": "none"},
     "mpl": {"overlay": "none", "router": "mpl", "recovery": "none"},
+    "epidemic-dtn": {"overlay": "graph", "router": "epidemic-dtn", "recovery": "none"},
+    "spray-and-wait": {"overlay": "graph", "router": "spray-and-wait", "recovery": "none"},
     "semiprobabilistic": {"overlay": "graph", "router": "semiprobabilistic", "recovery": "none"},
     "tree": {"overlay": "given-tree", "router": "tree", "recovery": "none"},
     "tree-path": {"overlay": "given-tree", "router": "tree.path", "recovery": "none"},

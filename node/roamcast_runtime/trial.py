@@ -117,7 +117,10 @@ class Trial:
         if chosen and not self.subscription:
             tests = ["patterns CONTAINS %d" % each for each in self._pick(self.wants, -1)]
             self.subscription = node.subscribe(" OR ".join(tests), self.clock.now)
-        self._run((stack, resolve(stack)))
+        row = resolve(stack)
+        if "carry" in row:  # a node that has opted out stays out
+            row["carry"] = self.usual[1].get("carry", True)
+        self._run((stack, row))
 
     def _run(self, stack: "tuple[str, dict[str, Any]]") -> None:
         # One that stays is not restarted: its neighbours might not notice that it had been.

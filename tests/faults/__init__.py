@@ -22,9 +22,12 @@ their wrap. The checks are:
                 run (see `account`)
     healed 90 s each component is one tree, with the tables that a central computation gives
     last        a node reboots and publishes, and its events arrive within 5 s of its being heard
+    ferried     in some seeds the network then falls into parts that meet only in turn, and kept
+                events must cross them all the same, with true ages (see `ferry`)
 
 Of those after healing, only the account is asked of a cramped network, or of `gossip` and
-`semiprobabilistic` unless the seed sets their probability to 1.
+`semiprobabilistic` unless the seed sets their probability to 1. `spray-and-wait` promises nothing
+for a kept event but safety.
 """
 
 import sys

@@ -263,7 +263,7 @@ def _kept_for(case, place, start, end):
     for sender, receiver in case.edges:
         if receiver == place:
             at = dice.randint(start, (start + end) // 2)
-            yield Step(at, "publish", (sender, _event(dice, case, 0), 3_600_000))
+            yield Step(at, "publish", (sender, event_attrs(dice, case, 0), 3_600_000))
 
 
 def _clean_stop(dice, case, start, end):
@@ -313,7 +313,7 @@ def _subscriptions(dice, case):
             yield Step(dice.randint(start, case.healed), "unsubscribe", (place, name))
 
 
-def _event(dice, case, large):
+def event_attrs(dice, case, large):
     attrs = {"kind": dice.choice(("temp", "door", "gps")), "value": dice.randrange(100)}
     if dice.random() < large:
         room = min(LIMITS[profile].event_bytes for profile in case.profiles) - 40
@@ -327,7 +327,7 @@ def _publications(dice, case):
         place, at = dice.randrange(len(case.ids)), dice.randrange(case.healed)
         for _ in range(dice.choice((1, 1, 1, 2, 8))):
             keep = dice.choice((5000, 60_000, 3_600_000, 86_400_000)) * (dice.random() < kept)
-            yield Step(at, "publish", (place, _event(dice, case, large), keep))
+            yield Step(at, "publish", (place, event_attrs(dice, case, large), keep))
 
 
 def _kinds(dice, case):
@@ -356,7 +356,7 @@ def _run(dice, case, at, end):
     kept, large = dice.choice((0, 0, 0.5, 1)) * (not healed), dice.choice((0, 0, 0.2))
     pace = dice.choice((0, 30, 300, 3000))
     for _ in range(dice.choice((1, 3, 6, 12))):
-        attrs, options = _event(dice, case, large), {"urgent": dice.random() < urgent}
+        attrs, options = event_attrs(dice, case, large), {"urgent": dice.random() < urgent}
         keep = dice.choice((60_000, 3_600_000)) * (dice.random() < kept)
         if dice.random() < asking / 2:
             yield Step(at, "publish", (place, attrs, 0, options | {"timeout": dice.choice(lives)}))
@@ -375,11 +375,11 @@ def _calm(dice, case):
     yield Step(case.healed, "heal")
     at = case.healed + QUIET
     for place in range(size):
-        yield Step(at, "publish", (place, _event(dice, case, 0.2), 0))
+        yield Step(at, "publish", (place, event_attrs(dice, case, 0.2), 0))
         at += 1000
     place = dice.randrange(size)
     for _ in range(dice.choice((0, 5, 40))):
-        yield Step(at, "publish", (place, _event(dice, case, 0), 0))
+        yield Step(at, "publish", (place, event_attrs(dice, case, 0), 0))
     at += 30_000  # an event's lifetime
     yield Step(at, "judge")
     place = dice.randrange(size)
@@ -388,5 +388,5 @@ def _calm(dice, case):
     yield Step(at, "boot", (place, dice.random() < 0.5))
     at += REBUILD * builds_tree(case.stack)
     for delay in (0, 1000):
-        yield Step(at + delay, "publish", (place, _event(dice, case, 0), 0))
+        yield Step(at + delay, "publish", (place, event_attrs(dice, case, 0), 0))
     yield Step(at + 6000, "judge_reboot", (place,))

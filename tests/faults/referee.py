@@ -184,14 +184,16 @@ class Referee:
             living = (event.kept_until or 0) > publisher.running_time(self.world.now)
             if event.at >= self.case.healed + QUIET and event.replaced is None:
                 promise = "newest value" if event.latest else "delivery"
-                for station, subscription in self._wanting(event):
+                for station, subscription in self.wanting(event):
                     self._demand(name in subscription.had, promise, name, station)
+            elif self.case.stack == "spray-and-wait":
+                continue  # its copies may all be in the wrong hands, however sound the network
             elif living and event.latest:
-                for station, subscription in self._wanting(event):
+                for station, subscription in self.wanting(event):
                     if subscription.number > station.node.subscriptions.newest.forgot:
                         self._demand(name in subscription.had, "last known value", name, station)
             elif living:
-                for station, subscription in self._wanting(event):
+                for station, subscription in self.wanting(event):
                     # A plain subscription gets only what its node hasn't had before.
                     early = subscription.named or subscription.since < event.at
                     if early or station is not publisher:
@@ -207,7 +209,7 @@ class Referee:
         require(heard is not None, "comeback", f"node {rebooted.place} stays silent")
         for name, event in self.events.items():
             if event.place == rebooted.place and event.at >= rebooted.booted:
-                for station, _ in self._wanting(event):
+                for station, _ in self.wanting(event):
                     arrived = event.arrivals.get(station.place)
                     prompt = arrived is not None and arrived <= max(heard, event.at) + _COMEBACK
                     self._demand(prompt, "comeback", name, station)
@@ -218,7 +220,7 @@ class Referee:
         require(holds, promise, what)
         self.tally[promise] += 1
 
-    def _wanting(self, event):
+    def wanting(self, event):
         for place in self.world.trees.component(event.place):
             station = self.world.stations[place]
             for subscription in station.subscriptions.values():

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from .case import draw
+from .ferry import with_ferry
 from .referee import Broken
 from .trees import with_tree_changes
 from .world import World
@@ -18,7 +19,7 @@ class Outcome(NamedTuple):
 
 
 def attempt(seed, stack=None, trace=None):
-    case = with_tree_changes(draw(seed, stack))
+    case = with_ferry(with_tree_changes(draw(seed, stack)))
     if trace:
         trace(case)
     world = World(case, trace)

@@ -15,6 +15,7 @@ from roamcast_tools.sim.rewiring import replacements
 
 from .account import Account
 from .case import FAULT_VERBS
+from .ferry import FerryReferee
 from .kinds import KindsReferee
 from .referee import Referee, require
 from .station import Station, Subscription
@@ -48,6 +49,7 @@ class World:
         self.kinds = KindsReferee(self)
         self.trees = TreeReferee(self)
         self.account = Account(self)
+        self.ferry = FerryReferee(self)
         cipher = self.referee.watch(Cipher(b"0123456789abcdef"))
         self.ciphers = [cipher] if case.sealed else []
         self.stations = [Station(place, case, self.ciphers) for place in range(len(case.ids))]
@@ -198,7 +200,8 @@ class World:
             except NoSubscriber:
                 self.kinds.unwanted(station, attrs)
             except Busy:
-                if self.now > self.case.healed and waited <= _PATIENCE:
+                sound = self.now > self.case.healed and self.ferry.began is None
+                if sound and waited <= _PATIENCE:
                     self.referee.refused(station, waited)
                     again = (place, attrs, keep, options, waited + 100)
                     self._at(self.now + 100, self.publish, *again)
@@ -265,6 +268,13 @@ class World:
         self.trees.demand_convergence(after_reboot=True)
         self.referee.demand_comeback(self.stations[place])
 
+    def begin_ferry(self, bridges):
+        self.ferry.begin(bridges)
+
+    def judge_ferry(self, last_chance):
+        if self.ferry.all_arrived(last_chance):
+            self._scheduler.clear()
+
     # Driving the nodes.
 
     def _settle(self, station, retry=False):
@@ -296,6 +306,7 @@ class World:
                 self.kinds.answered(station, delivery)
             else:
                 self.kinds.delivered(station, delivery)
+                self.ferry.delivered(station, delivery)
                 if delivery.token:
                     delay = self.repliers.choice((0, 0, 40, 350, 1900, 6000))
                     self._at(self.now + delay, self._reply, station, delivery)

@@ -71,10 +71,10 @@ def test_alone_it_backs_off_and_later_delivers_with_true_ages():
     tried, taken = [], []
     for n in range(15):
         taken.append(field.now)
-        if sensor.wake(n):
+        if sensor.wake(n) > 1:
             tried.append(n)
         field.run(10_000)
-    assert tried == [0, 1, 3, 7]
+    assert tried == [0, 1, 3, 7] and len(sensor.calls) == 4 * 7 + 11
     field.boot("gate")
     field.subscribe("gate")
     began = field.now

@@ -14,6 +14,14 @@ _NODE = {
     "kept.doubted": "subscribers",
     "twins.boots": "sources",
 }
+_CARRYING = {
+    "subscribers.table": "subscribers",
+    "returns.table": "kept",
+    "contacts.table": "neighbours",
+    "contacts.met": "neighbours",
+    "visits": "neighbours",
+}
+_COPIES = {"store.held": "kept", "known": "subscribers"}
 _STACK = {
     "seen.entries": "sources",
     "overlay.peers": "neighbours",
@@ -66,6 +74,10 @@ def overflows(node):
     owners = [(node, _NODE)]
     if node.order:
         owners.append((node.order, {"held": "custody", "queues": "custody"}))
+    if node.carrying:
+        owners.append((node.carrying, _CARRYING))
+        if node.carrying.cargo.copies:
+            owners.append((node.carrying.cargo.copies, _COPIES))
     if node.requests:
         owners.append((node.requests, {"open": "requests"}))
     if files := node.transfers:
@@ -86,6 +98,8 @@ def overflows(node):
         if stack.options["router"] == "adaptive":
             sizes += _adaptive_sizes(stack.router)
     sizes.append(("kept bytes", sum(len(held.body) for held in node.kept.store.held), "kept_bytes"))
+    copies = node.carrying.cargo.carried() if node.carrying else []
+    sizes.append(("carried bytes", sum(len(held.body) for held in copies), "kept_bytes"))
     for link in node.links:
         for queue in (link.control, link.data):
             # Fragments take the place of one message, and count as that one.

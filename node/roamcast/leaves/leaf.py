@@ -53,7 +53,7 @@ _LOYAL = 3  # unanswered calls to the parent, before anybody may answer
 _TRIES = 7  # unanswered calls in a row that end a wake
 _CALLS = 48  # in a wake, whatever happens
 _WAIT = 40  # ms for the first answer; each further wait is half of this longer
-_LONGEST_PAUSE = 1_800_000  # ms without trying the radio
+_LONGEST_PAUSE = 1_800_000  # ms between searches for a parent
 
 
 class Collected(Delivery):
@@ -90,7 +90,9 @@ class Leaf:
         self.memory = Memory(node_id, memory, now)
         self.memory.expire(now)
         self.deliveries: list[Collected] = []
-        self.due: int | None = now if now >= self.memory.retry else None  # None: time to sleep
+        self.due: int | None = now  # None: time to sleep
+        # Between searches it makes one call, in case a parent is passing by.
+        self.glancing = now < self.memory.retry
 
         self.origin = b""
         self.counter = 0
@@ -108,7 +110,8 @@ class Leaf:
     def transmit(self, now: int) -> bytes | None:
         """The next call, or None if the wake is over."""
         misses = self.counter - self.unanswered
-        if misses >= (_LOYAL if self.searching else _TRIES) or self.calls >= _CALLS:
+        tries = 1 if self.glancing else _LOYAL if self.searching else _TRIES
+        if misses >= tries or self.calls >= _CALLS:
             self._finish(now)
             return None
         if not self.origin:
@@ -116,7 +119,8 @@ class Leaf:
             self.counter = self.unanswered = self.clock.between(0, 0xFFFFFF)
         memory = self.memory
         ticket = b"" if self.searching else memory.ticket
-        call = [ticket, misses >= _LOYAL or not ticket, self.settings.values["interval"]]
+        anybody = misses >= _LOYAL or not ticket or self.glancing
+        call = [ticket, anybody, self.settings.values["interval"]]
         call += [memory.drops, memory.got, self.wish, self._offer(now) if ticket else []]
         body = pack([(LEAF, cbor.encode(call))])
         self.counter += 1
@@ -148,7 +152,7 @@ class Leaf:
             return False
         memory.ticket = ticket
         self.unanswered = self.counter
-        self.searching = False
+        self.searching = self.glancing = False
         self.due = now
         if outcome:  # or else the answer only brought a ticket
             self._on_served(outcome[0][0], outcome[0][1], full, now)
@@ -211,9 +215,12 @@ class Leaf:
         return text(name)
 
     def _finish(self, now: int) -> None:
-        """After the second silent wake in a row it skips one, then three, and so on."""
+        """After the second silent search in a row it only glances once, then thrice, and so on."""
         self.due = None
+        if self.glancing:
+            return
         memory = self.memory
+        memory.retry = now
         memory.failures = 0 if self.served else min(memory.failures + 1, 20)
         if memory.failures:
             interval = 1000 * self.settings.values["interval"]

@@ -30,7 +30,7 @@ class Memory:
         self.joined = now  # when that became its parent
         self.got = b""  # the name of the thing collected last
         self.failures = 0  # wakes in a row without an answer
-        self.retry = now  # until when the radio stays off
+        self.retry = now  # until when a wake makes only one call
         self.drops = 0
         self.readings: "list[Reading]" = []  # oldest first
         if stored[:4] == self._check(stored[4:]):

@@ -1,20 +1,15 @@
-"""The kept events that a node holds, their saved form, and the time by which they age.
+"""The kept events that a node holds, and their saved form. Times are running time."""
 
-That is *running time*, which is saved, and stands still while the node is off. So an event doesn't
-expire meanwhile. The time off is counted apart, and added to the age that subscribers see.
-"""
-
-from roamcast.errors import Malformed
-from roamcast.services.saved_keys import KEPT_EVENT, RUNNING_TIME, TIME_OFF
-from roamcast.wire import attrs, cbor
+from roamcast.memory import unload
+from roamcast.wire import cbor
 from roamcast.wire.event import Event, earlier_slot, kept_slot
-from roamcast.wire.origin import KEY_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from roamcast.context import Context
+    from roamcast.services.running_time import RunningTime
 
 LONGEST = 86_400_000  # ms
 
@@ -41,24 +36,21 @@ class Held:
             self.off, self.gaps = off, gaps
         self.receipts = b""  # the tags of those who have it
 
+    def taken(self) -> bool:
+        return self.claimed or self.stored
+
     def set_options(self, options: bytes) -> None:
         self.options = options
         self.latest = Event(self.name, 0, b"", b"", b"", options).latest
 
 
 class KeptStore:
-    def __init__(self, node: "Context") -> None:
+    def __init__(self, node: "Context", time: "RunningTime", prefix: bytes) -> None:
         self.node = node
+        self.time = time
+        self.prefix = prefix  # of its events' keys
         self.held: list[Held] = []  # oldest first
         self.size = 0
-        self.offset = -node.clock.now  # from the node's clock to running time
-        self.off = 0  # ms for which the node is known to have been off, in all
-        self.gaps = 0  # how often it has been off for an unknown time
-        self.saved = 0  # the running time, when it was last saved
-        self.off_saved = True
-
-    def now(self) -> int:
-        return self.node.clock.now + self.offset
 
     def fits(self, body: bytes, replaced: "Sequence[Held]" = ()) -> bool:
         limits = self.node.limits
@@ -69,68 +61,45 @@ class KeptStore:
         self, name: bytes, age: int, lifetime: int, body: bytes, earlier: int, options: bytes
     ) -> Held:
         """Of the event's age, `earlier` doesn't count against its lifetime."""
-        held = Held(name, self.now() - age, lifetime, body, self.off - earlier, self.gaps)
+        held = Held(
+            name, self.time.now() - age, lifetime, body, self.time.off - earlier, self.time.gaps
+        )
         self.held.append(held)
         self.size += len(body)
         record = [held.born, lifetime, body, held.off, held.gaps]
         if options:
             held.set_options(options)
             record.append(options)
-        self.node.saves[KEPT_EVENT + name] = cbor.encode(record)
-        self.checkpoint()
+        self.node.saves[self.prefix + name] = cbor.encode(record)
+        self.time.checkpoint()
         return held
 
     def remove(self, held: Held) -> None:
         self.held.remove(held)
         self.size -= len(held.body)
-        self.node.saves[KEPT_EVENT + held.name] = None
+        self.node.saves[self.prefix + held.name] = None
         held.lifetime = -1  # for whoever still has it in hand
 
     def slots(self, held: Held) -> tuple[bytes, bytes, bytes]:
         """Those of a copy that sets out now."""
-        kept = kept_slot(held.name, self.now() - held.born, held.lifetime)
-        earlier = earlier_slot(max(self.off - held.off, 0), self.gaps != held.gaps)
+        kept = kept_slot(held.name, self.time.now() - held.born, held.lifetime)
+        earlier = earlier_slot(max(self.time.off - held.off, 0), self.time.gaps != held.gaps)
         return kept, earlier, held.options
 
-    def checkpoint(self) -> None:
-        if not self.off_saved:
-            self.off_saved = True
-            self.node.saves[TIME_OFF] = cbor.encode([self.off, self.gaps])
-        self.saved = self.now()
-        self.node.saves[RUNNING_TIME] = cbor.encode(self.saved)
-
     def restore(self, key: bytes, value: bytes) -> None:
-        saved = cbor.decode(value)
-        if key == TIME_OFF:
-            self.off, self.gaps = _integers(saved)
-            return
-        born = saved if key == RUNNING_TIME else saved[0]
-        if type(born) is not int or born < -LONGEST:  # a leaf's event may be older than the node
-            raise Malformed("bad time")
-        if key != RUNNING_TIME:
-            name, lifetime, body = key[1:], saved[1], saved[2]
-            sound = (len(name), type(lifetime), type(body)) == (KEY_BYTES, int, bytes)
-            if not sound or lifetime > LONGEST:
-                raise Malformed("bad kept event")
-            attrs.decode(body)
-            held = Held(name, born, lifetime, body, *_integers(saved[3:5]))
-            for options in saved[5:6]:
-                if type(options) is not bytes or len(options) > 0xFF:
-                    raise Malformed("bad options")
-                held.set_options(options)
+        from roamcast.services.restoring import restore
+
+        if fields := restore(self.time, key, value):
+            held = Held(*fields[:6])
+            if fields[6]:
+                held.set_options(fields[6])
             self.held.append(held)
-            self.size += len(body)
-        self.offset = max(self.offset, born - self.node.clock.now)
+            self.size += len(held.body)
 
     def restored(self, off: int, bound: bool) -> None:
         """Takes the ms since the last checkpoint, and whether that is only a lower bound."""
         self.held.sort(key=lambda held: (held.born, held.name))
-        self.off += off
-        self.gaps += bound
-        self.off_saved = False
-
-
-def _integers(values: "list[int]") -> "list[int]":
-    if not all(type(value) is int for value in values):
-        raise Malformed("bad time off")
-    return values
+        self.time.off += off
+        self.time.gaps += bound
+        self.time.off_saved = False
+        unload("roamcast.services.restoring")

@@ -4,14 +4,14 @@ A reading becomes a kept event here under the name that the leaf gave it, so sub
 once however many parents had it. A node loads this when it first hears a leaf.
 """
 
-from roamcast.errors import Malformed, Refused
+from roamcast.errors import Busy, Malformed, Refused
 from roamcast.ledger import Ledger
 from roamcast.link import Message
 from roamcast.services.kept_store import LONGEST
 from roamcast.services.newest import Newest
 from roamcast.services.settings import SLOTS, read_order
 from roamcast.wire import attrs, cbor, shapes
-from roamcast.wire.event import SPAN
+from roamcast.wire.event import SPAN, kept_slot
 from roamcast.wire.frame import split
 from roamcast.wire.kinds import PARENT
 from roamcast.wire.leaves import CALL, FILTER_BYTES, ITEM_BYTES, order_key
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 MAILBOX = 4  # events held for each leaf
 _ENVELOPE = 78  # bytes of an answer around an item's body
 _PATIENCE = 3000  # ms for which an answer is worth sending, and a stranger's ticket valid
-_GRACE = 60_000  # ms for which a leaf is remembered beyond three of its intervals
+_GRACE = 60_000  # ms for which a leaf is remembered beyond three of its silences
 _FULL = 600_000  # ms after a refusal in which leaves are told to prefer another parent
 
 
@@ -88,7 +88,9 @@ class Parent:
         outcome = []
         if ticket == child.ticket:
             child.ticket = self._new_ticket()
-            child.until = now + min(3000 * interval, LONGEST) + _GRACE
+            # A backlog shows for how long a leaf goes without a parent, as when we only pass by.
+            silence = max([1000 * interval] + [reading[1] for reading in readings])
+            child.until = max(now + min(3 * silence, LONGEST) + _GRACE, child.until)
             child.interval = interval
             child.drops = drops
             self._subscribe(child, wish[:FILTER_BYTES])
@@ -168,10 +170,22 @@ class Parent:
         if len(body) > node.limits.event_bytes:
             node.drop("too_large", name)
             return False
-        taken = self.kept().adopt(name, age, lifetime, body)
-        if not taken:
-            node.drop("reading_refused", name)
+        return self._adopt(name, age, lifetime, body)
+
+    def _adopt(self, name: bytes, age: int, lifetime: int, body: bytes) -> bool:
+        """Holds a reading as if it were our own, if there is room. It is passed on anyway."""
+        kept, taken = self.kept(), True
+        try:
+            if not any(held.name == name for held in kept.store.held):
+                kept.hand_over(kept.hold(name, age, lifetime, body))
+        except Busy:  # the leaf holds on to it, but a subscriber that is there needn't wait
+            taken = False
+            self.node.drop("reading_refused", name)
             self.full_until = self.clock.now + _FULL
+        event = kept.publisher.new_event(body, kept_slot(name, age, lifetime))
+        self.subscriptions.offer(event, "local")
+        if kept.ready():
+            kept.publisher.send(event)
         return taken
 
     def _held(self, child: _Child, origin: bytes, got: bytes) -> "list[MailboxItem]":

@@ -10,5 +10,7 @@ RUNNING_TIME = b"t"
 TIME_OFF = b"o"
 OF_KEPT_EVENTS = (KEPT_EVENT, RUNNING_TIME, TIME_OFF)
 
+COPY = b"c"  # then its name: another node's kept event, which this one carries
+
 SETTINGS = b"s"
 PLAN = b"p"  # of the latest trial

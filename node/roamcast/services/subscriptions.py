@@ -277,4 +277,6 @@ class Subscriptions:
         fields = {"event": delivery.id, "sub": number, "age": age, "hops": event.hops, "via": via}
         if not self.newest.note(number, event.name[:4], event):
             delivery.late = fields["late"] = True
+        if event.key[:4] != event.name[:4]:
+            fields["carrier"] = id_of(event.key)
         node.note("deliver", fields)

@@ -44,6 +44,7 @@ ASKS = 2  # it is a request, and records the way back
 EXPIRES = 4
 LATEST = 8
 ANSWERS = 16
+STAMPED = 32  # a carried value: the options end with the key under which it left its publisher
 
 _BLUR = 100  # ms by which ages may be wrong, as they leave out time on the air
 _HEADER = ">14sHBB"
@@ -154,6 +155,8 @@ class Event:
         """
         delayed = self.delayed()
         key = self.key if as_value or not delayed else b""
+        if as_value and self.slots[OPTIONS][0] & STAMPED:
+            key = self.slots[OPTIONS][-KEY_BYTES:]
         return self.name, key, self.born - delayed - self.earlier()[0]
 
     def replaces(self, other: "Event") -> bool:

@@ -25,10 +25,11 @@ LEAF = 17  # so are these: see leaves.py
 PARENT = 18
 FETCH = 19  # and these: see files.py
 BLOCK = 20
+CARRY = 21  # under the stacks that carry kept events: see carry.py
 
 _NAMES = (  # noqa: SIM905 (one string is smaller on a board than a list)
     "event recovered fragment resend hello heard along receipt reliable ack routes filters query "
-    "digest request overlay notice leaf parent fetch block"
+    "digest request overlay notice leaf parent fetch block carry"
 ).split()
 
 

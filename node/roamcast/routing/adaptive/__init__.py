@@ -47,7 +47,8 @@ _CROWD = 4
 
 class Adaptive(Router):
     needs = ("two-way links",)
-    gives = ("known filters", "next hops", "filters at the publisher")
+    gives = ("known filters", "next hops", "filters at the publisher", "carrying")
+    options = {"carry": (True, False, True)}  # whether it takes copies of others' kept events
 
     chance: "Chance | None" = None  # made on first use, so that a board may never load it
 

@@ -305,6 +305,8 @@ class Gradients:
     def _tend(self, gradient: Gradient) -> bool:
         """Asks for what a gradient lacks, or forgets it. Says whether it stays."""
         now = self.clock.now
+        if gradient.interest and not gradient.next and now - gradient.changed > LIFETIME:
+            self.stack.on_gap()
         if gradient.source and gradient.source not in self.peers:
             gradient.source = None
         if gradient.source:

@@ -18,6 +18,11 @@ CORE = (
     "roamcast_runtime.driver",
 )
 
+# Modules with several users, none of which is loaded before this file. They needn't have their own.
+BESIDE = dict.fromkeys(
+    ("roamcast.services.holder", "roamcast.services.kept_store"), "roamcast.services.kept"
+)
+
 # All that these use is built in. What a function imports goes into a file of its own, which a
 # board loads only if it gets there: that is how to add an optional part.
 PUBLIC = {

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 
+from roamcast_tools.field.image.contents import BESIDE
 from roamcast_tools.field.image.symbols import Program
 
 CORE = "roamcast"
@@ -124,7 +125,7 @@ def _homes(needs: Mapping[str, set[str]], core: Iterable[str], apart: set[str]) 
     for module in reversed(_in_order(needs, needs)):  # users come before what they use
         users = {homes.get(user) for user in needs if module in needs[user]}
         only = users.pop() if len(users) == 1 and module not in apart else None
-        homes.setdefault(module, only or module)
+        homes.setdefault(module, BESIDE.get(module) or only or module)
     return homes
 
 

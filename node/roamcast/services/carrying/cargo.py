@@ -1,0 +1,262 @@
+"""All that a node has to hand on: its own kept events, and the copies that it carries."""
+
+from roamcast.errors import Busy, Malformed
+from roamcast.services.carrying.parcel import Parcel
+from roamcast.services.kept_store import LONGEST
+from roamcast.wire import attrs
+from roamcast.wire.carry import stamped
+from roamcast.wire.event import OPTIONS
+from roamcast.wire.options import not_urgent
+from roamcast.wire.origin import id_of, origin_of, text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from roamcast.context import Context
+    from roamcast.services.carrying.copies import Copies
+    from roamcast.services.carrying.policy import Policy
+    from roamcast.services.carrying.returns import Returns
+    from roamcast.services.carrying.subscribers import Subscriber, Subscribers
+    from roamcast.services.kept import KeptEvents
+    from roamcast.services.kept_store import Held
+    from roamcast.wire.carry import Receipt
+    from roamcast.wire.event import Event
+
+_MEANT = 8  # subscribers that a copy remembers through a restart
+
+
+class Cargo:
+    policy: "Policy"
+    copies: "Copies | None" = None  # a board that only passes on news needn't load the code
+
+    def __init__(
+        self,
+        node: "Context",
+        subscribers: "Subscribers",
+        returns: "Returns",
+        own: "Callable[[], KeptEvents | None]",
+        make_own: "Callable[[], KeptEvents]",
+    ) -> None:
+        self.node = node
+        self.subscribers = subscribers
+        self.returns = returns
+        self.own = own
+        self.make_own = make_own
+        self.elsewhere: list[bytes] = []  # subscribers that the router is not to take copies to
+        self.table: "dict[Held, Parcel]" = {}
+        self.unsorted = False
+
+    def carried(self) -> "list[Held]":
+        return self.copies.store.held if self.copies else []
+
+    def published(self) -> "list[Held]":
+        own = self.own()
+        return own.store.held if own else []
+
+    def parcels(self) -> list[Parcel]:
+        """The node's own first, and each publisher's in order."""
+        self._sort()
+        return [
+            self.table[held] for held in self.published() + self.carried() if held in self.table
+        ]
+
+    def index(self) -> "dict[bytes, Held]":
+        return {held.name: held for held in self.carried() + self.published()}
+
+    def lacking(self, parcel: Parcel) -> "list[Subscriber]":
+        """Those who want it, and of whom there is no receipt."""
+        held, lacking = parcel.held, []
+        for each in parcel.wanted_by(self.subscribers):
+            if each.tag not in held.receipts:
+                if self.returns.show(each, held.name):
+                    parcel.holder.receipted(held, each.tag)
+                else:
+                    lacking.append(each)
+        return lacking
+
+    def tick(self) -> list[Parcel]:
+        """Gives the node's own events that have got tickets, for the first time or anew."""
+        self._sort()
+        for held in [held for held, parcel in self.table.items() if parcel.gone()]:
+            del self.table[held]
+        if self.node.short:
+            for held in self.carried()[:4]:
+                self._evict(held)
+        own = self.own()
+        return self._issue(own) if own else []
+
+    def _issue(self, own: "KeptEvents") -> list[Parcel]:
+        issued = []
+        for held in own.store.held:
+            round = self.policy.round(own.time.now() - held.born)
+            parcel = self.table.get(held)
+            if round > (parcel.round if parcel else -1):
+                parcel = self.table[held] = parcel or Parcel(own, held, 0)
+                parcel.own, parcel.round, parcel.passed = True, round, b""
+                parcel.tickets = self.policy.tickets
+                issued.append(parcel)
+        return issued
+
+    # Copies that come.
+
+    def has_room(self, size: int) -> bool:
+        node, own = self.node, self.own()
+        if node.tight or node.stopping or (own and not own.subscriptions.storage.working):
+            return False
+        return self.policy.willing and self._to_evict(size) is not None
+
+    def would_take(self, held: "Held | None", size: int, tickets: int) -> bool:
+        """`held` is the event, if it is here already."""
+        if held:
+            return held in self.table and self.policy.wants(tickets, self.table[held].tickets)
+        return self.has_room(size)
+
+    def take(self, event: "Event", tickets: int) -> Parcel | None:
+        """Stores a copy, or gives more tickets to the one that is here."""
+        held = self.index().get(event.name)
+        if held:
+            return self._top_up(self.table.get(held), tickets)
+        delayed, lifetime = event.kept()
+        if not delayed <= lifetime <= LONGEST:
+            raise Malformed("bad copy")
+        attrs.decode(event.body)
+        try:
+            copies = self._copies()
+        except Busy:
+            return None
+        if not (copies.supersede(event) and self.has_room(len(event.body))):
+            return None
+        for held in self._to_evict(len(event.body)) or ():
+            self._evict(held)
+        held = copies.add(event)
+        parcel = self.table[held] = Parcel(copies, held, tickets)
+        parcel.meant = b"".join([each.tag for each in self.lacking(parcel)[:_MEANT]])
+        self._save(parcel)
+        self.unsorted = True
+        self.node.journal.count("carried")
+        self.node.note("carry", {"event": text(event.name), "peer": id_of(event.key)})
+        return parcel
+
+    def restore(self, key: bytes, value: bytes) -> None:
+        copies = self._copies()
+        held, tickets, meant = copies.restore(key, value)
+        self.table[held] = Parcel(copies, held, tickets)
+        self.table[held].meant = meant
+        self.unsorted = True
+
+    def _top_up(self, parcel: Parcel | None, tickets: int) -> Parcel | None:
+        if not parcel or parcel.tickets >= tickets:
+            return None
+        parcel.tickets, parcel.passed = tickets, b""
+        self._save(parcel)
+        return parcel
+
+    def _to_evict(self, size: int) -> "list[Held] | None":
+        """The copies that would have to go for one of this size; None if they may not."""
+        limits = self.node.limits
+        count = len(self.carried()) + 1 - limits.kept
+        size += (self.copies.store.size if self.copies else 0) - limits.kept_bytes
+        going = []
+        for held in self.carried():
+            if count <= 0 and size <= 0:
+                break
+            if self.policy.may_evict(self.table[held]):
+                going.append(held)
+                count, size = count - 1, size - len(held.body)
+        return going if count <= 0 and size <= 0 else None
+
+    def _evict(self, held: "Held") -> None:
+        self.node.drop("copy_evicted", held.name)
+        self._copies().release(held)
+
+    # Copies that go.
+
+    def spend(self, parcel: Parcel, left: int, tag: bytes) -> None:
+        parcel.passed, parcel.moved = tag, self.node.clock.now
+        if left != parcel.tickets:
+            parcel.tickets = left
+            self._save(parcel)
+
+    def event(self, parcel: Parcel) -> "Event":
+        """A copy that sets out now. It has waited, so it is in no hurry."""
+        holder = parcel.holder
+        kept, earlier, options = holder.store.slots(parcel.held)
+        event = holder.publisher.new_event(parcel.held.body, kept, earlier, not_urgent(options))
+        if event.latest:
+            event.slots[OPTIONS] = stamped(event.slots[OPTIONS], event.key)
+        return event
+
+    # Receipts.
+
+    def take_receipts(self, receipts: "list[Receipt]") -> bool:
+        """Says whether any was news. One is of use for as long as its events could be held."""
+        own, now = self.own(), self.node.clock.now
+        if not own:
+            return False
+        until: dict[bytes, int] = {}
+        for held in self.published() + self.carried():
+            origin, left = origin_of(held.name), held.born + held.lifetime - own.time.now()
+            until[origin] = max(until.get(origin, now), now + left)
+        ours = {origin_of(held.name) for held in self.published()}
+        news = [self.returns.add(r, until.get(r[2], now), until, r[2] in ours) for r in receipts]
+        return any(news)
+
+    def has_spread(self, origin: bytes) -> bool:
+        """Whether other nodes may hold some of an origin's events."""
+        spread = [each for each in self.parcels() if each.passed or not each.own]
+        return any(origin_of(each.held.name) == origin for each in spread)
+
+    def settle(self) -> None:
+        """Clears the copies that everybody has. Their publisher may then spend its tickets anew."""
+        for parcel in self.parcels():
+            held = parcel.held
+            if self.lacking(parcel) or not (held.claimed and self.policy.routed):
+                continue
+            tags = [parcel.meant[at : at + 4] for at in range(0, len(parcel.meant), 4)]
+            if parcel.own:
+                parcel.tickets = self.policy.tickets
+            elif all(tag in held.receipts or tag in self.subscribers.table for tag in tags):
+                parcel.holder.release(held)
+
+    def forget(self, tag: bytes) -> None:
+        """A subscriber has a new filter, and may lack what it had."""
+        for holder in (self.own(), self.copies):
+            if holder:
+                holder.forget_receipts(tag)
+
+    def leave_to_visits(self, tags: list[bytes]) -> None:
+        if self.copies and any(tag not in tags for tag in self.elsewhere):
+            self.copies.look_again()
+        self.elsewhere = tags
+
+    def _served(self, held: "Held") -> list[bytes]:
+        self.lacking(self.table[held])  # which applies the receipts that came by hand
+        # The router may have found one before we have looked.
+        table = self.subscribers.table
+        full = len(table) >= self.node.limits.subscribers
+        audience = self._copies().audience
+        unseen = [tag for tag in audience if (table[tag].absent if tag in table else not full)]
+        return self.elsewhere + unseen
+
+    def _save(self, parcel: Parcel) -> None:
+        if not parcel.own:
+            self._copies().save(parcel)
+
+    def _sort(self) -> None:
+        """Numbers tell the order within an origin, where ages that came different ways may not."""
+        if self.unsorted:
+            self.unsorted = False
+            first: dict[bytes, int] = {}
+            for held in self.carried():
+                origin = origin_of(held.name)
+                first[origin] = min(first.get(origin, held.born), held.born)
+            self.carried().sort(key=lambda held: (first[origin_of(held.name)], held.name))
+
+    def _copies(self) -> "Copies":
+        if not self.copies:
+            own = self.make_own()
+            from roamcast.services.carrying.copies import Copies
+
+            self.copies = Copies(own, self._served)
+        return self.copies

@@ -1,0 +1,60 @@
+"""What each neighbour has said of itself, and how many others this node meets."""
+
+from roamcast.services.kept_store import LONGEST
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from roamcast.context import Context
+    from roamcast.link.neighbours import Neighbour
+
+_PASSING = 60_000  # ms after which a neighbour seems to have come to stay
+_TRAVELLING = 600_000  # ms
+
+
+class Contact:
+    # Until it speaks, we hope for the best.
+    known = False
+    room = True
+    meetings = 0xFF
+
+    def __init__(self, node: "Context", peer: "Neighbour") -> None:
+        self.clock = node.clock
+        self.peer = peer
+        self.came = node.clock.now - _PASSING
+        self.seen: dict[bytes, int] = {}  # by tag: its news of the absent subscribers
+
+    def passing(self) -> bool:
+        return self.clock.now - self.came < _PASSING
+
+
+class Contacts:
+    def __init__(self, node: "Context") -> None:
+        self.node = node
+        self.table: "dict[Neighbour, Contact]" = {}
+        self.met: dict[int, int] = {}  # by id: when it last came, within a day
+        self.length = 4000  # ms for which a passing neighbour is usually heard
+
+    def add(self, peer: "Neighbour") -> Contact:
+        contact = self.table[peer] = Contact(self.node, peer)
+        return contact
+
+    def remove(self, peer: "Neighbour") -> Contact:
+        contact = self.table.pop(peer)
+        if 0 <= peer.heard - contact.came < _PASSING:
+            self.length += (peer.heard - contact.came - self.length) // 4
+        return contact
+
+    def patience(self) -> int:
+        """The ms of silence in which much of a contact could pass, or one have ended."""
+        return max(self.length // 4, 900)
+
+    def arrived(self, contact: Contact) -> None:
+        """It wasn't just there all along."""
+        now = contact.came = self.met[contact.peer.id] = self.node.clock.now
+        for when, node in sorted([(when, node) for node, when in self.met.items()]):
+            if now - when > LONGEST or len(self.met) > self.node.limits.neighbours:
+                del self.met[node]
+
+    def travelling(self) -> bool:
+        """Whether neighbours have come lately, be it that they move or that this node does."""
+        return bool(self.met) and self.node.clock.now - max(self.met.values()) < _TRAVELLING
