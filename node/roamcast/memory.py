@@ -38,8 +38,8 @@ def unload(module: str) -> None:
     """Lets a board reclaim a module's code once nothing runs it. An import brings it back."""
     if sys.implementation.name == "micropython":
         package, _, name = module.rpartition(".")
-        del sys.modules[module]
-        delattr(sys.modules[package], name)
+        if sys.modules.pop(module, None):
+            delattr(sys.modules[package], name)
 
 
 def table(capacity: int, key_bytes: int, widths: "Row") -> "Any":

@@ -40,10 +40,8 @@ def with_ferry(case):
     end = calm + _PATIENCE * lap + _REISSUE * wipes
     for turn, at in enumerate(range(start + gap, end, dwell + gap)):
         a, b = bridges[turn % len(bridges)]
-        steps += [
-            Step(at, "mend", ([(a, b), (b, a)],)),
-            Step(at + dwell, "cut", ([(a, b), (b, a)],)),
-        ]
+        edges = [(a, b), (b, a)]
+        steps += [Step(at, "mend", (edges,)), Step(at + dwell, "cut", (edges,))]
         if at > calm:
             steps.append(Step(at + dwell, "judge_ferry", (at + dwell + gap >= end,)))
     case.steps += sorted(steps, key=lambda step: step.at)

@@ -13,12 +13,15 @@ from roamcast.node import Node
 from roamcast.overlay.graph import Graph
 from roamcast.routing.adaptive.custody import Custody
 from roamcast.routing.adaptive.history import History
+from roamcast.services.carrying.cargo import Cargo
+from roamcast.services.carrying.copies import Copies
 from roamcast.services.delivered import Delivered
 from roamcast.services.kept import KeptEvents
 from roamcast.services.kept_store import KeptStore
 from roamcast.stacks import STACKS
 
 from .case import FAULTS, ON_FULL_DISK, STRAINS, builds_tree, draw
+from .ferry import with_ferry
 from .trial import attempt
 
 
@@ -109,6 +112,16 @@ def believe_any_proof(neighbours, payload, link, about_us=Neighbours._about_us):
     return [(True, flags, share) for _, flags, share in about_us(neighbours, payload, link)]
 
 
+def add_as_new(copies, event, add=Copies.add):
+    held = add(copies, event)
+    held.born = copies.time.now() - 1
+    return held
+
+
+def is_ferried(case):
+    return "ferry" in with_ferry(case).faults
+
+
 SABOTAGE = {
     "forgets deliveries in a crash": ("at most once", Delivered, "restore", nothing),
     "delivers every copy": ("at most once", Ledger, "add", always),
@@ -120,6 +133,8 @@ SABOTAGE = {
     "has no budget": ("airtime budget", Link, "charge", nothing),
     "doubts nobody": ("no one-way route", Graph, "_doubt", nothing),
     "loses kept events in a crash": ("kept delivery", KeptStore, "restore", nothing),
+    "carries nothing": ("carried delivery", Cargo, "take", nothing),
+    "dates a copy by its arrival": ("true age", Copies, "add", add_as_new),
     "relays nothing": ("delivery", Custody, "on_copy", nothing),
     "never looks back": ("the account balances", History, "look_back", nothing),
     "drops in silence": ("the account balances", Context, "drop", nothing),
@@ -143,6 +158,8 @@ SUITS = {
     "has no budget": lambda case: (
         case.bitrate < 1e6 and case.mtu < 1400 and "host" in case.profiles
     ),
+    "carries nothing": is_ferried,
+    "dates a copy by its arrival": is_ferried,
     "never looks back": lambda case: "burst" in case.faults,
     "ignores a failed save": reads_on_a_full_disk,
     "doubts nobody": lambda case: "one-way" in case.faults and case.healed > 120_000,

@@ -345,3 +345,19 @@ def test_it_is_given_no_request_and_says_that_it_cannot_reply():
     assert sensor.got == [1] and drops(field, "b")["leaf_request"] == 1
     with raises(Refused, "a leaf gets no requests"):
         sensor.leaf.deliveries[0].reply({})
+
+
+def test_a_rover_that_only_passes_by_takes_its_readings_and_brings_it_events():
+    field = Field(mtu=250, log="off").join("rover", "gate")
+    field.subscribe("gate", "n >= 0")
+    sensor = Sensor(field.run(3000), filter="n < 0", interval=30)
+    for n in range(28):
+        place = n % 10  # it passes the leaf once in five minutes, and then the gateway
+        sensor.near = ("rover",) if place == 4 else ()
+        field.join("rover", "gate") if place == 7 else field.cut("rover", "gate")
+        if n == 17:
+            field.publish("gate", keep=3_600_000, n=-1)
+        sensor.wake(n)
+        field.run(30_000)
+    assert arrived(field) == list(range(25))
+    assert sensor.got == [-1]

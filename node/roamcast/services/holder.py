@@ -11,7 +11,7 @@ Times here are running time.
 from roamcast import filters
 from roamcast.clock import cancel
 from roamcast.filters.interest import read_interest
-from roamcast.services.kept_store import LONGEST
+from roamcast.services.running_time import LONGEST
 from roamcast.wire import attrs
 from roamcast.wire.event import KEPT, LIFETIME, Event, is_urgent
 from roamcast.wire.origin import id_of, number_of, origin_of
@@ -106,7 +106,7 @@ class Holder:
         while held in self.backlog:
             self.backlog.remove(held)
 
-    def _give_up(self, held: "Held", reason: str) -> None:
+    def _drop(self, held: "Held", reason: str) -> None:
         if not held.taken() or self._owed(held):
             self.node.drop(reason, held.name)
         self.release(held)
@@ -133,7 +133,7 @@ class Holder:
             expired = held.options and self._local(held).life <= 0
             if not expired and now - held.born <= held.lifetime:
                 continue
-            self._give_up(held, "expired" if expired else "unclaimed")
+            self._drop(held, "expired" if expired else "unclaimed")
         for tag in sorted(tag for tag in self.doubted if self.doubted[tag] <= now):
             del self.doubted[tag]
             self.forget_receipts(tag)

@@ -7,8 +7,8 @@ This decides which events are accepted, which give way, and when there is reason
 from roamcast import filters
 from roamcast.errors import Busy, Refused
 from roamcast.services.holder import PACE, PRESENT, RETRY, Holder
-from roamcast.services.kept_store import LONGEST, KeptStore
-from roamcast.services.running_time import RunningTime
+from roamcast.services.kept_store import KeptStore
+from roamcast.services.running_time import LONGEST, RunningTime
 from roamcast.services.saved_keys import KEPT_EVENT
 from roamcast.wire import attrs
 from roamcast.wire.event import SPAN, Event, is_urgent
@@ -65,7 +65,7 @@ class KeptEvents(Holder):
     def replace(self, event: Event) -> None:
         """Gives up the value that a new `latest` event of this node replaces."""
         for held in self._replaced_by(event):
-            self._give_up(held, "superseded")
+            self._drop(held, "superseded")
 
     def _replaced_by(self, event: Event) -> "list[Held]":
         held = self.store.held if event.latest else ()

@@ -11,8 +11,6 @@ if TYPE_CHECKING:
     from roamcast.context import Context
     from roamcast.services.running_time import RunningTime
 
-LONGEST = 86_400_000  # ms
-
 
 class Held:
     # Most events never set these, and a board pays for each attribute that one has of its own.

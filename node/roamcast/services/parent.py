@@ -7,8 +7,8 @@ once however many parents had it. A node loads this when it first hears a leaf.
 from roamcast.errors import Busy, Malformed, Refused
 from roamcast.ledger import Ledger
 from roamcast.link import Message
-from roamcast.services.kept_store import LONGEST
 from roamcast.services.newest import Newest
+from roamcast.services.running_time import LONGEST
 from roamcast.services.settings import SLOTS, read_order
 from roamcast.wire import attrs, cbor, shapes
 from roamcast.wire.event import SPAN, kept_slot

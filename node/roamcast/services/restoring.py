@@ -1,9 +1,9 @@
 """Reads back what a store of kept events saved. A board has this code only while it starts."""
 
 from roamcast.errors import Malformed
+from roamcast.services.running_time import LONGEST
 from roamcast.services.saved_keys import RUNNING_TIME, TIME_OFF
 from roamcast.wire import attrs, cbor
-from roamcast.wire.options import LONGEST
 from roamcast.wire.origin import KEY_BYTES
 
 TYPE_CHECKING = False

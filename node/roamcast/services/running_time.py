@@ -11,6 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.context import Context
 
+LONGEST = 86_400_000  # ms for which an event can be kept
+
 
 class RunningTime:
     def __init__(self, node: "Context") -> None:

@@ -19,6 +19,7 @@ ROOM = 1  # it takes copies
 STRANGER = 2  # it has yet to hear the receiver's news
 MORE = 4  # its own news goes on in the next offer
 PASSING = 8  # it takes the two to have just met
+ROUTES = 16  # it has a route to some other subscriber
 
 # A wish's, for each event offered.
 TO_DELIVER = 1

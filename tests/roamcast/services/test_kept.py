@@ -179,7 +179,7 @@ def test_an_own_event_that_is_stored_here_waits_for_a_subscriber_that_is_away():
 
 
 def test_an_event_that_makes_room_while_a_subscriber_is_away_is_counted():
-    net = Network(profile="board", log="off").join("near", "a", "away")
+    net = Network(profile="board", log="off", options={"carry": False}).join("near", "a", "away")
     for name in ("near", "away"):
         net.subscribe(name)
     net.run(5000).publish("a", keep=HOUR, n=-1)

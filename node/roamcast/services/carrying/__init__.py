@@ -23,6 +23,7 @@ from roamcast.wire.carry import (
     OFFER,
     PASSING,
     ROOM,
+    ROUTES,
     STRANGER,
     TO_CARRY,
     TO_DELIVER,
@@ -34,7 +35,7 @@ from roamcast.wire.carry import (
 )
 from roamcast.wire.event import KEPT, LIFETIME, ROUTE, SPAN
 from roamcast.wire.kinds import CARRY, RECEIPT
-from roamcast.wire.origin import origin_of, tag_of
+from roamcast.wire.origin import id_of, origin_of, tag_of
 from roamcast.wire.receipt import read_receipt
 
 TYPE_CHECKING = False
@@ -173,6 +174,7 @@ class Carrying:
                     self.subscribers.meet(peer.tag, known.version, known.interest)
         self.subscribers.tick()
         self.returns.tick()
+        self.subscribers.changed |= self.contacts.tick()
         now = self.clock.now
         self.doubted = {tag: until for tag, until in self.doubted.items() if until > now}
         self._act(self.cargo.tick())
@@ -233,8 +235,10 @@ class Carrying:
         contact, table = visit.contact, self.subscribers
         if flags & STRANGER and visit.said:
             visit.start_over()
-        if flags & PASSING and not (contact.known or contact.passing()):
-            self.contacts.arrived(contact)
+        if not contact.known:
+            contact.routes = bool(flags & ROUTES)
+            if flags & PASSING and not contact.passing():
+                self.contacts.arrived(contact)
         for tag, version, age, interest in subscribers:
             seen = self.clock.now - 1000 * age
             if tag == visit.peer.tag:
@@ -270,7 +274,9 @@ class Carrying:
                     receipts[origin] = pack_carried_receipt(
                         self.node.tag, version, origin, top, missing
                     )
-            if tickets and self.cargo.would_take(index.get(name), size, tickets):
+            # An event of our own that we lack is one that we have given up or replaced.
+            theirs = name in index or id_of(name) != self.node.id
+            if tickets and theirs and self.cargo.would_take(index.get(name), size, tickets):
                 wish |= TO_CARRY
             # One that came and was of no use, or found no room, would only come again.
             unfit = name in self.got or size > self.node.limits.event_bytes

@@ -2,7 +2,7 @@
 
 from roamcast.errors import Busy, Malformed
 from roamcast.services.carrying.parcel import Parcel
-from roamcast.services.kept_store import LONGEST
+from roamcast.services.running_time import LONGEST
 from roamcast.wire import attrs
 from roamcast.wire.carry import stamped
 from roamcast.wire.event import OPTIONS

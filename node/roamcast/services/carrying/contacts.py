@@ -1,6 +1,6 @@
 """What each neighbour has said of itself, and how many others this node meets."""
 
-from roamcast.services.kept_store import LONGEST
+from roamcast.services.running_time import LONGEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
 
 _PASSING = 60_000  # ms after which a neighbour seems to have come to stay
+_ROUTING = 3000  # ms in which we learn a new neighbour's routes
 _TRAVELLING = 600_000  # ms
 
 
@@ -16,6 +17,7 @@ class Contact:
     known = False
     room = True
     meetings = 0xFF
+    routes = False  # whether its routes may be about to bring subscribers within our reach
 
     def __init__(self, node: "Context", peer: "Neighbour") -> None:
         self.clock = node.clock
@@ -43,6 +45,14 @@ class Contacts:
         if 0 <= peer.heard - contact.came < _PASSING:
             self.length += (peer.heard - contact.came - self.length) // 4
         return contact
+
+    def tick(self) -> bool:
+        """Says whether a wait for some neighbour's routes has ended."""
+        settled = self.node.clock.now - _ROUTING
+        ended = [each for each in self.table.values() if each.routes and each.came <= settled]
+        for contact in ended:
+            contact.routes = False
+        return bool(ended)
 
     def patience(self) -> int:
         """The ms of silence in which much of a contact could pass, or one have ended."""

@@ -64,7 +64,7 @@ class Copies(Holder):
     def ready(self) -> bool:
         return not self.own.backlog and super().ready()
 
-    def _give_up(self, held: "Held", reason: str) -> None:
+    def _drop(self, held: "Held", reason: str) -> None:
         self.node.drop("copy_expired", held.name)
         self.release(held)
 

@@ -42,7 +42,8 @@ class Policy:
         """The tickets for the neighbour's copy, or 0 for none, and those that stay."""
         away = [each for each in lacking if each.absent and each.tag != contact.peer.tag]
         share = 0
-        if parcel.tickets > 1 and (away or self._at_a_venture(parcel, contact)):
+        needed = (away or self._at_a_venture(parcel, contact)) and not contact.routes
+        if needed and parcel.tickets > 1:
             choose = self._in_passing if contact.passing() else self._standing
             share = min(choose(parcel, away, contact), parcel.tickets - 1)
         return share, parcel.tickets - share

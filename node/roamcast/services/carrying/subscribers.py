@@ -7,7 +7,7 @@ whoever last met the subscriber, through nodes that stand still as well as those
 
 from roamcast.filters.interest import new_tag, read_interest
 from roamcast.overlay import HOP
-from roamcast.services.kept_store import LONGEST
+from roamcast.services.running_time import LONGEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,8 +56,9 @@ class Subscribers:
         self.serial += 1
         return self.serial
 
-    def any_within_reach(self) -> bool:
-        return any(each.interest and not each.absent for each in self.table.values())
+    def any_within_reach(self, but: bytes = b"") -> bool:
+        others = [each for each in self.table.values() if each.tag != but]
+        return any(each.interest and not each.absent for each in others)
 
     def news(self, after: int) -> "list[tuple[int, Any]]":
         now = self.clock.now

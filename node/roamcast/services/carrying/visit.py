@@ -12,6 +12,7 @@ from roamcast.wire.carry import (
     OFFER,
     PASSING,
     ROOM,
+    ROUTES,
     STRANGER,
     TO_CARRY,
     TO_DELIVER,
@@ -127,6 +128,7 @@ class Visit:
     def _pack(self, flags: int, news: "list[Any]", offers: "list[Any]") -> bytes:
         self.serial = (self.serial + 1) & 0xFF
         flags |= PASSING * self.contact.passing()
+        flags |= ROUTES * self.cargo.subscribers.any_within_reach(self.peer.tag)
         subscribers = [each for each in news if type(each) is list]
         receipts = [each for each in news if type(each) is bytes]
         head = [OFFER, self.peer.handle, self.serial, flags, len(self.contacts.met)]
