@@ -26,7 +26,12 @@ if TYPE_CHECKING:
     from roamcast.routing import Router
 
 # `adaptive`. It stands here so that a board need not load the table of all stacks.
-DEFAULT: "dict[str, Any]" = {"overlay": "graph", "router": "adaptive", "recovery": "digest"}
+DEFAULT: "dict[str, Any]" = {
+    "overlay": "graph",
+    "router": "adaptive",
+    "recovery": "digest",
+    "carry": True,
+}
 DEFAULT_PROTOCOLS: "Sequence[Any]" = (Graph, Adaptive, Digest)
 
 

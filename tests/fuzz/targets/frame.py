@@ -184,7 +184,8 @@ class Victim:
         dumps([self.node.status(), self.node.records])
         deliveries = self.node.deliveries
         assert all(delivery.request or delivery.attrs["n"] > 0 for delivery in deliveries)
-        ids = [delivery.id for delivery in deliveries]
+        # A key holder that gives one id two `latest` names has made two last known values.
+        ids = [(delivery.id, delivery.latest) for delivery in deliveries]
         assert len(set(ids)) == len(ids), "an event was delivered twice"
         self.network.crash("victim")
         assert not self.network.boot("victim").status()["drops"]

@@ -35,7 +35,7 @@ from roamcast.wire.carry import (
 )
 from roamcast.wire.event import KEPT, LIFETIME, ROUTE, SPAN
 from roamcast.wire.kinds import CARRY, RECEIPT
-from roamcast.wire.origin import id_of, origin_of, tag_of
+from roamcast.wire.origin import origin_of, tag_of
 from roamcast.wire.receipt import read_receipt
 
 TYPE_CHECKING = False
@@ -274,9 +274,7 @@ class Carrying:
                     receipts[origin] = pack_carried_receipt(
                         self.node.tag, version, origin, top, missing
                     )
-            # An event of our own that we lack is one that we have given up or replaced.
-            theirs = name in index or id_of(name) != self.node.id
-            if tickets and theirs and self.cargo.would_take(index.get(name), size, tickets):
+            if tickets and self.cargo.would_take(index.get(name), size, tickets):
                 wish |= TO_CARRY
             # One that came and was of no use, or found no room, would only come again.
             unfit = name in self.got or size > self.node.limits.event_bytes
