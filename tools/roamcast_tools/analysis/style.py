@@ -1,5 +1,7 @@
-"""The look that the report's plots and the sweep's share."""
+"""The look that all plots share."""
 
+import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -21,6 +23,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "grid.color": "#eef0f3",
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3 fonts
     "svg.fonttype": "none",
     "svg.hashsalt": "roamcast",  # the same figures give the same file
     "text.parse_math": False,  # a "$" in a user's text is just that
@@ -41,3 +44,13 @@ def canvas(width: float, height: float) -> Iterator[tuple[Figure, Axes]]:
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure, figure.add_subplot()
+
+
+def save(figure: Figure, format: str, dpi: int = 300) -> bytes:
+    """As `pdf`, `svg` or `png`. It has no date, so that the same figure gives the same file."""
+    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+    file = io.BytesIO()
+    with warnings.catch_warnings():  # a user's name may be in a script that the font lacks
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(file, format=format, dpi=dpi, metadata=undated.get(format))
+    return file.getvalue()

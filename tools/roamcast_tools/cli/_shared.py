@@ -46,6 +46,9 @@ SHARED = {
     # Experiments
     "scenario": _argument("SCENARIO", "a TOML file, or a shipped scenario's name, such as walk"),
     "--set": repeated("KEY=VALUE", "override a key of the scenario"),
+    "--zone": _argument("ZONE", "of times that name none: UTC+2, UTC-5 or Europe/Rome"),
+    "--align": {"action": "store_true", "help": "line up GPS logs of different times"},
+    "--label": repeated("NAME=TEXT", "what figures call a stack, a setting or a metric"),
     "--capture": _argument("FILE", "write every frame to this new pcap file", type=path),
     "--master": _argument("URL", "a Spark master (default: local[*])"),
     "run": _argument("RUN", "a report, or a folder of logs", type=place),

@@ -43,6 +43,7 @@ GROUPS = {
         "export": Command("write a gateway's events as CSV, JSON Lines or Parquet"),
     },
     "Experiment": {
+        "plan": Command("show who is cut off on a site, and where relays help", "lab"),
         "sim": Command("simulate a scenario"),
         "emulate": Command("run a scenario on real nodes and emulated radios", "emulator"),
         "exec": Command("run a command on a node of a running emulation", "emulator"),

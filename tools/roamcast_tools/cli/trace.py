@@ -1,7 +1,7 @@
 """Describe a movement, contact or link trace.
 
 Reads ns-2, BonnMotion, SUMO's FCD, k7, ONE, SocioPatterns, GPX, KML, TCX, NMEA and CSV files:
-plain, gzipped or zipped. Several GPS logs are a node each.
+plain, gzipped or zipped. Several GPS logs are a node each, and fixed positions may join them.
 
 Examples:
     roamcast trace info walk.ns_movements --range 250 --until 900
@@ -35,8 +35,8 @@ def configure(parser: Parser) -> None:
     info, at = parser.add_actions(_ACTIONS).values()
     for action in (info, at):
         action.add("files", "a trace, or GPS logs", type=path, nargs="+", metavar="FILE")
-        action.add("--zone ZONE", "of times that name none: UTC+2, UTC-5 or Europe/Rome")
-        action.add("--align", "line up GPS logs of different times", action="store_true")
+        action.add("--zone")
+        action.add("--align")
         action.add("--json")
     info.add("--range M", "count link changes at this radio range", type=number(0.001, 1e9))
     info.add("--until SECONDS", "count them up to this time only", type=number())

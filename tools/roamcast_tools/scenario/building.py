@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from roamcast_tools.traces.track import Point, Track
+from roamcast_tools.traces.track import ALWAYS, Point, Track
 
 from .chance import stream
 from .expect import check_flows
@@ -43,8 +43,11 @@ def _build(scenario: Scenario) -> Plan:
     ):
         raise Mistake(f"no link is named {name!r}; {nearest(name, links)}", "topology", "file")
     groups = _membership(settings.groups, layout.nodes)
-    nodes = tuple(_node(settings, node, groups.get(node), links) for node in layout.nodes)
-    selector = Selector({node.id: node for node in nodes})
+    with under("relays"):
+        relays = settings.relays.places(layout, folder)
+        nodes = tuple(relay(settings, node, links) for node in relays)
+    nodes = (*(_member(settings, node, groups.get(node), links) for node in layout.nodes), *nodes)
+    selector = Selector({node.id: node for node in nodes}, relays)
     with under("workload"):
         subscriptions = settings.workload.subscriptions(settings.seed, selector)
     with under("script"):
@@ -62,9 +65,13 @@ def _build(scenario: Scenario) -> Plan:
     losses = {name: medium.loss for name, medium in settings.media().items()}
 
     def network(places: Mapping[int, Point]) -> Network:
-        standing = {node: Track([0], [place], stays[node]) for node, place in places.items()}
+        standing = {
+            node: Track([0], [place], stays.get(node, ALWAYS))
+            for node, place in {**relays, **places}.items()
+        }
         laid = replace(layout, tracks={**layout.tracks, **standing}) if layout.tracks else layout
-        media = {name: _reception(settings, link, nodes, laid, end) for name, link in links.items()}
+        specs = [*nodes, *(relay(settings, n, links) for n in places if n not in selector.nodes)]
+        media = {name: _reception(settings, link, specs, laid, end) for name, link in links.items()}
         return Network(media, timeline.cuts, laid.tracks or {}, losses)
 
     return Plan(
@@ -83,6 +90,9 @@ def _build(scenario: Scenario) -> Plan:
         rearranged=network if layout.tracks else None,
         currents=settings.energy,
         flows=flows,
+        relays=tuple(relays),
+        origin=layout.origin,
+        names=layout.names,
     )
 
 
@@ -128,10 +138,23 @@ def _membership(groups: Mapping[str, Group], nodes: Sequence[int]) -> dict[int, 
     return members
 
 
-def _node(
+def relay(settings: Settings, node: int, links: Mapping[str, LinkSpec]) -> NodeSpec:
+    group = Group(count=1, links=settings.relays.links, profile=settings.relays.profile)
+    spec = _node(settings, node, None, group, links)
+    if not any(link.broadcast for link in spec.links):
+        raise Mistake("need a [radio] with a range, since no wire leads to them")
+    return replace(spec, command=())  # the scenario's program might publish
+
+
+def _member(
     settings: Settings, node: int, name: str | None, links: Mapping[str, LinkSpec]
 ) -> NodeSpec:
-    group = _NO_GROUP if name is None else settings.groups[name]
+    return _node(settings, node, name, _NO_GROUP if name is None else settings.groups[name], links)
+
+
+def _node(
+    settings: Settings, node: int, name: str | None, group: Group, links: Mapping[str, LinkSpec]
+) -> NodeSpec:
     usual = [link for link in links if link in ("radio", "wire")] or links
     clock, random = group.clock or settings.clock, stream(settings.seed, "clock", node)
     own = tuple(links[link] for link in dict.fromkeys(group.links or usual))

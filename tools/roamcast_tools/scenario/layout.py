@@ -1,13 +1,13 @@
 """What a `[topology]` model gives: the nodes, and where they are or how they are joined."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from roamcast_tools.traces.model import Measurement
 from roamcast_tools.traces.proximity import Contact
-from roamcast_tools.traces.track import Track
+from roamcast_tools.traces.track import Point, Track
 
 from .underlay import Underlay
 
@@ -36,6 +36,9 @@ class Layout:
     contacts: Sequence[Contact] | None = None
     intervals: Sequence[LinkInterval] | None = None
     underlay: Underlay | None = None
+    origin: Point | None = None
+    """The latitude and longitude of 0, 0, if the positions were given in degrees."""
+    names: Mapping[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ _MODELS: dict[Place, Mapping[str, type]] = {
     ("topology", "model"): TOPOLOGIES,
     ("workload", "model"): WORKLOADS,
 }
-_FILES = (("topology", "file"), ("workload", "file"))
+_FILES = (("topology", "file"), ("workload", "file"), ("relays", "file"))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Topology models in which nodes stand still, or follow a file."""
 
 import math
+import re
+from collections.abc import Mapping
 from datetime import tzinfo
 from typing import Any
 
@@ -13,8 +15,10 @@ from roamcast_tools.traces.track import Point, Track
 from .chance import stream
 from .layout import Layout, Setting, lossless, on_run_clock
 from .mobility import anywhere
-from .schema import Mistake, Section, flag, key, listed, number, pair, text, under, whole
+from .schema import Mistake, Section, flag, key, listed, named, number, pair, text, under, whole
 from .values import located, metres, milliseconds, node_count
+
+_time = number(-MAX_MAGNITUDE, MAX_MAGNITUDE)
 
 
 class Static(Section):
@@ -60,16 +64,28 @@ def _files(value: Any) -> tuple[str, ...]:
     return listed(text, at_least=1)(value) if isinstance(value, list) else (text(value),)
 
 
+def _shifts(value: Any) -> dict[int, float]:
+    shifts = named(_time)(value)
+    for node in shifts:
+        if not re.fullmatch(r"0|[1-9][0-9]{0,9}", node):
+            raise Mistake("is no node's id: write shift = { 2 = -30 }", node)
+    return {int(node): by for node, by in shifts.items()}
+
+
 class _FromFile(Section):
     file: tuple[str, ...] = key(_files)
 
-    def _read(self, setting: Setting, zone: tzinfo | None = None, align: bool = False) -> Trace:
+    def _read(self, setting: Setting, **timing: Any) -> Trace:
         with under("file"):
-            paths = (located(name, setting.folder) for name in self.file)
-            trace = read_trace(*paths, zone=zone, align=align)
+            trace = read_trace(*(located(name, setting.folder) for name in self.file), **timing)
         for warning in trace.warnings:
             say(f"Warning: {warning}")
         return trace
+
+
+def _moving(trace: Movement, start: float) -> Layout:
+    tracks = on_run_clock(trace.tracks, start)
+    return Layout(trace.nodes, tracks, origin=trace.origin, names=trace.names)
 
 
 class Positions(_FromFile):
@@ -79,17 +95,21 @@ class Positions(_FromFile):
             t.times[0] != t.times[-1] for t in trace.tracks.values()
         ):
             raise Mistake('this is no list of fixed positions; use model = "trace"', "file")
-        return Layout(trace.nodes, on_run_clock(trace.tracks, trace.start))
+        return _moving(trace, trace.start)
 
 
 class Replay(_FromFile):
-    start: float | None = key(number(-MAX_MAGNITUDE, MAX_MAGNITUDE), None)
+    start: float | None = key(_time, None)
     channel: int | None = key(whole(0, 2**16), None)
     zone: tzinfo | None = key(lambda value: times.zone(text(value)), None)
     align: bool = key(flag, False)
+    shift: Mapping[int, float] = key(_shifts, {})
 
     def layout(self, setting: Setting) -> Layout:
-        trace = self._read(setting, self.zone, self.align)
+        trace = self._read(setting, zone=self.zone, align=self.align, shift=self.shift)
+        return self.follow(trace, setting)
+
+    def follow(self, trace: Trace, setting: Setting) -> Layout:
         if isinstance(trace, MeasuredLinks):
             return Layout(trace.nodes, graph=trace.channels[self._channel(trace)])
         if self.channel is not None:
@@ -99,7 +119,7 @@ class Replay(_FromFile):
             period = f"{trace.start:.15g} to {trace.end:.15g} s"
             raise Mistake(f"the run would miss the trace, which covers {period}", "start")
         if isinstance(trace, Movement):
-            return Layout(trace.nodes, on_run_clock(trace.tracks, start))
+            return _moving(trace, start)
         assert isinstance(trace, ContactList)
         until = start + setting.seconds + 1
         contacts = [

@@ -207,7 +207,16 @@ class Plan:
     end: int
     expect: Mapping[str, Bounds] = field(default_factory=dict)
     rearranged: Callable[[Mapping[int, tuple[float, float]]], Topology] | None = None
-    """The topology had some nodes stood at the given places throughout. None without positions."""
+    """The topology had some nodes stood at the given places throughout. None without positions.
+
+    An id that the plan lacks is a further relay.
+    """
     currents: Currents | None = None
     flows: tuple[str, ...] = ()
     """Those that results list even if none of their events is accepted."""
+    relays: tuple[int, ...] = ()
+    """The nodes of `[relays]`."""
+    origin: tuple[float, float] | None = None
+    """The latitude and longitude of 0, 0, if the positions were given in degrees."""
+    names: Mapping[int, str] = field(default_factory=dict)
+    """What the topology's files call some of the nodes."""

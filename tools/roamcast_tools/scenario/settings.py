@@ -17,6 +17,7 @@ from .media import Radio, Wire
 from .mobility import GroupMobility, RandomDirection, RandomWaypoint
 from .placement import Grid, Line, Positions, Replay, Static
 from .recorded import Measured, Recorded
+from .relays import Relays
 from .schema import (
     Mistake,
     Section,
@@ -102,6 +103,7 @@ class Settings(Section):
     links: Mapping[str, Radio] = key(named(table(Radio)), {})
     clock: Clock = key(table(Clock), Clock())
     groups: Mapping[str, Group] = key(named(table(Group)), {})
+    relays: Relays = key(table(Relays), Relays())
     energy: Currents | None = key(table(Currents), None)
     workload: Workload = key(one_of("model", WORKLOADS), Custom())
     script: Sequence[Step] = key(listed(one_of("do", STEPS)), ())
@@ -117,6 +119,8 @@ class Settings(Section):
         for name, group in self.groups.items():
             with under("groups", name):
                 self._check_group(name, group)
+        with under("relays"):
+            self._check_links(self.relays.links)
 
     def media(self) -> dict[str, Wire | Radio]:
         """Every link by name, with wires where there is no radio."""
@@ -126,9 +130,12 @@ class Settings(Section):
     def _check_group(self, name: str, group: Group) -> None:
         if name == "all":
             raise Mistake("`all` means every node; choose another name")
-        for link in group.links or ():
+        self._check_links(group.links)
+        with under("options"):
+            check_options(self.stack.name, {**self.stack.options, **group.options})
+
+    def _check_links(self, links: Sequence[str] | None) -> None:
+        for link in links or ():
             if link not in self.media():
                 cause = f"no link is named {quoted(link)}; {nearest(link, self.media())}"
                 raise Mistake(cause, "links")
-        with under("options"):
-            check_options(self.stack.name, {**self.stack.options, **group.options})

@@ -1,7 +1,7 @@
 """The kinds of value that several parts of a scenario share."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -48,11 +48,13 @@ def filter_text(value: Any) -> str:
 @dataclass(frozen=True)
 class Selector:
     nodes: Mapping[int, NodeSpec]
+    relays: Container[int] = ()
+    """Those that only their ids select."""
 
     def select(self, which: Selection) -> Sequence[int]:
         """For a `nodes` key."""
         if which == "all":
-            return list(self.nodes)
+            return [node for node in self.nodes if node not in self.relays]
         if isinstance(which, str):
             if members := [node.id for node in self.nodes.values() if node.group == which]:
                 return members

@@ -60,12 +60,17 @@ class Workload(Protocol):
     def publications(self, context: WorkloadContext) -> list[Publish]: ...
 
 
+def _some_nodes(value: Any) -> float | Selection:
+    """A bare number is a share, so one id needs its brackets."""
+    return selection(value) if isinstance(value, str | list) else share(value)
+
+
 class Patterns(Section):
     """The papers' workload: a subscriber wants an event if they share a pattern."""
 
     rate: float = key(_rate)
-    subscribers: float = key(share)
-    publishers: float = key(share, 1)
+    subscribers: float | Selection = key(_some_nodes)
+    publishers: float | Selection = key(_some_nodes, 1)
     patterns: int = key(whole(1, 1_000_000))
     per_subscriber: int = key(whole(1, 1000))
     per_event: int = key(whole(1, 4096))
@@ -80,14 +85,13 @@ class Patterns(Section):
             filter_text(_any_of(range(self.patterns - self.per_subscriber, self.patterns)))
 
     def subscriptions(self, seed: int, selector: Selector) -> list[Subscribe]:
-        random, nodes = stream(seed, "subscriptions"), list(selector.nodes)
-        chosen = sorted(random.sample(nodes, round(self.subscribers * len(nodes))))
+        random = stream(seed, "subscriptions")
+        chosen = self._choose("subscribers", selector, random, at_least=0)
         return [Subscribe(0, n, _any_of(self._draw(random, self.per_subscriber))) for n in chosen]
 
     def publications(self, context: WorkloadContext) -> list[Publish]:
-        nodes, count = list(context.selector.nodes), context.count(self.rate)
-        publishing = max(1, round(self.publishers * len(nodes)))
-        nodes = sorted(stream(context.seed, "publishers").sample(nodes, publishing))
+        count, random = context.count(self.rate), stream(context.seed, "publishers")
+        nodes = self._choose("publishers", context.selector, random, at_least=1)
         highest = list(range(self.patterns - self.per_event, self.patterns))
         _check_volume(count, count * context.weigh(self._event(highest), nodes))
         random, keep = stream(context.seed, "events"), milliseconds(self.keep)
@@ -95,6 +99,18 @@ class Patterns(Section):
             Publish(at, node, self._event(self._draw(random, self.per_event)), keep)
             for at, node in context.at_rate(random, nodes, count)
         ]
+
+    def _choose(
+        self, role: str, selector: Selector, random: Random, at_least: int
+    ) -> Sequence[int]:
+        which = getattr(self, role)
+        if isinstance(which, float | int):
+            nodes = selector.select("all")
+            return sorted(random.sample(nodes, max(at_least, round(which * len(nodes)))))
+        try:
+            return selector.select(which)
+        except Mistake as mistake:
+            raise Mistake(str(mistake), role) from None
 
     def _draw(self, random: Random, count: int) -> list[int]:
         return sorted(random.sample(range(self.patterns), count))

@@ -1,1 +1,1 @@
-"""Studies made of many simulated runs: sweeps, and the papers' experiments."""
+"""Studies: the plan of a site, sweeps, and the papers' experiments."""

@@ -1,5 +1,6 @@
 """Readers for movement, contact and link traces. A format is recognised by its content."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import tzinfo
 from functools import partial
@@ -8,9 +9,10 @@ from pathlib import Path
 from .bonnmotion import read_bonnmotion
 from .contacts import read_one, read_sociopatterns
 from .gps import GpsLog, combine
+from .joining import joined, shifted
 from .k7 import read_k7
 from .limits import MAX_NODES
-from .model import ContactList, MeasuredLinks, Movement, Trace
+from .model import ContactList, MeasuredLinks, Movement, Places, Trace
 from .nmea import read_nmea
 from .ns2 import read_ns2
 from .one_movement import read_one_movement
@@ -19,39 +21,57 @@ from .recordings import read_recording
 from .source import Source, quoted, read_sources
 from .sumo import read_fcd
 
-__all__ = ["ContactList", "MeasuredLinks", "Movement", "Trace", "read_trace"]
+__all__ = ["ContactList", "MeasuredLinks", "Movement", "Places", "Trace", "read_trace"]
+
+_Content = Trace | list[GpsLog]
 
 
-def read_trace(*paths: Path, zone: tzinfo | None = None, align: bool = False) -> Trace:
-    """Reads one trace, or several GPS logs as a node each.
+def read_trace(
+    *paths: Path,
+    zone: tzinfo | None = None,
+    align: bool = False,
+    shift: Mapping[int, float] | None = None,
+) -> Trace:
+    """Reads one trace, or several GPS logs as a node each, and any tables of fixed positions.
 
-    `zone` is that of times which name none. `align` brings together logs of different times.
+    `zone` is that of times which name none. `align` brings together logs of different times, and
+    `shift` makes some nodes' tracks so many seconds later.
     """
     sources = [replace(source, zone=zone) for path in paths for source in read_sources(path)]
-    trace = _combined(sources, align)
+    files = [(source, _read(source, len(sources) == 1 and not align)) for source in sources]
+    timed = [file for file in files if not isinstance(file[1], Places)] or files[:1]
+    [(first, content), *others] = timed
+    if isinstance(content, list) and content[0].format == "csv" and not (others or align):
+        timed = [(first, _read(first, alone=True))]  # fixed positions mustn't change its clock
+    trace = shifted(_combined(timed, align, shift or {}), shift or {})
+    for source, places in files:
+        if isinstance(places, Places) and source is not first:
+            trace = joined(trace, places, source)
     return replace(
         trace,
-        facts={**trace.facts, **(sources[0].facts if len(sources) == 1 else {})},
+        facts={**trace.facts, **({} if others else first.facts)},
         warnings=[warning for source in sources for warning in source.warnings],
     )
 
 
-def _combined(sources: list[Source], align: bool) -> Trace:
-    files = []
-    for source in sources:
-        content = _read(source, alone=len(sources) == 1 and not align)
+def _combined(
+    files: list[tuple[Source, _Content]], align: bool, shift: Mapping[int, float]
+) -> Trace:
+    logs = []
+    for source, content in files:
         if isinstance(content, list):
-            files.append(content)
-        elif len(sources) == 1:
+            logs.append(content)
+        elif len(files) == 1:
             return content
         else:
-            raise source.refuse(None, "only GPS logs can be read together; give this file alone")
-    if sum(map(len, files)) > MAX_NODES:
-        raise sources[-1].refuse(None, f"too many logs: the limit is {MAX_NODES:,} nodes")
-    return combine(files, align)
+            cause = "only GPS logs and fixed positions can be read together; give this file alone"
+            raise source.refuse(None, cause)
+    if sum(map(len, logs)) > MAX_NODES:
+        raise files[-1][0].refuse(None, f"too many logs: the limit is {MAX_NODES:,} nodes")
+    return combine(logs, align, shift)
 
 
-def _read(source: Source, alone: bool) -> Trace | list[GpsLog]:
+def _read(source: Source, alone: bool) -> _Content:
     # Each returns None for a file that isn't its own. Those told by bare numbers come last.
     for reader in (
         read_recording,
@@ -65,7 +85,10 @@ def _read(source: Source, alone: bool) -> Trace | list[GpsLog]:
         read_sociopatterns,
         read_bonnmotion,
     ):
-        if (content := reader(source)) is not None:
+        content = reader(source)
+        if isinstance(content, Movement):
+            return replace(content, names={**source.names(), **content.names})
+        if content is not None:
             return content
     line, text = next(source.lines(), (None, ""))
     if line is None:

@@ -1,9 +1,10 @@
 """GPS logs, whatever their format: a log is one node, and several share a clock and an origin."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import PurePath
 from typing import NamedTuple
 
 from roamcast_host.position import GPS_ERA_SECONDS
@@ -63,6 +64,12 @@ class GpsLog:
                 raise source.refuse(None, f"the time leaps from {leap}; delete the wrong points")
         return GpsLog(source, format, usable, points - len(usable))
 
+    def name(self) -> str | None:
+        """What its rows call it, or else the name of its file."""
+        if self.node is not None:
+            return self.source.names().get(self.node)
+        return PurePath(self.source.name.rpartition(":")[2].removesuffix(".gz")).stem
+
 
 def check_degrees(source: Source, line: int, place: Point) -> None:
     if not on_earth(*place):
@@ -73,35 +80,46 @@ def on_earth(latitude: float, longitude: float) -> bool:
     return abs(latitude) <= 90 and abs(longitude) <= 180
 
 
-def combine(files: Sequence[Sequence[GpsLog]], align: bool) -> Movement:
-    """Measures from the earliest fix. `align` brings together logs of different times."""
+def combine(files: Sequence[Sequence[GpsLog]], align: bool, shift: Mapping[int, float]) -> Movement:
+    """Measures from the earliest fix. `align` brings together logs of different times.
+
+    So may the `shift` that each node's track is yet to get.
+    """
     if align:
         files = _aligned(files)
-    else:
-        check_clocks(logs[0].source for logs in files)
-        _check_overlap(files)
     logs = [log for logs in files for log in logs]
+    if not align:
+        check_clocks(logs[0].source for logs in files)
+        shifts = (shift.get(node, 0) for node in _ids(logs))
+        _check_overlap([[_shifted([log], next(shifts))[0] for log in logs] for logs in files])
     origin = min(log.fixes[0] for log in logs)
     return movement(logs, origin[1:], origin.time)
 
 
 def movement(logs: Sequence[GpsLog], origin: Point, start: float) -> Movement:
-    """Nodes keep their ids if all have one of their own, and are otherwise numbered from 0."""
-    ids = list({log.node: None for log in logs if log.node is not None})
+    by_node = dict(zip(_ids(logs), logs, strict=True))
     tracks = {
         node: Track(
             [round(fix.time - start, 3) for fix in log.fixes],
             [project(fix[1:], origin) for fix in log.fixes],
         )
-        for node, log in zip(ids if len(ids) == len(logs) else range(len(logs)), logs, strict=True)
+        for node, log in by_node.items()
     }
-    return Movement.of(
+    found = Movement.of(
         "+".join(sorted({log.format for log in logs})),
         tracks,
         fixes=sum(len(log.fixes) for log in logs),
         skipped=sum(log.skipped for log in logs),
         first_fix=[round(origin[0], 7), round(origin[1], 7)],
     )
+    names = {node: name for node, log in by_node.items() if (name := log.name())}
+    return replace(found, origin=origin, names=names)
+
+
+def _ids(logs: Sequence[GpsLog]) -> Sequence[int]:
+    """Nodes keep their ids if all have one of their own, and are otherwise numbered from 0."""
+    ids = list({log.node: None for log in logs if log.node is not None})
+    return ids if len(ids) == len(logs) else range(len(logs))
 
 
 def project(place: Point, origin: Point) -> Point:
@@ -112,6 +130,17 @@ def project(place: Point, origin: Point) -> Point:
     north = math.radians(place[0] - origin[0]) * (1 - _ECCENTRICITY_SQUARED) / squash
     radius = _EQUATOR_RADIUS / math.sqrt(squash)
     return east * radius, north * radius
+
+
+def unproject(point: Point, origin: Point) -> Point:
+    """The latitude and longitude that `project` takes to this point."""
+    latitude, longitude = origin
+    for _ in range(8):  # each round leaves under a hundredth of the error
+        east, north = project((latitude, longitude), origin)
+        across = _EQUATOR_RADIUS * math.cos(math.radians((latitude + origin[0]) / 2))
+        latitude += math.degrees((point[1] - north) / _EQUATOR_RADIUS)
+        longitude += math.degrees((point[0] - east) / across)
+    return latitude, math.remainder(longitude, 360)
 
 
 def unwrap(source: Source, time: float, latest: float) -> float:

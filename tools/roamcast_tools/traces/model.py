@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .proximity import Contact
-from .track import Track
+from .track import Point, Track
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,22 @@ class Trace:
 @dataclass(frozen=True)
 class Movement(Trace):
     tracks: Mapping[int, Track]
+    origin: Point | None = field(default=None, kw_only=True)
+    """The latitude and longitude of 0, 0, if the file was in degrees."""
+    names: Mapping[int, str] = field(default_factory=dict, kw_only=True)
 
     @staticmethod
     def of(format: str, tracks: Mapping[int, Track], **facts: object) -> "Movement":
         start = min(track.times[0] for track in tracks.values())
         end = max(track.times[-1] for track in tracks.values())
         return Movement(format, sorted(tracks), start, end, tracks, facts=facts)
+
+
+@dataclass(frozen=True)
+class Places(Movement):
+    """A table without times. Its nodes stand still, so it can be joined to any tracks."""
+
+    own_ids: bool
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from . import columns
 from .gps import NO_FIX, Fix, GpsLog, movement, project
-from .model import Movement
+from .model import Movement, Places
 from .source import Source, quoted
 from .table import Row, Table, find_table
 from .times import check_clocks
@@ -57,14 +57,18 @@ def read_positions(source: Source, alone: bool) -> Movement | list[GpsLog] | Non
     if timed and not metric:
         logs = _logs(table, samples, Counter(nodes))
         return movement(logs, samples[0].place, 0) if alone and own_clock else logs
-    if not metric:
-        samples = [each._replace(place=project(each.place, samples[0].place)) for each in samples]
+    if origin := None if metric else samples[0].place:
+        samples = [each._replace(place=project(each.place, origin)) for each in samples]
     if not own_clock:
         start = min(times.seconds)
         samples = [each._replace(time=round(each.time - start, 3)) for each in samples]
     if len(usable) < len(rows):
         source.facts["skipped"] = len(rows) - len(usable)
-    return Movement.of("csv", tracks_of(source, samples))
+    tracks = tracks_of(source, samples)
+    if timed:
+        return Movement.of("csv", tracks)
+    own_ids = "node" in has and not source.names()
+    return Places("csv", sorted(tracks), 0.0, 0.0, tracks, own_ids, origin=origin)
 
 
 def tracks_of(source: Source, samples: Iterable[tuple[int, int, float, Point]]) -> dict[int, Track]:

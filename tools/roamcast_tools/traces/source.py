@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, cast
 
 from roamcast.errors import Refused
 from roamcast_host.text import decode
@@ -81,6 +81,10 @@ class Source:
             return {name: self.admit(int(name)) for name in distinct}
         self.facts["names"] = distinct
         return {name: self.admit(node) for node, name in enumerate(distinct)}
+
+    def names(self) -> dict[int, str]:
+        """Of the nodes that were `numbered`."""
+        return dict(enumerate(cast(list[str], self.facts.get("names", []))))
 
     def admit(self, node: int) -> int:
         self.nodes.add(node)

@@ -58,6 +58,10 @@ class Track:
             self.stays,
         )
 
+    def later(self, by: float) -> "Track":
+        stays = tuple((comes + by, goes + by) for comes, goes in self.stays)
+        return Track([time + by for time in self.times], self.points, stays)
+
     def stop_at(self, time: float) -> None:
         """Forgets all that comes after `time`."""
         here = self.at(time)

@@ -108,7 +108,7 @@ def _files(scenario: Scenario) -> Iterator[tuple[str, list[Path]]]:
     """The files that a scenario names, by key."""
     if scenario.settings.stack.file:
         yield "stack.name", [scenario.settings.stack.file]
-    for section in ("topology", "workload"):
+    for section in ("topology", "workload", "relays"):
         if named := getattr(getattr(scenario.settings, section), "file", ()):
             names = [named] if isinstance(named, str) else named
             yield f"{section}.file", [located(name, scenario.path.parent) for name in names]
