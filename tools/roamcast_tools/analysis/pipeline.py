@@ -13,6 +13,7 @@ from roamcast_tools.analysis import report
 from roamcast_tools.analysis.logs.ingest import ingest
 from roamcast_tools.analysis.logs.runs import Run, find_runs
 from roamcast_tools.analysis.metrics.flow import measure
+from roamcast_tools.analysis.paper import Labels
 from roamcast_tools.analysis.spark import LIGHT, session, tuned
 from roamcast_tools.analysis.storage import is_uri, storage
 from roamcast_tools.analysis.summary.anonymous import anonymized
@@ -37,9 +38,11 @@ def analyze(
     *,
     trial: str | None = None,
     anonymize: bool = False,
+    labels: Sequence[str] = (),
 ) -> list[Findings]:
     """Writes the report, replacing an earlier one in `out` only once the new one is complete."""
     # What can be refused without Spark is refused before it starts.
+    Labels.read(labels)
     runs = [] if any(map(is_uri, paths)) else find_runs(paths)
     if is_uri(out) or anonymize:  # its lines name the logs
         descriptor, name = tempfile.mkstemp(prefix="roamcast-spark-", suffix=".log")
@@ -57,7 +60,7 @@ def analyze(
             found = [draft.analyze(run, len(runs), trial, progress) for run in runs]
             if anonymize:
                 found = [anonymized(each, number) for number, each in enumerate(found, 1)]
-            draft.publish(found, with_tables=not anonymize)
+            draft.publish(found, labels, with_tables=not anonymize)
         finally:
             draft.discard()
     if log.parent != Path(out):
@@ -104,15 +107,16 @@ class _Draft:
             self._storage.remove(tables.scratch)
             return findings.with_energy(read_energy(run))
 
-    def publish(self, found: Sequence[Findings], with_tables: bool) -> None:
+    def publish(self, found: Sequence[Findings], labels: Sequence[str], with_tables: bool) -> None:
         if not with_tables:
             self.discard()
         files = report.files(found)
         for run in found:
             summary = json.dumps(run.summary, indent=2) + "\n"
             files[report.place(run.name, len(found)) + SUMMARY] = summary
-        for name, text in files.items():
-            self._storage.write(f"{self._folder}/{name}", text.encode())
+        encoded = {name: text.encode() for name, text in files.items()}
+        for name, data in (encoded | report.for_a_paper(found, labels)).items():
+            self._storage.write(f"{self._folder}/{name}", data)
         for tables, borrowed in self._tables:
             if borrowed and with_tables:
                 self._storage.move(borrowed, f"{tables.folder}/records")

@@ -31,13 +31,14 @@ def configure(parser: Parser) -> None:
         action="store_true",
     )
     add("--trial")
+    add("--label")
     add("--master")
     add("--json", "print each run's summary as JSON, by name")
 
 
 def run(args: argparse.Namespace) -> int:
     found = analyze(
-        args.runs, args.out, args.master, say, trial=args.trial, anonymize=args.anonymize
+        args.runs, args.out, args.master, say, trial=args.trial, anonymize=args.anonymize, labels=args.label
     )
     if args.json:
         print(json.dumps({each.name: each.summary for each in found}))

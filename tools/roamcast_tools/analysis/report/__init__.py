@@ -9,11 +9,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from roamcast_tools.analysis import paper
 from roamcast_tools.analysis.report import comparison, figures, headlines, plots, trust
 from roamcast_tools.analysis.sheets import as_csv
 from roamcast_tools.analysis.style import colour
 from roamcast_tools.analysis.summary.findings import Findings
-from roamcast_tools.common.terminal import aligned, printable
+from roamcast_tools.common.terminal import aligned, printable, say
 
 PAGE = "index.html"
 
@@ -39,6 +40,20 @@ def files(runs: Sequence[Findings]) -> dict[str, str]:
     return made
 
 
+def for_a_paper(runs: Sequence[Findings], labels: Sequence[str]) -> dict[str, bytes]:
+    """Of a trial's stacks, or of several runs. A label that names none of them gets a warning."""
+    names = [name for run in runs for name in (run.name, *(each.label for each in run.stacks))]
+    own, arms = paper.Labels.read(labels, names), []
+    for word in own.unused:
+        say(f"Warning: --label {word} names none of {', '.join(dict.fromkeys(names))}")
+    for run in runs:
+        setting = own.of(run.name, run.name) if len(runs) > 1 else ""
+        arms += [paper.Arm(own.of(each.label), each.estimates, setting) for each in run.stacks]
+        if setting and not run.stacks:
+            arms.append(paper.Arm(setting, run.whole.estimates))
+    return {f"plots/{paper.FOLDER}/{name}": data for name, data in paper.files(arms, own).items()}
+
+
 def text(runs: Sequence[Findings]) -> str:
     tables = [_table((run.name for run in runs), comparison.totals(runs))]
     notes = [each.claim for each in headlines.between([run.whole for run in runs])]
@@ -46,6 +61,7 @@ def text(runs: Sequence[Findings]) -> str:
         if len(run.stacks) > 1:
             labels = (column.label for column in run.stacks)
             tables.append(_table(labels, comparison.estimates(run.stacks)))
+            tables += [_table(comparison.PAIRED, r, t) for t, r in comparison.paired(run.stacks)]
         if flows := run.summary["flows"]:
             names = (f"{run.name}: {flow}" if len(runs) > 1 else flow for flow in flows)
             tables.append(_table(names, comparison.flows(run)))
@@ -54,8 +70,8 @@ def text(runs: Sequence[Findings]) -> str:
     return "\n\n".join([*tables, "\n".join(map(printable, notes))])
 
 
-def _table(labels: Iterable[str], rows: Iterable[comparison.Row]) -> str:
-    lines = [["", *labels], *([row.label, *row.cells] for row in rows)]
+def _table(labels: Iterable[str], rows: Iterable[comparison.Row], title: str = "") -> str:
+    lines = [[title, *labels], *([row.label, *row.cells] for row in rows)]
     return aligned([list(map(printable, line)) for line in lines])
 
 

@@ -5,8 +5,12 @@ from typing import Any, NamedTuple
 
 from roamcast_tools.analysis.metrics.causes import OUTDATED
 from roamcast_tools.analysis.report.figures import CAUSES, UNKNOWN, in_one_unit, number, percent
+from roamcast_tools.analysis.summary import rounds
 from roamcast_tools.analysis.summary.findings import Column, Findings
 from roamcast_tools.analysis.summary.intervals import Interval
+from roamcast_tools.common.estimates import Difference, verdict
+
+PAIRED = ("Difference", "95% interval", "Better in", "Verdict")
 
 
 class Row(NamedTuple):
@@ -112,15 +116,76 @@ def span(interval: Interval, show: Callable[[float | None], str]) -> str:
     )
 
 
-def best(key: str, columns: Sequence[Column]) -> int | None:
-    """The column that is best, if its interval lies clear of all the others."""
-    intervals = [column.estimates[key] for column in columns]
-    if len(columns) < 2 or any(each.value is None for each in intervals):
+def are_paired(columns: Sequence[Column]) -> bool:
+    return len(columns) > 1 and all(len(column.rounds) > 1 for column in columns)
+
+
+def leader(key: str, columns: Sequence[Column]) -> int | None:
+    """The column with the best figure, however narrowly."""
+    values = [column.estimates[key].value for column in columns]
+    if len(columns) < 2 or None in values:
         return None
     pick = max if METRICS[key].is_share else min
-    leader = pick(range(len(columns)), key=lambda index: intervals[index].value or 0)
-    others = intervals[:leader] + intervals[leader + 1 :]
-    return leader if all(map(intervals[leader].apart_from, others)) else None
+    return pick(range(len(columns)), key=lambda index: values[index] or 0)
+
+
+def best(key: str, columns: Sequence[Column]) -> int | None:
+    """The leader, if it beats each other round by round, or without rounds lies clear of them."""
+    if (first := leader(key, columns)) is None:
+        return None
+
+    def beaten(other: Column) -> bool:
+        if not are_paired(columns):
+            return columns[first].estimates[key].apart_from(other.estimates[key])
+        return _verdict(key, rounds.difference(columns[first], other, key)) == "better"
+
+    return first if all(map(beaten, [*columns[:first], *columns[first + 1 :]])) else None
+
+
+def paired(columns: Sequence[Column]) -> list[tuple[str, list[Row]]]:
+    """A table for every two stacks, with its title. Its columns are `PAIRED`."""
+    return [
+        (
+            f"{each.stack} against {each.against}",
+            [
+                Row(METRICS[key].label, _paired_cells(key, difference))
+                for key, difference in each.differences.items()
+                if difference.pairs
+            ],
+        )
+        for each in rounds.comparisons(columns)
+    ]
+
+
+def lead(key: str, columns: Sequence[Column]) -> str:
+    """A sentence on the leader against the runner-up, if they are paired."""
+    if not are_paired(columns) or (first := leader(key, columns)) is None:
+        return ""
+    others = [*columns[:first], *columns[first + 1 :]]
+    one, other = columns[first], others[leader(key, others) or 0]
+    difference = rounds.difference(one, other, key)
+    if difference.low is None or not (difference.higher or difference.lower):
+        return ""
+    size, interval, wins, verdict = _paired_cells(key, difference)
+    said = f"{one.label} less {other.label} is {size} (95% CI {interval}), better in {wins} rounds"
+    return f"{said}." if difference.settled else f"{said}; {verdict}."
+
+
+def _verdict(key: str, difference: Difference) -> str:
+    return verdict(difference, "round", more_is_better=METRICS[key].is_share)
+
+
+def _paired_cells(key: str, difference: Difference) -> list[str]:
+    share = METRICS[key].is_share
+    scale, unit = (100, "points") if share else (1, "ms")
+    places = 2 if key == "airtime_per_delivery_ms" else 1
+    size, low, high = (f"{(each or 0) * scale:+,.{places}f}" for each in difference[:3])
+    return [
+        f"{size} {unit}",
+        "" if difference.low is None else f"{low} to {high}",
+        f"{difference.higher if share else difference.lower} of {difference.pairs}",
+        _verdict(key, difference),
+    ]
 
 
 def sheet(columns: Sequence[Column]) -> list[dict[str, Any]]:

@@ -63,18 +63,28 @@ def of(run: Findings) -> list[Headline]:
 
 
 def between(columns: Sequence[Column]) -> Iterator[Headline]:
-    """Calls one better only where the confidence intervals don't overlap."""
+    """Calls one better only where `comparison.best` does."""
     leaders = {key: comparison.best(key, columns) for key in comparison.METRICS}
     delivery = _figures("delivery", columns)
     if delivery and leaders["delivery"] is None and leaders["connected_delivery"] is None:
-        yield Headline("Delivery has no clear winner.", delivery)
+        yield Headline("Delivery has no clear winner.", _with_lead(delivery, "delivery", columns))
     for key, leader in leaders.items():
         detail = _figures(key, columns)
         if leader is None or (key == "connected_delivery" and detail == delivery):
             continue
+        detail = _with_lead(detail, key, columns)
         if key == "connected_delivery" and leaders["delivery"] is None:
-            detail += f" With partitions counted, the intervals overlap: {delivery}"
+            detail += f" With partitions counted, there is no clear winner: {delivery}"
         yield Headline(f"{columns[leader].label} {comparison.METRICS[key].won}.", detail)
+    if len(columns) > 1 and any(len(column.rounds) == 1 for column in columns):
+        yield Headline(
+            "One round can't tell a stack from the time at which it ran.",
+            "For paired differences, start the trial with --repeat 3 or more.",
+        )
+
+
+def _with_lead(figures: str, key: str, columns: Sequence[Column]) -> str:
+    return f"{figures} {comparison.lead(key, columns)}".rstrip()
 
 
 def _figures(key: str, columns: Sequence[Column]) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
@@ -11,9 +12,10 @@ from roamcast_tools.analysis.logs.ingest import Ingested
 from roamcast_tools.analysis.metrics.causes import CAUSES, LOSSES
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.steps import collect
-from roamcast_tools.analysis.summary import aggregates, flows, quality, topology
+from roamcast_tools.analysis.summary import aggregates, flows, quality, rounds, topology
 from roamcast_tools.analysis.summary.energy import Energy
 from roamcast_tools.analysis.summary.intervals import Interval
+from roamcast_tools.analysis.summary.rounds import Rounds
 from roamcast_tools.analysis.summary.tallies import Tallies
 from roamcast_tools.analysis.timing.timeline import Timeline
 from roamcast_tools.analysis.timing.trials import Plan
@@ -29,6 +31,8 @@ class Column(NamedTuple):
     wanted: int
     estimates: dict[str, Interval]
     causes: Counter[str]
+    rounds: Rounds = MappingProxyType({})
+    """Only a trial's stacks have them."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,8 @@ def gather(
             | {"intervals": _intervals(column)}
             for phase, column in zip(timeline.phases, phases, strict=False)
         ],
+        "stacks": {column.label: _intervals(column) for column in stacks},
+        "differences": rounds.sheet(stacks),
         "clocks": quality.clocks(timeline),
         "quality": health,
     }
@@ -103,6 +109,7 @@ def gather(
             if row["by"] == "stack"
         ],
         "flows": flows.sheet(by_flow),
+        "differences": summary["differences"],
         "nodes": _nodes(nodes, found, tallies, read, timeline),
     }
     labels = {
@@ -120,8 +127,14 @@ def _column(label: str, tallies: Tallies, by: str, key: object, phases: list[int
 def _trial_columns(tallies: Tallies, timeline: Timeline) -> tuple[list[Column], list[Column]]:
     phases = timeline.phases if timeline.trial else []
     runs = {p.stack: [each.phase for each in phases if each.stack == p.stack] for p in phases}
+    round_of = rounds.numbers(phases)
     return (
-        [_column(str(stack), tallies, "stack", stack, numbers) for stack, numbers in runs.items()],
+        [
+            _column(str(stack), tallies, "stack", stack, numbers)._replace(
+                rounds={round_of[phase]: tallies.figures(phase) for phase in numbers}
+            )
+            for stack, numbers in runs.items()
+        ],
         [_column(f"{p.phase}: {p.stack}", tallies, "phase", p.phase, [p.phase]) for p in phases],
     )
 

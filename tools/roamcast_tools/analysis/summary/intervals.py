@@ -6,24 +6,11 @@ gives one estimate, and their scatter gives the interval by Student's t.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from roamcast_tools.common.estimates import critical_t, estimate
+from roamcast_tools.common.estimates import Interval as Interval
+from roamcast_tools.common.estimates import critical_t, estimate, of_share
 
 FEWEST_BATCHES = 3
-
-
-class Interval(NamedTuple):
-    """A figure and its 95% confidence interval, as far as they are known."""
-
-    value: float | None
-    low: float | None = None
-    high: float | None = None
-
-    def apart_from(self, other: "Interval") -> bool:
-        if self.low is None or self.high is None or other.low is None or other.high is None:
-            return False
-        return self.low > other.high or other.low > self.high
 
 
 def ratio(batches: Sequence[tuple[float, float]]) -> Interval:
@@ -40,16 +27,9 @@ def ratio(batches: Sequence[tuple[float, float]]) -> Interval:
 
 
 def share(batches: Sequence[tuple[int, int]]) -> Interval:
-    """Never narrower than Wilson's interval, which batches that all deliver everything would be."""
-    value, low, high = ratio(batches)
-    if value is None or low is None or high is None:
-        return Interval(value)
-    trials, z = sum(whole for _, whole in batches), 1.96
-    middle = (value + z * z / (2 * trials)) / (1 + z * z / trials)
-    margin = (
-        z * math.sqrt(value * (1 - value) / trials + (z / trials / 2) ** 2) / (1 + z * z / trials)
-    )
-    return Interval(value, max(0, min(low, middle - margin)), min(1, max(high, middle + margin)))
+    value, _, high = ratio(batches)
+    margin = None if value is None or high is None else high - value
+    return of_share(value, margin, sum(whole for _, whole in batches))
 
 
 def around(value: float | None, batches: Sequence[float | None]) -> Interval:

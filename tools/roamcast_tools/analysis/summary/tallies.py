@@ -89,6 +89,11 @@ class Tallies:
         totals = {key: sum(row[key] for row in rows) for key in ("frames", "bytes")}
         return totals | {"airtime_ms": round(microseconds / 1000, 3) if self.radio else None}
 
+    def figures(self, phase: int) -> dict[str, float | None]:
+        """One phase's own, under the names that `estimates` has."""
+        found = self.estimates(self.of("phase", phase), [phase])
+        return {metric: interval.value for metric, interval in found.items()}
+
     def estimates(self, whole: Pairs, phases: Sequence[int]) -> dict[str, Interval]:
         """The batches are the phases if there are enough of them, and else their blocks."""
         blocks = [[phase * BLOCKS + block for block in range(BLOCKS)] for phase in phases]

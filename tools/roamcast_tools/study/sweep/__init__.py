@@ -3,7 +3,9 @@
     grid        the points, checked, and a self-contained task for each point and seed
     task        what an executor does with one
     running     Spark, and the results that let a sweep resume
-    output      the tables and plots
+    metrics     means, intervals and paired differences
+    output      the tables
+    plots       the plots, and the figures for a paper
 
 Executors import this package for `task`, so it imports nothing itself.
 """
