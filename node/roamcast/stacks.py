@@ -34,6 +34,8 @@ STACKS: "dict[str, dict[str, Any]]" = {
     "multipath": {"overlay": "multipath", "router": "tree", "recovery": "none"},
     "multipath-ip": {"overlay": "multipath.ip", "router": "tree", "recovery": "none"},
 }
+# Of the rows that came from a user's file, by name. A trial checks that all nodes have one version.
+CHECKSUMS: "dict[str, int]" = {}
 
 LAYERS = (("overlay", "overlay"), ("router", "routing"), ("recovery", "recovery"))
 # A method that only that layer's protocols have. A board leaves this check to whoever flashes it.

@@ -4,7 +4,6 @@ A link that ends in `,stack=NAME` runs that stack, and the others run the node's
 such a stack are named `NAME.OPTION`, which in a file is a table `[stack.NAME]`.
 """
 
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from roamcast.errors import Refused
@@ -24,14 +23,14 @@ def bindings(
 ) -> tuple[list[str], list[Binding]]:
     """The links without their `stack=`, and the stacks. Refuses a stack that can't run."""
     plain = []
-    stack = _known_as(stack)
+    stack = stack_file.known_as(stack)
     bound: dict[str, Binding] = {}
     for place, link in enumerate(links):
         parts = [part.strip() for part in link.split(",")]
         named = [part for part in parts[1:] if part.startswith("stack=")]
         if len(named) > 1:
             raise Refused(f"link {link}: stack is given twice")
-        name = _known_as(named[0].removeprefix("stack=")) if named else stack
+        name = stack_file.known_as(named[0].removeprefix("stack=")) if named else stack
         plain.append(",".join(part for part in parts if part not in named) if named else link)
         bound.setdefault(name, Binding(name, {}, [])).places.append(place)
     for option, value in flat_options(options).items():
@@ -44,15 +43,11 @@ def bindings(
     return plain, list(bound.values())
 
 
-def _known_as(stack: str) -> str:
-    return stack_file.load(Path(stack)) if stack_file.is_file(stack) else stack
-
-
 def flat_options(options: dict[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in options.items():
         if isinstance(value, dict):
-            flat |= {f"{name}.{option}": each for option, each in value.items()}
+            flat |= {f"{name}.{option}": each for option, each in flat_options(value).items()}
         else:
             flat[name] = value
     return flat

@@ -1,6 +1,7 @@
 """A node's settings, from a TOML file and the command line, which wins."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_type_hints
 
@@ -31,6 +32,7 @@ class Config(NamedTuple):
     log_files: Annotated[int, range(1, 100_001)] = 8
     log_file_kb: Annotated[int, range(1, 2**20 + 1)] = 8192
     position: Annotated[str | None, str] = None
+    stacks: Annotated[Sequence[str], list] = ()
 
 
 _ALLOWED: dict[str, type | range | tuple[str, ...]] = {
@@ -57,6 +59,11 @@ def load(path: Path | None, given: dict[str, Any], options: dict[str, Any]) -> C
         raise Refused("give a key or make the network open, not both")
     if "key" not in settings and not settings.get("open"):
         raise Refused("give --key FILE (from `roamcast keygen`), or --open to let anybody in")
+    for name in settings.get("stacks", ()):
+        if not stack_file.is_file(name):
+            raise Refused(
+                f"stacks takes files that end in .py, not {name!r}: the rest are built in"
+            )
     if "position" in settings:
         position.source(settings["position"])  # before any radio is touched
     if "key" in settings:
@@ -81,6 +88,8 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         settings[name] = _beside(path, settings[name])
     if stack_file.is_file(settings.get("stack")):
         settings["stack"] = _beside(path, settings["stack"])
+    if "stacks" in settings:
+        settings["stacks"] = [_beside(path, file) for file in settings["stacks"]]
     kind, _, file = settings.get("position", "").partition(":")
     if kind == "file" and file:
         settings["position"] = "file:" + _beside(path, file)

@@ -49,6 +49,7 @@ def run(config: Config) -> None:
     """Run a node until SIGTERM or SIGINT."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a node to reload
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # unwinds, which restores the radios
+    stack_file.load_all(filter(stack_file.is_file, [*config.stacks, config.stack]))
     links, stacks = bindings(config.link, config.stack, config.options)
     keys = read_keys(config.key) if config.key else None
     with stack_file.blamed(), ExitStack() as resources:

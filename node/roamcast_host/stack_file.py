@@ -6,18 +6,19 @@ router is then `nearby:Nearby` in every host, as on a board, so that all of them
 
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from zlib import crc32
 
 from roamcast.errors import Refused
 from roamcast.overlay import Overlay
 from roamcast.protocol import Protocol
 from roamcast.recovery import Recovery
 from roamcast.routing import Router
-from roamcast.stacks import STACKS
+from roamcast.stacks import CHECKSUMS, STACKS
 from roamcast_host.files import read_text
 
 _LAYERS: dict[str, type[Protocol]] = {"overlay": Overlay, "router": Router, "recovery": Recovery}
@@ -31,7 +32,8 @@ def is_file(stack: object) -> bool:
 
 def load(path: Path) -> str:
     """Runs the file, and gives the name under which the core now knows its stack."""
-    module = _run(path)
+    source = read_text(path, "stack file")
+    module = _run(path, source)
     own = {layer: found for layer in _LAYERS if (found := _protocol(path, module, layer))}
     router = own.get("router")
     if router is None or not issubclass(router, Router):
@@ -40,7 +42,24 @@ def load(path: Path) -> str:
         raise Refused(f"{path}: {router.__name__} needs on_event(self, event, sender, first)")
     usual = {"overlay": "graph" if router.needs else "none", "recovery": "none"}
     STACKS[path.name] = usual | {layer: f"{path.stem}:{own[layer].__name__}" for layer in own}
+    CHECKSUMS[path.name] = crc32(source.encode()) >> 3 | 1 << 29  # small for a board, and never 0
     return path.name
+
+
+def load_all(files: Iterable[str]) -> dict[str, Path]:
+    """Gives each one's path by its stack's name."""
+    paths: dict[str, Path] = {}
+    for path in map(Path, files):
+        before = CHECKSUMS.get(path.name)
+        other = paths.setdefault(load(path), path)
+        if other != path and before != CHECKSUMS[path.name]:
+            raise Refused(f"{other} and {path} differ, and would have one name: rename one")
+    return paths
+
+
+def known_as(stack: str) -> str:
+    """A stack's name, for which a file is loaded."""
+    return load(Path(stack)) if is_file(stack) else stack
 
 
 @contextmanager
@@ -56,13 +75,12 @@ def blamed() -> Iterator[None]:
         raise
 
 
-def _run(path: Path) -> ModuleType:
+def _run(path: Path, source: str) -> ModuleType:
     name = path.stem
     if not name.replace("-", "_").isidentifier():
         raise Refused(f"{path}: rename it, with only letters, digits, - and _ before the .py")
     if name not in _loaded and _belongs_to_another(name, path):
         raise Refused(f"{path}: rename it, since Python has another module named {name}")
-    source = read_text(path, "stack file")
     try:
         code = compile(source, path, "exec")
     except (SyntaxError, ValueError) as error:

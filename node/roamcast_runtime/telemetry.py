@@ -61,14 +61,18 @@ class Reporter:
         if called and self.node.id not in called:
             return
         lacks = []
+        checksums = []
         for name in stacks:
             try:
-                from roamcast.stacks import resolve  # which a board needs only for trials
+                from roamcast_runtime.choice import checksum, resolved  # only trials need these
 
-                resolve(name)
+                checksums.append(checksum(name))
+                resolved(name)
             except Exception:  # a board may also lack the memory
                 lacks.append(name)
         answer = {"roamcast": "trial", "call": notice.serial, "lacks": lacks}
+        if any(checksums):
+            answer["checksums"] = checksums
         cancel(self.answering)
         delay = self.clock.between(0, abs(int(spread)))
         self.answering = self.clock.after(delay, lambda: self._report(answer))

@@ -9,7 +9,7 @@ import struct
 
 from roamcast.clock import cancel
 from roamcast.errors import Busy
-from roamcast.stacks import resolve
+from roamcast_runtime.choice import resolved
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -117,10 +117,10 @@ class Trial:
         if chosen and not self.subscription:
             tests = ["patterns CONTAINS %d" % each for each in self._pick(self.wants, -1)]
             self.subscription = node.subscribe(" OR ".join(tests), self.clock.now)
-        row = resolve(stack)
-        if "carry" in row:  # a node that has opted out stays out
+        name, row = resolved(stack)
+        if row.get("carry"):  # a node that has opted out stays out
             row["carry"] = self.usual[1].get("carry", True)
-        self._run((stack, row))
+        self._run((name, row))
 
     def _run(self, stack: "tuple[str, dict[str, Any]]") -> None:
         # One that stays is not restarted: its neighbours might not notice that it had been.
@@ -139,7 +139,7 @@ class Trial:
                 "trial": self.notice.serial,
                 "name": self.name,
                 "phase": phase,
-                "stack": self.running[0],
+                "stack": self.phases[phase - 1] if phase else self.running[0],
                 "part": part,
                 "elapsed": self.saved,
             },

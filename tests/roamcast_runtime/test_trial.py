@@ -38,6 +38,17 @@ def test_each_stack_of_a_round_gets_the_same_events_and_the_next_round_others():
     assert len(field.got("a")) == 3 * 40 and not field.got("b")
 
 
+def test_a_phase_has_options_and_a_stack_that_restarts_with_others_delivers():
+    field = line()
+    stacks = ["adaptive,recovery=none", "adaptive", "gossip,probability=0.0"]
+    field.start("a", order=b"\0\1\2", stacks=stacks)
+    assert field.run(20_000)["b"].stacks[0].options["recovery"] == "none"
+    field.run(76_000)
+    assert [r["stack"] for r in field.logged("b", "phase") if r["part"] == "drain"] == stacks
+    from_afar = [each.attrs["phase"] for each in field.got("a") if each.source == 2]
+    assert from_afar == [1] * 10 + [2] * 10
+
+
 def test_a_node_keeps_to_the_schedule_out_of_range():
     field = line()
     field.start("a")
@@ -137,6 +148,8 @@ def test_no_bad_plan_strands_a_node():
     for wrong in (
         {"stacks": ["flood", "no-such"]},
         {"stacks": ["flood", 7]},
+        {"stacks": ["flood", "flood,jitter=-1"]},
+        {"stacks": ["flood", "flood,router=roamcast.routing.gossip:Gossip"]},
         {"order": b"\0\x09"},
         {"warmup": 0, "duration": 0, "drain": 0},
         {"payload": 65535},

@@ -3,7 +3,7 @@
 import sys
 from contextlib import contextmanager
 
-from roamcast.stacks import STACKS
+from roamcast.stacks import CHECKSUMS, STACKS
 from roamcast_host import stack_file
 
 NEARBY = """\
@@ -25,5 +25,6 @@ def forgotten():
     yield
     for name in list(filter(stack_file.is_file, STACKS)):
         del STACKS[name]
+    CHECKSUMS.clear()
     while stack_file._loaded:
         del sys.modules[stack_file._loaded.popitem()[0]]

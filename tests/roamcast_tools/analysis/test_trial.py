@@ -125,8 +125,9 @@ def test_separate_executors_get_the_local_result(run, folder):
 
 
 def test_plots_are_sound_svg_and_sheets_run_no_formula(out):
-    plots = {path.stem: ElementTree.parse(path) for path in (out / "plots").iterdir()}
+    plots = {path.stem: ElementTree.parse(path) for path in (out / "plots").glob("*.svg")}
     assert plots.keys() >= {"over_time", "by_node", "phases", "links_by_signal", "topology"}
+    assert (out / "plots/paper/delivery_airtime.pdf").read_bytes().startswith(b"%PDF")
     [mark] = csv.DictReader((out / "csv/marks.csv").read_text().splitlines())
     assert (round(float(mark["second"])), mark["text"]) == (5, f"'{HOSTILE}")
 
@@ -156,8 +157,8 @@ def test_an_anonymized_report_holds_no_name_place_date_or_content(run, out, tmp_
     monkeypatch.setattr(pipeline._Draft, "analyze", lambda *_: run)
     [shared] = pipeline.analyze([out.parent / run.name], tmp_path / "report", anonymize=True)
     files = [path for path in (tmp_path / "report").rglob("*") if path.is_file()]
-    assert {path.suffix for path in files} == {"", ".html", ".json", ".svg", ".csv"}
-    text = "".join(path.read_text() for path in files) + report.text([shared])
+    assert {path.suffix for path in files} == {"", ".html", ".json", ".svg", ".csv", ".pdf", ".png"}
+    text = "".join(path.read_text("latin-1") for path in files) + report.text([shared])
     for secret in ("orchard", ">gate<", '"gate"', "onerror", "notes.jsonl", str(TRIAL)[:8]):
         assert secret not in text
     assert not shared.topology.to_scale

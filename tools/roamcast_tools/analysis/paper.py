@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from roamcast.errors import Refused
 from roamcast_tools.analysis.sheets import as_csv
@@ -29,6 +29,7 @@ MOST_ARMS = 48
 WIDE = 30  # times: latencies further apart than this get a logarithmic axis
 _LETTERS = 54  # of a legend, across a column
 _MARKERS = "osD^vP*X<"
+_NOTE: dict[str, Any] = {"textcoords": "offset points", "size": 7, "va": "top"}
 _PERCENTILES = {"latency_p50_ms": "Median", "latency_p95_ms": "95th percentile"}
 _AXES = {
     "delivery": ("Delivery (%)", 100),
@@ -112,6 +113,7 @@ def whiskers(intervals: Sequence[Interval], scale: float = 1) -> tuple[list[floa
 
 def legend(axes: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
     style: dict[str, Any] = {"fontsize": 8, "columnspacing": 1, "handletextpad": 0.4}
+    style["handlelength"] = 1.2
     texts = [fill(name, _LETTERS - 8) for name in names]
     axes.figure.legend(handles, texts, loc="outside lower center", ncols=_across(names), **style)
 
@@ -121,7 +123,7 @@ def legend_inches(names: Sequence[str]) -> float:
 
 
 def _across(names: Sequence[str]) -> int:
-    return max(1, _LETTERS // (max(map(len, names)) + 6))
+    return max(1, _LETTERS // (max(map(len, names)) + 5))
 
 
 def _having(arms: Sequence[Arm], *metrics: str) -> list[Arm]:
@@ -136,7 +138,9 @@ def _column(height: float) -> Iterator[Axes]:
         yield axes
 
 
-def _saved(name: str, axes: Axes, arms: Sequence[Arm], metrics: Collection[str]) -> dict[str, bytes]:
+def _saved(
+    name: str, axes: Axes, arms: Sequence[Arm], metrics: Collection[str]
+) -> dict[str, bytes]:
     headings = [metric + end for metric in metrics for end in ("", "_low", "_high")]
     rows = (
         [arm.name, arm.setting, *(part for metric in metrics for part in arm.estimates[metric])]
@@ -154,6 +158,7 @@ def _title(axis: Axis, metric: str, labels: Labels) -> None:
 
 def _trade_off(axes: Axes, arms: Sequence[Arm], cost: str, labels: Labels) -> None:
     names, handles = list(dict.fromkeys(arm.name for arm in arms)), []
+    rightmost = max(arms, key=lambda arm: arm.estimates[cost].value or 0)
     for index, name in enumerate(names):
         own = [arm for arm in arms if arm.name == name]
         xs, across = whiskers([arm.estimates[cost] for arm in own], _AXES[cost][1])
@@ -161,14 +166,14 @@ def _trade_off(axes: Axes, arms: Sequence[Arm], cost: str, labels: Labels) -> No
         style: dict[str, Any] = {"color": colour(index), "lw": 0.6, "elinewidth": 0.9, "ms": 4}
         line = marker(index) + ":" * (len(own) > 1)
         handles.append(axes.errorbar(xs, ys, upright, across, line, **style)[0])
-        for arm, x, y in zip(own, xs, ys, strict=True):
-            note: dict[str, Any] = {"textcoords": "offset points", "size": 6.5, "c": colour(index)}
-            axes.annotate(arm.setting, (x, y), (4, -8), **note)
+        if name == rightmost.name:  # all lines run through the same settings, so one is labelled
+            for arm, x, y in zip(own, xs, ys, strict=True):
+                axes.annotate(fill(arm.setting, 24), (x, y), (5, -3), **_NOTE)
     _title(axes.xaxis, cost, labels)
     _title(axes.yaxis, "delivery", labels)
     low, high = axes.get_ylim()
     axes.set_ylim(max(low, 0), min(high, 100 + (100 - low) / 40))
-    axes.set_xlim(0, axes.get_xlim()[1] * 1.08)
+    axes.set_xlim(0, axes.get_xlim()[1] * (1.2 if rightmost.setting else 1.02))
     axes.xaxis.set_major_locator(MaxNLocator(5))
     legend(axes, handles, names)
 
@@ -186,10 +191,15 @@ def _latency(axes: Axes, arms: Sequence[Arm], labels: Labels) -> None:
     axes.set_yticks(range(len(arms)), texts)
     axes.set_ylim(len(arms) - 0.5, -0.5)
     axes.grid(False, axis="y")
+    axes.tick_params(axis="y", length=0)
+    for row in range(0, len(arms), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f4f5f7", linewidth=0, zorder=0)
     times = [arm.estimates[metric].value or 0 for arm in arms for metric in _PERCENTILES]
     if axes.get_xlim()[1] > WIDE * min(times) > 0:
         axes.set_xscale("log")
         axes.set_xlim(left=min(times) / 2)
+        decades = math.log10(axes.get_xlim()[1] / min(times))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if decades < 2.5 else (1,)))
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
         axes.set_xlim(left=0)

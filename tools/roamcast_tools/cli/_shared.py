@@ -28,7 +28,7 @@ SHARED = {
     "--key": _argument("FILE", "the network's key, from `roamcast keygen`", type=path),
     "--open": {"action": "store_true", "default": None, "help": "use no key: let anybody in"},
     "--id": _argument("N", "the node's id", type=whole(0, 2**32 - 1)),
-    "--stack": _argument("NAME", "the protocol stack (default: adaptive)"),
+    "--stack": _argument("NAME", "the stack, or a FILE.py with your router (default: adaptive)"),
     "--option": repeated("NAME=VALUE", "an option of the stack"),
     "--log": {"choices": ("full", "brief", "off"), "help": "how much a node logs"},
     "--roster": _argument(
@@ -38,7 +38,7 @@ SHARED = {
     "ports": _argument("PORT", "a board's serial port", nargs="+"),
     "--stacks": _argument(
         "NAME,...",
-        "further stacks to install, or protocols as LAYER=NAME",
+        "further stacks to install, FILE.py routers, or protocols as LAYER=NAME",
         type=names,
         action="extend",
         default=[],

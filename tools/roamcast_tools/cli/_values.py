@@ -53,7 +53,9 @@ def path(text: str) -> "Path":
 
 
 def names(text: str) -> list[str]:
-    return text.replace(",", " ").split()
+    """Parted by commas or spaces, but a file's path may have spaces of its own."""
+    parts = [part.strip() for part in text.split(",")]
+    return [name for part in parts for name in ([part] if os.path.isfile(part) else part.split())]
 
 
 def _span(least: float, most: float) -> str:

@@ -38,7 +38,13 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     found = analyze(
-        args.runs, args.out, args.master, say, trial=args.trial, anonymize=args.anonymize, labels=args.label
+        args.runs,
+        args.out,
+        args.master,
+        say,
+        trial=args.trial,
+        anonymize=args.anonymize,
+        labels=args.label,
     )
     if args.json:
         print(json.dumps({each.name: each.summary for each in found}))

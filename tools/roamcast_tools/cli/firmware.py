@@ -17,7 +17,7 @@ The adaptive and flood stacks are always built in. --stacks adds others, or a pr
 Examples:
     roamcast firmware build --out image
     mpremote mip install image/package.json
-    roamcast firmware build --out image --stacks mpr,router=my_module:MyRouter
+    roamcast firmware build --out image --stacks mpr,near.py
 """
 
 

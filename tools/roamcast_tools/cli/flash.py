@@ -18,6 +18,7 @@ from roamcast.errors import Refused
 from roamcast.leaves.leaf import INTERVALS
 from roamcast.stacks import LAYERS, resolve
 from roamcast_host.keys import read_keys
+from roamcast_host.stack_file import known_as
 from roamcast_tools.cli._input import assignments
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path, whole
@@ -81,7 +82,7 @@ def _bundle(args: argparse.Namespace) -> Bundle:
         config |= {"mode": "leaf", "interval": args.leaf, "log": "off"}
         app = bundle.app(args.app, leaf=True) if args.app else {}
         return Bundle(bundle.code((), leaf=True) | app, config)
-    stacks = [config["stack"], *args.stacks]
+    stacks = [args.stack or config["stack"], *args.stacks]
     chosen = config["options"]
     stacks += [f"{layer}={chosen[layer]}" for layer, _ in LAYERS if layer in chosen]
     app = bundle.app(args.app) if args.app else {}
@@ -95,7 +96,7 @@ def _node_settings(args: argparse.Namespace) -> dict[str, Any]:
         raise Refused("give --key FILE (from `roamcast keygen`), --open or --modem")
     if args.id is not None and args.id + len(args.ports) > 2**32:
         raise Refused(f"--id must be at most {2**32 - len(args.ports)} for so many boards")
-    stack, options = args.stack or "adaptive", assignments(args.option)
+    stack, options = known_as(args.stack or "adaptive"), assignments(args.option)
     resolve(stack, options)
     keys = read_keys(args.key).by_role().values() if args.key else ()
     return {

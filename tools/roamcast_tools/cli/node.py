@@ -39,6 +39,7 @@ def configure(parser: Parser) -> None:
     add("--id", "the node's id (default: drawn once per state folder)")
     add("--stack", f"the stack, or a FILE.py with a router of your own (default: {usual['stack']})")
     add("--option")
+    add("--stacks", "further FILE.py routers, which a trial may then choose")
     add("--profile NAME", f"the tables' size: host or board (default: {usual['profile']})")
     add("--group NAME", "let this Unix group use the node too")
     add("--position SOURCE", "gpsd[:HOST:PORT], nmea:PORT[,baud=N] or file:PATH")

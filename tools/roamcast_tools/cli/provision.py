@@ -38,6 +38,7 @@ def configure(parser: Parser) -> None:
     add("--id", "the node's id (default: each Pi draws its own)")
     add("--stack")
     add("--option")
+    add("--stacks", "further FILE.py routers, which a trial may then choose")
     add("--country CODE", "whose radio rules apply, as in GB or US")
     add("--ssh-key FILE", "public keys that may fetch the logs", type=path)
     add("--wheels DIR", "install from these, with no network", type=path)

@@ -25,7 +25,7 @@ from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._shared import repeated
 from roamcast_tools.cli._values import number, path, whole
 from roamcast_tools.common.terminal import headed, say, table
-from roamcast_tools.field.trial import collect, record, sources, tracks
+from roamcast_tools.field.trial import collect, record, sources, stacks, tracks
 from roamcast_tools.field.trial.control import Coordinator
 from roamcast_tools.field.trial.plan import OPTIONS, Plan
 
@@ -34,6 +34,7 @@ _ACTIONS = {
 
 Examples:
     roamcast trial start orchard --stack adaptive --stack flood --repeat 3
+    roamcast trial start hops --stack near.py,hops=2 --stack near.py,hops=4
 """,
     "status": """Show the trial's progress, and take a roll call.
 
@@ -82,7 +83,8 @@ def configure(parser: Parser) -> None:
 def _configure_start(parser: Parser) -> None:
     add = parser.add
     add("name", "the trial's name", metavar="NAME")
-    add("--stack", "a stack to compare; may be repeated", action="append", required=True)
+    meaning = "a stack or FILE.py to compare, with any ,OPTION=VALUE after it; may be repeated"
+    add("--stack", meaning, action="append", required=True)
     for name, each in OPTIONS.items():
         option = f"--{name.replace('_', '-')} {each.metadata['metavar']}"
         kind = number() if each.type is float else whole()
@@ -131,7 +133,7 @@ def _steer(args: argparse.Namespace, nodes: roster.Roster) -> dict[str, Any]:
             subscribers = tuple({roster.identify(word, nodes): 0 for word in args.subscriber})
             numbers = {name: getattr(args, name) for name in OPTIONS}
             plan = Plan(
-                name=args.name, stacks=tuple(args.stack), subscribers=subscribers, **numbers
+                name=args.name, stacks=stacks.read(args.stack), subscribers=subscribers, **numbers
             )
             return coordinator.start(plan, args.force)
         if args.action == "mark":

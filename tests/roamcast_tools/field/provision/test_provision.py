@@ -16,7 +16,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cards import ARM, SWITCH, X86_64, make_card, make_wheels
 from needs import tool
 from nodes import free_ports, udp_link
+from own_stacks import NEARBY, forgotten
 from roamcast_host import config, identity
+from roamcast_host.bindings import flat_options
 from roamcast_host.keys import new_key, write_key
 from roamcast_tools.cli import main
 from roamcast_tools.field.provision import changes, package
@@ -83,6 +85,24 @@ def test_a_stacks_options_reach_the_card_and_a_wrong_one_does_not(card, provisio
     assert settings["stack"] == {"name": "flood", "jitter": 20}
     before = snapshot(card)
     assert "jiter" in provision(card, *USUAL, "--stack=flood", "--option=jiter=20", status=2)
+    assert snapshot(card) == before
+
+
+def test_a_users_routers_reach_the_card_and_leave_with_the_undoing(card, provision, no_pip):
+    before = snapshot(card)
+    for name in ("usual", "on_a_link", "for trials/spare"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(f"{name}.py").write_text(NEARBY, "utf-16", newline="\r\n")
+    words = ["--stack=usual.py", "--link=ibss:wlan0", "--link=udp:,stack=on_a_link.py"]
+    words += ["--stacks=for trials/spare.py", "--option=on_a_link.py.hops=7"]
+    with forgotten():
+        provision(card, *USUAL, *words)
+    settings = config.load(card / "etc/roamcast/node.toml", {}, {})
+    files = [settings.stack, settings.link[1].partition("=")[2], *settings.stacks]
+    assert files == [f"/etc/roamcast/stacks/{name}.py" for name in ("usual", "on_a_link", "spare")]
+    assert {(card / file[1:]).read_text() for file in files} == {NEARBY}
+    assert flat_options(settings.options) == {"on_a_link.py.hops": 7}
+    provision(card, "--undo")
     assert snapshot(card) == before
 
 
@@ -302,10 +322,10 @@ def test_a_wrong_folder_is_left_as_it_was(card, provision, no_pip, spoil, cause)
         ([*USUAL, "--link", "ibss:wlan0", "--link", "espnow:wlan0"], "another link uses wlan0"),
         ([*USUAL, "--config", "group.toml"], "group is 'staff'"),
         ([*USUAL, "--stack", "flod"], "flod"),
-        ([*USUAL, "--stack", "mine.py"], "only a stack that Roamcast has built in"),
+        ([*USUAL, "--stack", "mine.py"], "read the stack file mine.py"),
         ([*USUAL, "--stack", "lstree"], "needs one link, with addresses"),
         ([*USUAL, "--link", "udp:,stack=flod"], "flod"),
-        ([*USUAL, "--link", "udp:,stack=mine.py"], "only a stack that Roamcast has built in"),
+        ([*USUAL, "--link", "udp:,stack=mine.py"], "read the stack file mine.py"),
     ],
 )
 def test_a_wrong_setting_changes_nothing(card, no_pip, capsys, words, cause):

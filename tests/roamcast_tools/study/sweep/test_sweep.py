@@ -13,7 +13,7 @@ from roamcast.errors import Refused
 from roamcast_tools.cli import main
 from roamcast_tools.scenario import build, load
 from roamcast_tools.sim import simulate
-from roamcast_tools.study.sweep import output, running
+from roamcast_tools.study.sweep import plots, running
 from roamcast_tools.study.sweep.grid import lay_out
 
 COUNTS = ("delivered", "frames")
@@ -133,7 +133,7 @@ def test_a_sweep_interrupted_on_a_cluster_resumes_where_it_was(scenario, capsys,
 
     monkeypatch.setattr(running, "session", lambda *_: nullcontext(Mock()))
     monkeypatch.setattr(running, "_run", run_here)
-    monkeypatch.setattr(output, "_plot", Mock())
+    monkeypatch.setattr(plots, "write", Mock())
     with forgotten():
         assert main([*words, "--json"]) == 0
         printed = capsys.readouterr()

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from roamcast.errors import Refused
-from roamcast.stacks import STACKS
 from roamcast_host.stack_file import is_file
+from roamcast_runtime import choice
 from roamcast_tools.analysis import udfs
 from roamcast_tools.analysis.finished import Finished
 from roamcast_tools.analysis.replay import link_intervals
@@ -91,7 +91,7 @@ def _period(report: Finished, phase: int | None) -> Replay:
         phases = [row for row in phases if row["phase"] == phase]
     first, last = phases[0], phases[-1]
     stacks = list(dict.fromkeys(", ".join(row["stack"] or "" for row in phases).split(", ")))
-    stack = stacks[0] if stacks[0] in STACKS and not is_file(stacks[0]) else "adaptive"
+    stack = stacks[0] if _is_built_in(stacks[0]) else "adaptive"
     begin = min(first["start"], max(begin, first["start"] - _LONGEST_WARMUP_MS))
     replay = Replay(begin, first["start"], last["stop"], max(last["stop"], last["end"]), stack)
     if stacks[0] != stack:
@@ -100,6 +100,14 @@ def _period(report: Finished, phase: int | None) -> Replay:
     if len(stacks) > 1:
         replay.notes.append(f"it runs {stack} throughout: --phase N replays one phase of a trial")
     return replay
+
+
+def _is_built_in(stack: str) -> bool:
+    """A trial's phase names its options too."""
+    try:
+        return not is_file(choice.resolved(stack)[0])
+    except ValueError:
+        return False
 
 
 def _lives(report: Finished, replay: Replay) -> dict[int, list[tuple[int, int]]]:
@@ -179,6 +187,7 @@ def _options(event: Row) -> Row:
 def _scenario(
     report: Finished, replay: Replay, media: list[Medium], nodes: list[int], script: Rows
 ) -> str:
+    stack, options = choice.split(replay.stack)
     lines = [
         "# Measured links, outages and workload. Try another stack with --set stack.name=NAME.",
         "# The measured losses include the original's collisions, so no more are simulated.",
@@ -188,7 +197,7 @@ def _scenario(
             duration=(replay.stop - replay.start) / 1000,
             drain=(replay.end - replay.stop) / 1000,
         ),
-        *_table("[stack]", name=replay.stack),
+        *_table("[stack]", name=stack, **options),
         *_table("[topology]", model="measured", file=LINKS, ids=nodes),
         *_table("[workload]", model="recorded", file=EVENTS),
     ]

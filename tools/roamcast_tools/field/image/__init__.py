@@ -11,6 +11,7 @@ import mpy_cross
 
 from roamcast.errors import Refused
 from roamcast_tools.common import folder
+from roamcast_tools.field.image import own
 from roamcast_tools.field.image.contents import (
     CORE,
     DEFAULT_STACKS,
@@ -40,11 +41,12 @@ def build(
 
     A user's own protocol is looked for in the current folder, then among the installed packages.
     """
+    stacks, given = own.with_files(stacks)
     public = PUBLIC | protocols([*DEFAULT_STACKS, *stacks]) | (LEAF if leaf else {})
     theirs = {module.partition(".")[0] for module in public} - set(PACKAGES)
-    sources = Sources([*PACKAGES, *theirs], [Path.cwd()] if theirs else [])
+    sources = Sources([*PACKAGES, *theirs], [Path.cwd()] if theirs else [], given)
     if debug:
-        files = {module: _source(sources, module) for module in sources.closure(public)}
+        files = {module: sources.text(module) for module in sources.closure(public)}
         return write(out, compile_all(sources, files, lines=True))
     return write(out, compile_all(sources, linked(sources, public)))
 
@@ -60,11 +62,6 @@ def linked(sources: Sources, public: Mapping[str, Collection[str]]) -> dict[str,
     for tree in image.files.values():
         commonest_first(tree)
     return {name: ast.unparse(tree) for name, tree in image.files.items()}
-
-
-def _source(sources: Sources, module: str) -> str:
-    path = sources.path(module)
-    return path.read_text("utf-8-sig") if path else ""
 
 
 def compile_all(

@@ -1,7 +1,7 @@
 """Finds portable modules, and reads each without what a board never runs."""
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,11 +17,20 @@ _ON_A_BOARD: dict[str, bool | str] = {
 class Sources:
     """The modules of some packages. Any other module is taken to be MicroPython's own."""
 
-    def __init__(self, packages: Iterable[str], folders: Sequence[Path] = ()) -> None:
+    def __init__(
+        self,
+        packages: Iterable[str],
+        folders: Sequence[Path] = (),
+        given: Mapping[str, tuple[Path, str]] | None = None,
+    ) -> None:
+        """The `given` modules come with their paths and text, and are not looked for."""
+        self._given = given or {}
         self._packages = set(packages)
         self._folders = [str(folder) for folder in folders]
 
     def path(self, module: str) -> Path | None:
+        if module in self._given:
+            return self._given[module][0]
         package, *rest = module.split(".")
         spec = PathFinder.find_spec(package, self._folders)
         if not (spec and spec.origin):
@@ -33,12 +42,20 @@ class Sources:
         found = (base / "__init__.py", base.with_suffix(".py"))
         return next((path for path in found if path.is_file()), None)
 
+    def text(self, module: str) -> str:
+        if module in self._given:
+            return self._given[module][1]
+        path = self.path(module)
+        return path.read_text("utf-8-sig") if path else ""
+
     def read(self, module: str) -> ast.Module:
         path = self.path(module)
         if not path:
             raise Refused(f"there is no module {module}")
         try:
-            tree = ast.parse(path.read_bytes(), path)
+            tree = ast.parse(
+                self.text(module) if module in self._given else path.read_bytes(), path
+            )
         except (SyntaxError, ValueError) as error:
             raise Refused(f"{path}: {error}") from None
         stripped: ast.Module = _Strip().visit(tree)

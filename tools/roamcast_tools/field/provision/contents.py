@@ -20,6 +20,7 @@ from roamcast_host.files import read_text
 from roamcast_host.keys import read_keys
 from roamcast_radio import blaming, espnow, ibss, parse_spec
 from roamcast_radio.base import Spec
+from roamcast_tools.field.provision import own
 from roamcast_tools.field.provision.changes import Entry, File, Link
 from roamcast_tools.field.provision.system import System
 
@@ -48,9 +49,11 @@ def contents(
 
 def _node(config: Config) -> dict[str, Entry]:
     _check_stacks(config)
+    config, routers = own.with_files(config)
     if config.group not in (None, _GROUP):  # The unit's user could not give its socket away.
         raise Refused(f"group is {config.group!r}, but a Pi's is {_GROUP}: add your users to that")
     entries: dict[str, Entry] = {
+        **routers,
         "/etc/roamcast/node.toml": File(_as_toml(config).encode()),
         "/etc/sysusers.d/roamcast.conf": _shipped("users.conf"),
         "/usr/local/bin/roamcast": _shipped("roamcast.sh", 0o755),
@@ -66,13 +69,13 @@ def _node(config: Config) -> dict[str, Entry]:
 
 def _check_stacks(config: Config) -> None:
     specs = [parse_spec(text) for text in config.link]
-    for name in (config.stack, *(name for spec in specs for name in spec.all("stack"))):
-        if stack_file.is_file(name):
-            raise Refused(f"{name}: a card can be given only a stack that Roamcast has built in")
     links = [NodeLink(spec.text, broadcast=not spec.all("bootstrap")) for spec in specs]
     # Only a stack knows which links it can use, and says so when it starts.
     for stack, options, places in bindings(config.link, config.stack, config.options)[1]:
-        Node(0, [links[place] for place in places], Random(0), 0, stack, options, config.profile)
+        with stack_file.blamed():
+            Node(
+                0, [links[place] for place in places], Random(0), 0, stack, options, config.profile
+            )
 
 
 def _as_toml(config: Config) -> str:

@@ -1,21 +1,18 @@
 """Starts, watches, marks and stops a trial through the node on the coordinator's machine."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from random import Random
 from typing import Any
 
 from roamcast.errors import Refused
-from roamcast.link import Link
-from roamcast.node import Node
 from roamcast.wire import cbor
 from roamcast.wire.notice import BODY_BYTES, HEADER_BYTES
 from roamcast_host.client import Client
 from roamcast_host.roster import Roster
 from roamcast_runtime.agent import LINGER
 from roamcast_runtime.topics import MARK, PLAN
-from roamcast_tools.field.trial import record, rollcall
+from roamcast_tools.field.trial import record, rollcall, stacks
 from roamcast_tools.field.trial.plan import Plan
 from roamcast_tools.field.trial.rollcall import Answer
 from roamcast_tools.observe import trial_record
@@ -51,9 +48,12 @@ class Coordinator:
         answers = rollcall.take(self._client, expected, self._wait, plan.stacks)
         nodes = dict.fromkeys(answers) | expected
         plan.check_rate(len(nodes))
-        checked = self._outcome(nodes, answers, lambda answer: obstacle(plan, answer), "ready")
+        sums = stacks.checksums(plan.stacks, answers.values())
+        checked = self._outcome(nodes, answers, lambda each: obstacle(plan, each, sums), "ready")
         if not (checked["ok"] or force):
             self._say("nothing was started: mend the nodes that aren't ready, or give --force")
+            if any(".py" in row["state"] for row in checked["nodes"]):
+                self._say(stacks.REMEDY)
             if self._expected(None).keys() - answers.keys():
                 self._say("if a silent node is a leaf, give it `leaf = true` in the roster")
             return checked
@@ -176,15 +176,10 @@ def _still_running(answer: Answer) -> str | None:
     return "still running" if "trial" in answer else None
 
 
-def obstacle(plan: Plan, answer: Answer) -> str | None:
+def obstacle(plan: Plan, answer: Answer, checksums: Mapping[str, int] | None = None) -> str | None:
     """Why a node couldn't do its part."""
-    if answer["lacks"]:
-        return "lacks " + ", ".join(map(str, answer["lacks"]))
-    for stack in plan.stacks:
-        try:  # only a stack knows which links it can use, and says so when it starts
-            Node(0, [Link("", broadcast=answer["broadcast"])], Random(0), 0, stack)
-        except Refused:
-            return f"can't run {stack} on its link"
+    if cause := stacks.obstacle(plan.stacks, answer, checksums or {}):
+        return cause
     if "trial" in answer:
         return "in another trial"
     room = answer.get("log_room")

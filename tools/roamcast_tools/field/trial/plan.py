@@ -10,10 +10,10 @@ from typing import Any
 
 from roamcast.errors import Refused
 from roamcast.services.notices import LONGEST
-from roamcast.stacks import resolve
 from roamcast.wire import cbor
 from roamcast.wire.notice import BODY_BYTES
 from roamcast_runtime.trial import NUMBERS, SHORTEST_PERIOD, draw
+from roamcast_tools.field.trial.stacks import check
 
 MAX_PHASES = 96
 
@@ -67,7 +67,7 @@ class Plan:
         if len(set(self.stacks)) < len(self.stacks):
             raise Refused("a stack is named twice: use --repeat")
         for stack in self.stacks:
-            resolve(stack)
+            check(stack)
         if len(self.stacks) * self.repeat > MAX_PHASES:
             raise Refused(f"a trial has at most {MAX_PHASES} phases: lower --repeat")
         if self.seconds * 1000 > LONGEST:
@@ -75,7 +75,7 @@ class Plan:
         if (size := len(self.encode([0]))) > BODY_BYTES:
             raise Refused(
                 f"the plan takes {size} bytes, and one frame holds {BODY_BYTES}: "
-                "name fewer stacks or subscribers, or lower --repeat"
+                "name fewer stacks, options or subscribers, or lower --repeat"
             )
 
     @property

@@ -100,7 +100,7 @@ def _tracks(axes: Axes, survey: Survey, times: Floats, places: Floats) -> None:
         track, own = places[known, node], states[known, node]
         moves = bool(np.ptp(track, axis=0).any())
         marker = "o" if moves else "s" if survey.site.counted[node] else "^"
-        state = own[0] if moves else np.bincount(own).argmax()
+        state = int(own[0] if moves else np.bincount(own).argmax())
         axes.plot(*track[0], marker, color=_COLOURS[state], mec="black", mew=0.5, ms=5, zorder=3)
         if nodes <= _NAMED:
             axes.annotate(_name(survey, node), track[0], (5, 4), textcoords="offset points", size=8)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -69,8 +69,8 @@ class Groups:
     def moments(self, times: Floats) -> Numbers:
         return np.searchsorted(self.edges, times, side="right") - 1
 
-    def _share(self, part: NDArray[np.generic], whole: NDArray[np.generic]) -> float | None:
-        above, below = (np.sum(np.diff(self.edges) @ each) for each in (part, whole))
+    def _share(self, part: ArrayLike, whole: ArrayLike) -> float | None:
+        above, below = (np.sum(np.dot(np.diff(self.edges), each)) for each in (part, whole))
         return round(float(above / below), 6) if below else None
 
 

@@ -5,18 +5,18 @@ half the diagonal added to its range, and the most promising squares are quarter
 gap which can only just be bridged, where a grid would miss it.
 
 Several are placed one after another, except that a gap too wide for one is tried with a chain.
-Then each is moved to the best place given the others, and all are moved together by differential
-evolution. The problem is NP-hard, so that may not be the best of all. The search looks at a sample
-of moments; `survey` measures what it finds.
+Then each is moved to the best place given the others, and seeded pushes shake them out of a local
+optimum. The problem is NP-hard, so that may not be the best of all. The search looks at a sample of
+moments; `survey` measures what it finds.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
-from scipy.optimize import differential_evolution
 from scipy.spatial.distance import cdist
 
 from roamcast_tools.study.site.ground import Flags, Floats, Site
@@ -28,13 +28,13 @@ MAX_RELAYS = 20
 _POINTS = 16_000  # a node at a moment is one
 _MOMENTS = (50, 1000)
 _SAFE = 0.999  # of the range, so that rounding a place breaks no link
-_HALVINGS = 10  # from squares as wide as the range
+_HALVINGS, _ROUGH_HALVINGS = 10, 5  # from squares as wide as the range
 _KEPT = 16  # squares at each halving, for their promise and as many again for their gain
 _AT_ONCE = 64
 _CHAIN_MOMENTS, _CHAINS_EACH = 16, 4
 _PASSES = 3
-_FEW_POINTS = 1500
-_POPULATION, _GENERATIONS = 40, 50
+_FEW_POINTS = 1000
+_SHAKES, _PUSHES = 60, (0.2, 0.5, 1.5)  # in ranges
 _QUARTERS = np.array(list(product((-0.25, 0.25), repeat=2)))
 _AROUND = np.array(list(product((-1, 0, 1), repeat=2)))
 
@@ -93,11 +93,11 @@ class _Sample:
         return self.part(useful & split[self.moments])
 
     def thinned(self, points: int) -> "_Sample":
-        """About so many points, from moments evenly apart, with links that rounding can't break."""
+        """About so many points, from moments evenly apart."""
         moments = np.unique(self.moments)[:: max(len(self.places) // points, 1)]
         part = self.part(np.isin(self.moments, moments))
         kept, groups = np.unique(part.groups, return_inverse=True)
-        return replace(part, groups=groups, sizes=self.sizes[kept], reach=_SAFE * self.reach)
+        return replace(part, groups=groups, sizes=self.sizes[kept])
 
     def part(self, chosen: Flags) -> "_Sample":
         places, moments, groups = self.places[chosen], self.moments[chosen], self.groups[chosen]
@@ -118,8 +118,8 @@ def best_places(site: Site, groups: Groups, count: int) -> list[Point]:
         return []
     relays = _improved(sample, _one_after_another(sample, count))
     if count > 1 and relays and len(sample.with_relays(relays).worth_joining().places):
-        together = _improved(sample, _evolved(sample, _filled(sample, relays, count)))
-        relays = max(relays, together, key=sample.merit)
+        shaken = _shaken(sample.thinned(_FEW_POINTS), _filled(sample, relays, count))
+        relays = max(relays, _improved(sample, shaken), key=sample.merit)
     ranked: list[Point] = []
     while relays:
         ranked.append(max(relays, key=lambda relay: sample.merit([*ranked, relay])))
@@ -158,32 +158,31 @@ def _one_after_another(sample: _Sample, count: int) -> list[Point]:
 def _improved(sample: _Sample, relays: list[Point]) -> list[Point]:
     """Each relay in turn is moved to the best place given the others, or left out if none helps."""
     for _ in range(_PASSES if len(relays) > 1 else 0):
-        before = relays
-        for relay in before:
-            others = list(relays)
-            others.remove(relay)
+        before = sample.merit(relays)
+        for _ in range(len(relays)):
+            _, *others = relays
             moved = [*others, *_best_place(sample.with_relays(others).worth_joining())]
-            relays = max(relays, moved, key=sample.merit)
-        if relays is before:
+            relays = max(moved, [*others, relays[0]], key=sample.merit)
+        if sample.merit(relays) == before:
             break
     return relays
 
 
-def _evolved(sample: _Sample, relays: list[Point]) -> list[Point]:
-    """Moves all at once, as relays must that only just hear each other. The seed is fixed."""
-    few, random = sample.thinned(_FEW_POINTS), np.random.default_rng(0)
-    low, high = sample.places.min(axis=0) - few.reach, sample.places.max(axis=0) + few.reach
-    spreads = np.linspace(0, few.reach, _POPULATION)[:, None]
-    found = differential_evolution(
-        lambda flat: -few.with_relays(list(flat.reshape(-1, 2))).pairs(),
-        list(zip(low, high, strict=True)) * len(relays),
-        init=np.ravel(relays) + spreads * random.normal(size=(_POPULATION, 2 * len(relays))),
-        maxiter=_GENERATIONS,
-        tol=0,
-        polish=False,
-        seed=random,
-    )
-    return [_rounded(place, sample.reach) for place in found.x.reshape(-1, 2)]
+def _shaken(sample: _Sample, relays: list[Point]) -> list[Point]:
+    """Relays that only just hear each other can't move alone, so one is pushed and one follows."""
+    random, best = np.random.default_rng(0), sample.merit(relays)
+    for _ in range(_SHAKES):
+        pushed, *others = (relays[at] for at in random.permutation(len(relays)))
+        step = sample.reach * random.choice(_PUSHES) * random.normal(size=2)
+        pushed = _rounded(pushed + step, sample.reach)
+        follower, *others = sorted(others, key=partial(math.dist, pushed))
+        for _ in range(2):  # then the first follows in turn
+            rest = sample.with_relays([*others, pushed]).worth_joining()
+            [follower] = _best_place(rest, _ROUGH_HALVINGS, toward=pushed) or [follower]
+            pushed, follower = follower, pushed
+        if (merit := sample.merit([*others, pushed, follower])) >= best:
+            best, relays = merit, [*others, pushed, follower]
+    return relays
 
 
 def _filled(sample: _Sample, relays: list[Point], count: int) -> list[Point]:
@@ -193,17 +192,23 @@ def _filled(sample: _Sample, relays: list[Point], count: int) -> list[Point]:
     return relays
 
 
-def _best_place(sample: _Sample) -> list[Point]:
-    """None, if no place gains. Of places that gain as much, that whose longest link is shortest."""
+def _best_place(sample: _Sample, halvings: int = _HALVINGS, toward: Point | None = None) -> list[Point]:
+    """None, if no place gains.
+
+    Of places that gain as much it is that whose longest link is shortest, or the nearest `toward`
+    another relay, which may bring the two to a link.
+    """
     if not len(sample.places):
         return []
     width = sample.reach
     occupied = np.unique(np.floor(sample.places / width), axis=0)
     centres = (np.unique((occupied[:, None] + _AROUND).reshape(-1, 2), axis=0) + 0.5) * width
     best = 0.0, 0.0, (0.0, 0.0)
-    for _ in range(_HALVINGS + 1):
+    for _ in range(halvings + 1):
         batches = np.array_split(centres, math.ceil(len(centres) / _AT_ONCE))
         gain, longest, promise = np.hstack([_gains(sample, each, width) for each in batches])
+        if toward:
+            [longest] = cdist([toward], centres)
         by_gain = np.lexsort((longest, -gain))[:_KEPT]
         top = by_gain[0]
         best = max(best, (gain[top], -longest[top], _rounded(centres[top], sample.reach)))

@@ -72,7 +72,7 @@ class Survey:
 
 
 def survey(site: Site, count: int) -> Survey:
-    """With so many relays. Each one's gain is measured on the links that a simulation would have."""
+    """With so many relays, whose gains are measured on the links that a simulation would have."""
     before = after = groups.find(site, site.contacts())
     relays = best_places(site, before, count) if count else []
     contacts = site.contacts(relays) if relays else []
