@@ -1,7 +1,8 @@
 """How often the 95% intervals hold the truth, and how often the advice on more seeds is enough.
 
 Each study draws a few seeds or rounds from a population whose mean is known: a model of shares and
-times, or with --seeds that many real simulations of two stacks on a small moving network.
+times, or --seeds short simulations of `adaptive` and `flood`. On the grid a seed draws only the
+events and the losses. Among moving nodes it draws the movement too, and a few seeds are split.
 
     python -m benchmarks.intervals --seeds 200
 """
@@ -18,10 +19,13 @@ from roamcast_tools.scenario import build, load
 from roamcast_tools.sim import simulate
 from roamcast_tools.study.sweep import metrics
 
-SIZES = (3, 5, 10)
+SIZES = (3, 5, 10, 30)
 WANTED = 500
-SMALL = ["topology.nodes=10", "topology.area=450", "radio.loss=0.2", "workload.rate=3"]
-SMALL += ["warmup=5", "duration=15", "drain=3"]
+SHORT = ["warmup=5", "duration=15", "drain=3", "radio.loss=0.2", "workload.rate=3"]
+NETWORKS = {
+    "simulated grid": ["topology.model=grid", "topology.nodes=9", "topology.spacing=200"],
+    "simulated movement": ["topology.nodes=10", "topology.area=450"],
+}
 POPULATION = 20_000
 
 
@@ -42,9 +46,10 @@ def modelled(random, loss, evenness):
     return stacks
 
 
-def simulated(seeds):
+def simulated(network, seeds):
     def run(stack, seed):
-        return simulate(build(load("demo", [*SMALL, f"stack.name={stack}", f"seed={seed}"])))
+        overrides = [*SHORT, *network, f"stack.name={stack}", f"seed={seed}"]
+        return simulate(build(load("demo", overrides)))
 
     return [[run(stack, seed) for seed in range(1, seeds + 1)] for stack in ("adaptive", "flood")]
 
@@ -67,6 +72,15 @@ def coverage(random, stacks, metric, size, studies):
             if each.low is not None:
                 tally.append(each.low <= truth <= each.high)
     return fmean(held[0]), fmean(held[1])
+
+
+def false_verdicts(random, stacks, metric, studies):
+    """How often five seeds call one better, once a coin decides at each which stack is which."""
+    wrong = 0
+    for _ in range(studies):
+        tossed = [random.permutation(pair) for pair in zip(*study(random, stacks, 5), strict=True)]
+        wrong += metrics.difference(*zip(*tossed, strict=True), metric).settled
+    return wrong / studies
 
 
 def of_rounds(random, rounds, studies):
@@ -96,23 +110,25 @@ def settling(random, effect, studies):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--studies", type=int, default=2000)
+    parser.add_argument("--studies", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=200, help="to simulate; 0 for none")
     args = parser.parse_args()
     random = np.random.default_rng(1)
     populations = {
         "10% lost, even seeds": modelled(random, 0.1, 10),
         "1% lost, uneven seeds": modelled(random, 0.01, 1),
-        **({"simulated": simulated(args.seeds)} if args.seeds else {}),
+        **{name: simulated(each, args.seeds) for name, each in NETWORKS.items() if args.seeds},
     }
     print("Coverage of the mean / of the paired difference, with", SIZES, "seeds or rounds")
     for name, metric in product(populations, ("delivery", "latency_p95_ms")):
         found = (coverage(random, populations[name], metric, n, args.studies) for n in SIZES)
-        print(f"{name:24}{metric:16}", *(f"{a:7.1%} /{b:6.1%}" for a, b in found), flush=True)
+        cells = [f"{a:7.1%} /{b:6.1%}" for a, b in found]
+        wrong = false_verdicts(random, populations[name], metric, args.studies)
+        print(f"{name:24}{metric:16}", *cells, f"  false verdicts {wrong:.1%}", flush=True)
     shares = (f"{of_rounds(random, n, args.studies):7.1%}{'':8}" for n in SIZES)
     print(f"{'rounds, 5% lost':24}{'delivery':16}", *shares)
     for effect in (0, 0.5, 1):
-        share = settling(random, effect, args.studies // 2)
+        share = settling(random, effect, args.studies)
         print(f"A difference of {effect} deviations: the advised seeds settled {share:.1%}")
 
 
