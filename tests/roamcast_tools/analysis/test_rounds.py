@@ -43,7 +43,9 @@ def test_a_stack_that_wins_every_round_wins_though_the_intervals_overlap():
     assert not a.estimates["delivery"].apart_from(b.estimates["delivery"])
     finding = next(headlines.between(columns))
     assert finding.claim == "a delivered the most."
-    assert "a less b is +5.0 points (95% CI +2.5 to +7.5), better in 3 of 3 rounds." in finding.detail
+    assert (
+        "a less b is +5.0 points (95% CI +2.5 to +7.5), better in 3 of 3 rounds." in finding.detail
+    )
     [(title, rows)] = comparison.paired(columns)
     assert (title, rows[2].cells[-1]) == ("a against b", "equal in every round")
 
@@ -68,7 +70,9 @@ def test_one_round_is_not_paired_and_the_report_says_why():
 def test_the_rounds_of_two_days_can_be_pooled():
     days = stacks(DAY), stacks(DAY[:4])
     pooled = [
-        arm._replace(rounds={(d, n): row for d, day in enumerate(days) for n, row in day[at].rounds.items()})
+        arm._replace(
+            rounds={(d, n): row for d, day in enumerate(days) for n, row in day[at].rounds.items()}
+        )
         for at, arm in enumerate(days[0])
     ]
     assert rounds.difference(*pooled, "delivery")[3:] == (5, 5, 0, 0)

@@ -58,7 +58,9 @@ def test_one_more_delivery_in_each_of_two_rounds_settles_nothing():
     assert paired(by_seed(1, 1), by_seed(0.5, 0.5), grain=1 / 20).settled
 
 
-@pytest.mark.parametrize("shares", [(1, 1, 0.85), (0, 0, 0.1), (1, 1), (0, 0), (0, 1), (1, 1 - 1e-9)])
+@pytest.mark.parametrize(
+    "shares", [(1, 1, 0.85), (0, 0, 0.1), (1, 1), (0, 0), (0, 1), (1, 1 - 1e-9)]
+)
 def test_a_shares_interval_stays_within_its_bounds_and_is_never_a_point(shares):
     value, low, high = of_share(*estimate(shares), 100)
     assert 0 <= low <= value <= high <= 1 and high - low > 0.03

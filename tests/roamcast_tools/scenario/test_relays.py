@@ -52,10 +52,15 @@ def test_adding_relays_changes_nothing_else(name):
 
 
 def test_a_relay_links_and_count_takes_the_first(tmp_path):
-    text = "command = ['app']\nrelays.at = [{x = 75, y = 0}, {x = 9, y = 9}]\n" + line(2, 150) + RADIO
+    text = (
+        "command = ['app']\nrelays.at = [{x = 75, y = 0}, {x = 9, y = 9}]\n" + line(2, 150) + RADIO
+    )
     plan = plan_of(tmp_path, text, "relays.count=1", "relays.profile=board")
     assert pairs(plan) == {(0, 2), (1, 2)}
-    assert [(node.profile, node.command) for node in plan.nodes[1:]] == [("host", ("app",)), ("board", ())]
+    assert [(node.profile, node.command) for node in plan.nodes[1:]] == [
+        ("host", ("app",)),
+        ("board", ()),
+    ]
     assert pairs(plan_of(tmp_path, text, "relays.count=0")) == set()
 
 
@@ -88,7 +93,9 @@ def test_patterns_can_name_who_publishes_and_subscribes(tmp_path):
 
 def test_a_sweep_ships_the_relays_file(traced, tmp_path):
     traced("anna")
-    grid = lay_out(str(tmp_path / "test.toml"), ["relays.count=0,2"], 1, ["relays.file=degrees.csv"])
+    grid = lay_out(
+        str(tmp_path / "test.toml"), ["relays.count=0,2"], 1, ["relays.file=degrees.csv"]
+    )
     (tmp_path / "degrees.csv").unlink()
     none, two = (tasks[0].run(grid.files)["frames"] for tasks in grid.tasks.values())
     assert two > none
@@ -97,7 +104,11 @@ def test_a_sweep_ships_the_relays_file(traced, tmp_path):
 @pytest.mark.parametrize(
     ("files", "override", "cause"),
     [
-        ("plain degrees", "seed=1", "degrees.csv: this is in degrees, and the other nodes are in m"),
+        (
+            "plain degrees",
+            "seed=1",
+            "degrees.csv: this is in degrees, and the other nodes are in m",
+        ),
         ("plain metres", "seed=1", "metres.csv: another file has a node 9 too"),
         ("plain anna", "seed=1", "give this file alone"),
         ("plain", "topology.shift.3=1", "no track of node 3 to shift; the ids run from 9 to 10"),

@@ -79,7 +79,9 @@ def test_outages_are_solved_from_the_motion_and_told_on_the_files_clock(plan):
     found = plan("t.csv --range 100", t_csv=track)
     assert (found["connected"], found["whole"]) == (near((1 + 2 * 0.375) / 3), near(0.375))
     assert [node["cut_off"] for node in found["nodes"]] == [0, 0, near(0.625)]
-    assert found["nodes"][2]["outages"] == [near({"start": 537.5, "end": 600, "x": 275, "y": 0}, 0.01)]
+    assert found["nodes"][2]["outages"] == [
+        near({"start": 537.5, "end": 600, "x": 275, "y": 0}, 0.01)
+    ]
     assert found["exact"] and found["relays"] == []
 
 
@@ -121,7 +123,11 @@ def test_gps_tracks_get_relays_in_degrees_and_keep_their_names(plan):
     track = "node,time,lat,lon\n=anna,10:00:00,60,10\n=anna,10:01:00,60,10.00001\n"
     found = plan("t.csv h.csv --range 100 --relays 1", t_csv=track, h_csv="lat,lon\n60,10.003\n")
     [relay] = found["relays"]
-    assert (relay["x"], relay["lat"], relay["lon"]) == (near(84, 1), near(60, 1e-5), near(10.0015, 1e-5))
+    assert (relay["x"], relay["lat"], relay["lon"]) == (
+        near(84, 1),
+        near(60, 1e-5),
+        near(10.0015, 1e-5),
+    )
     assert [node["name"] for node in found["nodes"]] == ["=anna", None]
 
 

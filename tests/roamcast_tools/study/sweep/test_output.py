@@ -93,7 +93,10 @@ def test_the_figures_take_the_users_labels(tmp_path, monkeypatch):
     monkeypatch.setattr(plots.paper, "FORMATS", ())
     output.write(tmp_path, KEYS, THREE, plots.read_labels(words, KEYS, THREE))
     rows = list(csv.reader((tmp_path / "plots/paper/latency.csv").read_text().splitlines()))
-    assert [row[:3] for row in rows[1::4]] == [["Flooding", "One relay", "5"], ["ours", "Relays = 2", "5"]]
+    assert [row[:3] for row in rows[1::4]] == [
+        ["Flooding", "One relay", "5"],
+        ["ours", "Relays = 2", "5"],
+    ]
     for word, cause in (("flod=x", "did you mean 'flood'"), ("flood", "takes NAME=TEXT")):
         with pytest.raises(Refused, match=cause):
             plots.read_labels([word], KEYS, THREE)

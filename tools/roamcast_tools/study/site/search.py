@@ -192,7 +192,9 @@ def _filled(sample: _Sample, relays: list[Point], count: int) -> list[Point]:
     return relays
 
 
-def _best_place(sample: _Sample, halvings: int = _HALVINGS, toward: Point | None = None) -> list[Point]:
+def _best_place(
+    sample: _Sample, halvings: int = _HALVINGS, toward: Point | None = None
+) -> list[Point]:
     """None, if no place gains.
 
     Of places that gain as much it is that whose longest link is shortest, or the nearest `toward`
