@@ -1,12 +1,13 @@
 """A trial's stacks, paired by round, from the aggregates' rows to what the report says."""
 
 import csv
+import tomllib
 from collections import Counter
 from types import SimpleNamespace
 
 import pytest
 
-from roamcast_tools.analysis import report
+from roamcast_tools.analysis import replay, report
 from roamcast_tools.analysis.report import comparison, headlines
 from roamcast_tools.analysis.summary import findings, rounds
 from roamcast_tools.analysis.summary.aggregates import BLOCKS
@@ -44,7 +45,7 @@ def test_a_stack_that_wins_every_round_wins_though_the_intervals_overlap():
     finding = next(headlines.between(columns))
     assert finding.claim == "a delivered the most."
     assert (
-        "a less b is +5.0 points (95% CI +2.5 to +7.5), better in 3 of 3 rounds." in finding.detail
+        "over b is +5.0 points (95% CI +2.5 to +7.5), in 3 of 3 rounds." in finding.detail
     )
     [(title, rows)] = comparison.paired(columns)
     assert (title, rows[2].cells[-1]) == ("a against b", "equal in every round")
@@ -53,7 +54,7 @@ def test_a_stack_that_wins_every_round_wins_though_the_intervals_overlap():
 def test_a_close_trial_says_how_many_more_rounds_would_settle_it():
     finding = next(headlines.between(stacks([*DAY[:-1], ("b", 655)])))
     assert finding.claim == "Delivery has no clear winner."
-    assert finding.detail.endswith("better in 2 of 3 rounds; open: about 7 more rounds.")
+    assert finding.detail.endswith("in 2 of 3 rounds; open: about 7 more rounds.")
 
 
 def test_a_phase_without_logs_costs_its_own_round_and_shifts_no_other():
@@ -91,3 +92,17 @@ def test_a_trial_has_figures_for_a_paper_with_the_users_labels(capsys):
     drawn = [float(ours[f"delivery{end}"]) for end in ("", "_low", "_high")]
     assert drawn == pytest.approx(run.stacks[0].estimates["delivery"])
     assert "plots/paper/latency.pdf" in files
+
+
+@pytest.mark.parametrize(
+    ("stack", "played"),
+    [("gossip,probability=0.5", "gossip,probability=0.5"), ("mine.py,hops=2", "adaptive")],
+)
+def test_a_replay_keeps_the_options_of_a_phase(stack, played):
+    phases = [Phase(1, stack, 0, 1000, 2000)._asdict()]
+    finished = SimpleNamespace(rows=lambda _: phases, boots={})
+    finished.summary = {"period_ms": {"begin": 0}}
+    period = replay._period(finished, 1)
+    assert period.stack == played
+    written = tomllib.loads(replay._scenario(finished, period, [], [], []))["stack"]
+    assert written.get("probability") == (0.5 if played == stack else None)

@@ -310,7 +310,7 @@ def test_logs_of_any_formats_share_a_clock(trace):
     info = trace(TCX, unix, rmc("080005") + rmc("080015"))
     assert (info["format"], info["nodes"], info["end"]) == ("csv+nmea+tcx", 3, 40)
     assert "this time has no date" in trace(TCX, table("time", "8:00:00", "8:00:20"))
-    assert "only GPS logs" in trace(TCX, "x,y\n1,2\n")
+    assert "only GPS logs" in trace(TCX, "time,x,y\n0,1,2\n")
 
 
 def test_tables_keep_their_ids_unless_two_share_one(trace):

@@ -167,7 +167,7 @@ def lead(key: str, columns: Sequence[Column]) -> str:
     if difference.low is None or not (difference.higher or difference.lower):
         return ""
     size, interval, wins, verdict = _paired_cells(key, difference)
-    said = f"{one.label} less {other.label} is {size} (95% CI {interval}), better in {wins} rounds"
+    said = f"The lead over {other.label} is {size} (95% CI {interval}), in {wins} rounds"
     return f"{said}." if difference.settled else f"{said}; {verdict}."
 
 

@@ -73,8 +73,9 @@ def _svg(draw: Drawing) -> str:
 
 
 def _short(text: str, letters: int = 14) -> str:
-    text = printable(text)
-    return text if len(text) <= letters else text[: letters - 1] + "…"
+    """The end stays, since two settings of one stack differ only there."""
+    text, end = printable(text), letters // 2 - 1
+    return text if len(text) <= letters else f"{text[: letters - end - 1]}…{text[-end:]}"
 
 
 def _outcomes(axes: Axes, rows: Rows, places: Sequence[float], width: float) -> None:
