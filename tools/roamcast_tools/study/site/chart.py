@@ -15,7 +15,7 @@ from roamcast_tools.analysis.style import MUTED, canvas, save
 from roamcast_tools.common.terminal import printable
 from roamcast_tools.common.words import count
 from roamcast_tools.study.site.ground import Floats
-from roamcast_tools.study.site.survey import Survey
+from roamcast_tools.study.site.survey import Survey, percent
 
 _CONNECTED, _MENDED, _CUT_OFF, _RELAY = "#b4bcc9", "#f0a830", "#c0321f", "#1f6fd0"
 _COLOURS = np.array([_CONNECTED, _MENDED, _CUT_OFF])
@@ -60,9 +60,9 @@ def _height(places: Floats) -> float:
 
 
 def _title(survey: Survey) -> str:
-    before, after = (100 * (survey.shares[at] or 0) for at in (0, -1))
-    gain = f", and {after:.1f}% with {count(len(survey.relays), 'relay')}" if survey.relays else ""
-    return f"A path for {before:.1f}% of pairs and time{gain}"
+    before, after = (percent(survey.shares[at]) for at in (0, -1))
+    gain = f", and {after} with {count(len(survey.relays), 'relay')}" if survey.relays else ""
+    return f"A path for {before} of pairs and time{gain}"
 
 
 def _legend(survey: Survey) -> list[Artist]:
@@ -103,7 +103,8 @@ def _tracks(axes: Axes, survey: Survey, times: Floats, places: Floats) -> None:
         state = int(own[0] if moves else np.bincount(own).argmax())
         axes.plot(*track[0], marker, color=_COLOURS[state], mec="black", mew=0.5, ms=5, zorder=3)
         if nodes <= _NAMED:
-            axes.annotate(_name(survey, node), track[0], (5, 4), textcoords="offset points", size=8)
+            aside = 5, 4 if moves else -10  # tracks often start at a fixed node
+            axes.annotate(_name(survey, node), track[0], aside, textcoords="offset points", size=8)
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.08)
     axes.ticklabel_format(style="plain", useOffset=False)

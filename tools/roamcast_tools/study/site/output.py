@@ -7,7 +7,7 @@ from roamcast_tools.analysis.sheets import as_csv
 from roamcast_tools.common.folder import claim, remove
 from roamcast_tools.common.terminal import aligned, printable
 from roamcast_tools.common.words import count
-from roamcast_tools.study.site.survey import Row, Survey
+from roamcast_tools.study.site.survey import Row, Survey, percent
 
 MAP, RELAYS, OUTAGES = "map", "relays.csv", "outages.csv"
 _FORMATS = ("png", "svg", "pdf")
@@ -55,13 +55,6 @@ def lines(result: Row) -> Iterator[str]:
         rows = [_relay(number, relay) for number, relay in enumerate(relays, 1)]
         yield "\n" + aligned([[*heading, "connected", "gain"], *rows])
         yield from _notes([relay["gain"] for relay in relays])
-
-
-def percent(share: float | None) -> str:
-    """A brief outage must not read as none."""
-    if share is None:
-        return "n/a"
-    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
 def _node(node: Row) -> list[str]:
