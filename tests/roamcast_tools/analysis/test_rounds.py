@@ -44,9 +44,7 @@ def test_a_stack_that_wins_every_round_wins_though_the_intervals_overlap():
     assert not a.estimates["delivery"].apart_from(b.estimates["delivery"])
     finding = next(headlines.between(columns))
     assert finding.claim == "a delivered the most."
-    assert (
-        "over b is +5.0 points (95% CI +2.5 to +7.5), in 3 of 3 rounds." in finding.detail
-    )
+    assert "over b is +5.0 points (95% CI +2.5 to +7.5), in 3 of 3 rounds." in finding.detail
     [(title, rows)] = comparison.paired(columns)
     assert (title, rows[2].cells[-1]) == ("a against b", "equal in every round")
 
