@@ -36,3 +36,15 @@ def resolved(choice: str) -> "tuple[str, dict[str, Any]]":
 def checksum(choice: str) -> int:
     """Of the user's file that the stack came from, or 0."""
     return CHECKSUMS.get(choice.split(",")[0], 0)
+
+
+def report(choices: "list[Any]") -> "dict[str, Any]":
+    """For a roll call: which of these the node can't run, and which files it has."""
+    lacks = []
+    for choice in choices:
+        try:
+            resolved(choice)
+        except Exception:  # a board may also lack the memory
+            lacks.append(choice)
+    checksums = [checksum(str(choice)) for choice in choices]
+    return {"lacks": lacks, "checksums": checksums} if any(checksums) else {"lacks": lacks}

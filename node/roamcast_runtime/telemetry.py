@@ -60,19 +60,14 @@ class Reporter:
         spread, called, stacks = order
         if called and self.node.id not in called:
             return
-        lacks = []
-        checksums = []
-        for name in stacks:
+        answer = {"roamcast": "trial", "call": notice.serial, "lacks": stacks}
+        if stacks:
             try:
-                from roamcast_runtime.choice import checksum, resolved  # only trials need these
+                from roamcast_runtime.choice import report  # which a board needs only for trials
 
-                checksums.append(checksum(name))
-                resolved(name)
-            except Exception:  # a board may also lack the memory
-                lacks.append(name)
-        answer = {"roamcast": "trial", "call": notice.serial, "lacks": lacks}
-        if any(checksums):
-            answer["checksums"] = checksums
+                answer.update(report(stacks))
+            except Exception:  # it hasn't the memory, and so lacks them all
+                pass
         cancel(self.answering)
         delay = self.clock.between(0, abs(int(spread)))
         self.answering = self.clock.after(delay, lambda: self._report(answer))
