@@ -100,7 +100,9 @@ class FerryReferee:
         event = self.referee.events.get(delivery.id)
         if self.began is not None and event and event.accepted >= self.began:
             age = self.world.now - event.accepted
-            least = 0 if delivery.age_bound else age / _DRIFT - _BLUR
+            # An epidemic recovery's answers leave out their time in queues.
+            vague = delivery.age_bound or "recovery" in self.world.case.options
+            least = 0 if vague else age / _DRIFT - _BLUR
             what = f"{delivery.id} is {age} ms old at node {station.place}, not {delivery.age_ms}"
             require(least <= delivery.age_ms <= age * _DRIFT + _BLUR, "true age", what)
 

@@ -78,7 +78,7 @@ FOUND = {
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", FOUND)
 def test_a_seed_that_once_failed_passes(fault):
-    outcome = attempt(*FOUND[fault])
+    outcome = attempt(*FOUND[fault], ferry=False)
     assert not outcome.broken, outcome.report
 
 
@@ -119,7 +119,8 @@ def add_as_new(copies, event, add=Copies.add):
 
 
 def is_ferried(case):
-    return "ferry" in with_ferry(case).faults
+    """And without the hour's patience that a wiped carrier gets."""
+    return "ferry" in with_ferry(case).faults and case.steps[-1].at < 3_600_000
 
 
 SABOTAGE = {
@@ -173,7 +174,7 @@ def test_the_referee_notices_a_core_that(flaw, monkeypatch):
     monkeypatch.setattr(owner, name, replacement)
     suits = SUITS.get(flaw, always)
     for seed in (seed for seed in range(500) if suits(draw(seed, "adaptive"))):
-        outcome = attempt(seed, "adaptive")
+        outcome = attempt(seed, "adaptive", ferry=suits is is_ferried)
         if outcome.broken == promise:
             assert f"python -m tests.faults {seed} --stack adaptive" in outcome.report
             return

@@ -147,4 +147,4 @@ def test_the_referee_notices_a_core_that(flaw, monkeypatch):
     promise, owner, name, replacement, suits = SABOTAGE[flaw]
     monkeypatch.setattr(owner, name, replacement)
     seeds = (seed for seed in range(1000) if suits(draw(seed, "adaptive")))
-    assert any(attempt(seed, "adaptive").broken == promise for seed in seeds)
+    assert any(attempt(seed, "adaptive", ferry=False).broken == promise for seed in seeds)

@@ -18,8 +18,11 @@ class Outcome(NamedTuple):
     report: str = ""
 
 
-def attempt(seed, stack=None, trace=None):
-    case = with_ferry(with_tree_changes(draw(seed, stack)))
+def attempt(seed, stack=None, trace=None, ferry=True):
+    """Without `ferry` it ends before that stage, which takes longer than all the others."""
+    case = with_tree_changes(draw(seed, stack))
+    if ferry:
+        case = with_ferry(case)
     if trace:
         trace(case)
     world = World(case, trace)

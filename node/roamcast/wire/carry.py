@@ -24,6 +24,7 @@ ROUTES = 16  # it has a route to some other subscriber
 # A wish's, for each event offered.
 TO_DELIVER = 1
 TO_CARRY = 2
+LATER = 4  # its subscriptions have no room just now
 
 _SUBSCRIBER = (bytes, int, int, bytes)  # tag, version, seconds since it was seen, interest
 _EVENT = (bytes, int, int, bool)  # name, size, tickets, whether the receiver subscribes to it

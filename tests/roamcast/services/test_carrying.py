@@ -194,6 +194,19 @@ def test_a_new_named_subscription_gets_by_mule_what_its_node_has_had():
     assert [delivery.subscription for delivery in net.delivered["base"]] == [1, 2]
 
 
+def test_a_carrier_waits_for_a_subscription_that_is_full():
+    net = apart("sensor", "mule", "base")
+    keep(net, "sensor", range(30))
+    meet(net.run(10_000), "sensor", "mule").join("mule", "base")
+    while not net.received("base"):
+        net.run(2)
+    net["base"].subscriptions.pause(1, True)
+    assert len(net.run(3000).received("base")) < 10
+    net["base"].subscriptions.pause(1, False)
+    assert net.run(3000).received("base") == list(range(30))
+    assert "slow_subscriber" not in net["base"].status()["drops"]
+
+
 def test_a_connected_network_never_loads_it():
     net = Network(log="off", loss=0.1).join(*"abcd")
     net.subscribe("d", "n > 0")

@@ -19,6 +19,7 @@ from roamcast.services.carrying.subscribers import Subscribers
 from roamcast.services.carrying.visit import Visit
 from roamcast.wire import cbor
 from roamcast.wire.carry import (
+    LATER,
     MORE,
     OFFER,
     PASSING,
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from roamcast.stack import Stack
     from roamcast.wire.event import Event
 
+_FULL = 10_000  # ms for which a carrier waits for a subscription to have room
 _SETTLING = 10_000  # ms that a publisher has to itself with a subscriber that is back
 
 
@@ -85,8 +87,9 @@ class Carrying:
         self.visits: "dict[Neighbour, Visit]" = {}
         self.got: list[bytes] = []  # handed to us, and not yet confirmed
         self.doubted: dict[bytes, int] = {}  # tag: until when its receipts may be of the old filter
-        self.called = node.clock.now
-        self.unsettled = False  # whether receipts have come
+        self.called = node.clock.now  # when we last called out
+        self.reading = node.clock.now  # when all subscriptions last had room
+        self.unsettled = False  # whether some copy may no longer be needed
         self.on_receipt = links.handlers[RECEIPT]
         links.handlers[RECEIPT] = self._on_receipt
         self.clock.after(0, self._tick)
@@ -177,16 +180,18 @@ class Carrying:
         self.subscribers.changed |= self.contacts.tick()
         now = self.clock.now
         self.doubted = {tag: until for tag, until in self.doubted.items() if until > now}
+        self._catching_up()
         self._act(self.cargo.tick())
+        if self.unsettled:
+            self.unsettled = False
+            self.cargo.settle()
         if self.cargo.policy.routed:
             self._call_out(stack)
 
     def _act(self, parcels: "list[Parcel]") -> None:
         """On all that has changed."""
         changed, self.subscribers.changed = self.subscribers.changed, False
-        if changed or self.unsettled:
-            self.unsettled = False
-            self.cargo.settle()
+        self.unsettled |= changed
         self.cargo.leave_to_visits(self._not_for_the_router())
         own = self.cargo.own()
         for each in self.subscribers.table.values() if changed or parcels else ():
@@ -260,31 +265,38 @@ class Carrying:
         visit.stale |= bool(subscribers or receipts)
 
     def _answer(self, visit: Visit, serial: int, offers: "list[Any]") -> None:
-        link, index = visit.stack.link, self.cargo.index() if offers else {}
-        version = self._introduce()[1][1] if offers else 0
-        wishes, receipts = bytearray(), {}
-        for name, size, tickets, subscribed in offers:
-            wish = 0
-            if subscribed and self.subscriptions.table:
-                origin = origin_of(name)
-                top, missing = self.subscriptions.had(origin)
-                if not covers(top, missing, name):
-                    wish = TO_DELIVER
-                elif top < SPAN:
-                    receipts[origin] = pack_carried_receipt(
-                        self.node.tag, version, origin, top, missing
-                    )
-            if tickets and self.cargo.would_take(index.get(name), size, tickets):
-                wish |= TO_CARRY
-            # One that came and was of no use, or found no room, would only come again.
-            unfit = name in self.got or size > self.node.limits.event_bytes
-            wishes.append(0 if unfit else wish)
+        receipts: dict[bytes, bytes] = {}  # by origin
+        wishes = bytes([self._wish(receipts, *offer) for offer in offers])
         names = [offer[0] for offer in offers]
         self.got = [name for name in self.got if name not in names]
-        answer = [WISH, visit.peer.handle, serial, bytes(wishes), sorted(receipts.values())]
-        messages = link.send(CARRY, cbor.encode(answer), self.clock.between(2, 12), visit.peer)
+        answer = cbor.encode([WISH, visit.peer.handle, serial, wishes, sorted(receipts.values())])
+        messages = visit.stack.link.send(CARRY, answer, self.clock.between(2, 12), visit.peer)
         if receipts:
             self.subscriptions.storage.promise(messages)
+
+    def _wish(
+        self, receipts: dict[bytes, bytes], name: bytes, size: int, tickets: int, subscribed: bool
+    ) -> int:
+        """Adds a receipt, for an event that this node's subscriptions have had."""
+        wish = TO_CARRY if tickets and self.cargo.would_take(name, size, tickets) else 0
+        if subscribed and self.subscriptions.table:
+            origin = origin_of(name)
+            top, missing = self.subscriptions.had(origin)
+            if not covers(top, missing, name):
+                wish |= LATER if self._catching_up() else TO_DELIVER
+            elif top < SPAN:
+                version = self._introduce()[1][1]
+                receipts[origin] = pack_carried_receipt(
+                    self.node.tag, version, origin, top, missing
+                )
+        # One that came and was of no use, or found no room, would only come again.
+        return 0 if name in self.got or size > self.node.limits.event_bytes else wish
+
+    def _catching_up(self) -> bool:
+        """Whether a subscription is full. One that stays so mustn't hold up the others."""
+        if not self.subscriptions.paused:
+            self.reading = self.clock.now
+        return bool(self.subscriptions.paused) and self.clock.now - self.reading < _FULL
 
     def _on_handed(self, event: "Event", tickets: int) -> None:
         self.got = self.got[-31:] + [event.name]

@@ -44,7 +44,7 @@ class Cargo:
         self.own = own
         self.make_own = make_own
         self.elsewhere: list[bytes] = []  # subscribers that the router is not to take copies to
-        self.table: "dict[Held, Parcel]" = {}
+        self.table: dict[bytes, Parcel] = {}  # by name; one that is gone stays until the next tick
         self.unsorted = False
 
     def carried(self) -> "list[Held]":
@@ -57,12 +57,12 @@ class Cargo:
     def parcels(self) -> list[Parcel]:
         """The node's own first, and each publisher's in order."""
         self._sort()
-        return [
-            self.table[held] for held in self.published() + self.carried() if held in self.table
-        ]
+        found = [self.find(held.name) for held in self.published() + self.carried()]
+        return [parcel for parcel in found if parcel]
 
-    def index(self) -> "dict[bytes, Held]":
-        return {held.name: held for held in self.carried() + self.published()}
+    def find(self, name: bytes) -> Parcel | None:
+        parcel = self.table.get(name)
+        return None if not parcel or parcel.gone() else parcel
 
     def lacking(self, parcel: Parcel) -> "list[Subscriber]":
         """Those who want it, and of whom there is no receipt."""
@@ -78,8 +78,8 @@ class Cargo:
     def tick(self) -> list[Parcel]:
         """Gives the node's own events that have got tickets, for the first time or anew."""
         self._sort()
-        for held in [held for held, parcel in self.table.items() if parcel.gone()]:
-            del self.table[held]
+        for name in [name for name, parcel in self.table.items() if parcel.gone()]:
+            del self.table[name]
         if self.node.short:
             for held in self.carried()[:4]:
                 self._evict(held)
@@ -90,9 +90,12 @@ class Cargo:
         issued = []
         for held in own.store.held:
             round = self.policy.round(own.time.now() - held.born)
-            parcel = self.table.get(held)
+            parcel = self.find(held.name)
+            if parcel and not parcel.own:  # a leaf's reading, which came by another parent too
+                parcel.holder.release(parcel.held)
+                parcel = None
             if round > (parcel.round if parcel else -1):
-                parcel = self.table[held] = parcel or Parcel(own, held, 0)
+                parcel = self.table[held.name] = parcel or Parcel(own, held, 0)
                 parcel.own, parcel.round, parcel.passed = True, round, b""
                 parcel.tickets = self.policy.tickets
                 issued.append(parcel)
@@ -106,17 +109,14 @@ class Cargo:
             return False
         return self.policy.willing and self._to_evict(size) is not None
 
-    def would_take(self, held: "Held | None", size: int, tickets: int) -> bool:
-        """`held` is the event, if it is here already."""
-        if held:
-            return held in self.table and self.policy.wants(tickets, self.table[held].tickets)
-        return self.has_room(size)
+    def would_take(self, name: bytes, size: int, tickets: int) -> bool:
+        parcel = self.find(name)
+        return self.policy.wants(tickets, parcel.tickets) if parcel else self.has_room(size)
 
     def take(self, event: "Event", tickets: int) -> Parcel | None:
         """Stores a copy, or gives more tickets to the one that is here."""
-        held = self.index().get(event.name)
-        if held:
-            return self._top_up(self.table.get(held), tickets)
+        if parcel := self.find(event.name):
+            return self._top_up(parcel, tickets)
         delayed, lifetime = event.kept()
         if not delayed <= lifetime <= LONGEST:
             raise Malformed("bad copy")
@@ -129,8 +129,7 @@ class Cargo:
             return None
         for held in self._to_evict(len(event.body)) or ():
             self._evict(held)
-        held = copies.add(event)
-        parcel = self.table[held] = Parcel(copies, held, tickets)
+        parcel = self.table[event.name] = Parcel(copies, copies.add(event), tickets)
         parcel.meant = b"".join([each.tag for each in self.lacking(parcel)[:_MEANT]])
         self._save(parcel)
         self.unsorted = True
@@ -141,12 +140,12 @@ class Cargo:
     def restore(self, key: bytes, value: bytes) -> None:
         copies = self._copies()
         held, tickets, meant = copies.restore(key, value)
-        self.table[held] = Parcel(copies, held, tickets)
-        self.table[held].meant = meant
+        parcel = self.table[held.name] = Parcel(copies, held, tickets)
+        parcel.meant = meant
         self.unsorted = True
 
-    def _top_up(self, parcel: Parcel | None, tickets: int) -> Parcel | None:
-        if not parcel or parcel.tickets >= tickets:
+    def _top_up(self, parcel: Parcel, tickets: int) -> Parcel | None:
+        if parcel.tickets >= tickets:
             return None
         parcel.tickets, parcel.passed = tickets, b""
         self._save(parcel)
@@ -161,7 +160,7 @@ class Cargo:
         for held in self.carried():
             if count <= 0 and size <= 0:
                 break
-            if self.policy.may_evict(self.table[held]):
+            if self.policy.may_evict(self.table[held.name]):
                 going.append(held)
                 count, size = count - 1, size - len(held.body)
         return going if count <= 0 and size <= 0 else None
@@ -204,7 +203,7 @@ class Cargo:
 
     def has_spread(self, origin: bytes) -> bool:
         """Whether other nodes may hold some of an origin's events."""
-        spread = [each for each in self.parcels() if each.passed or not each.own]
+        spread = (each for each in self.table.values() if each.passed or not each.own)
         return any(origin_of(each.held.name) == origin for each in spread)
 
     def settle(self) -> None:
@@ -231,7 +230,7 @@ class Cargo:
         self.elsewhere = tags
 
     def _served(self, held: "Held") -> list[bytes]:
-        self.lacking(self.table[held])  # which applies the receipts that came by hand
+        self.lacking(self.table[held.name])  # which applies the receipts that came by hand
         # The router may have found one before we have looked.
         table = self.subscribers.table
         full = len(table) >= self.node.limits.subscribers

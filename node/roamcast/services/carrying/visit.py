@@ -8,6 +8,7 @@ those again, so that its answer confirms them. So events arrive in order, and no
 from roamcast.clock import cancel
 from roamcast.wire import cbor
 from roamcast.wire.carry import (
+    LATER,
     MORE,
     OFFER,
     PASSING,
@@ -85,8 +86,9 @@ class Visit:
 
     def consider(self, parcels: "list[Parcel]") -> None:
         """Of events that are new here, or have new tickets."""
+        self.stale |= len(self.queue) > 2 * self.stack.node.limits.kept  # most have gone since
         if not self.stale:
-            self.queue += [each for each in parcels if each not in self.queue and self._due(each)]
+            self.queue += [each for each in parcels if self._due(each)]
         self.wake()
 
     def start_over(self) -> None:
@@ -247,6 +249,8 @@ class Visit:
 
     def _hand_over(self, wished: "list[tuple[Parcel, int]]") -> int:
         """Sends as many as are sure to share a frame. Gives the ms until the next offer."""
+        if any(wish & LATER for _, wish in wished):
+            return _PATIENCE
         link = self.stack.link
         space = link.room - _LISTED  # a wish may be in front
         self.sent = []
