@@ -47,6 +47,7 @@ def test_the_summary_has_the_simulators_flows(run, result):
     assert flows["position"]["value_age_ms"]["p99"] > 1000 and not flows["idle"]["wanted"]
     assert result["latency_all_ms"] != result["latency_ms"]
     keys = ("flows", "latency_ms", "latency_all_ms", "superseded", "expired", "late")
+    keys += ("carried", "delivery_within_s")
     assert {key: run.summary[key] for key in keys} == {key: result[key] for key in keys}
     assert sum(run.summary["causes"].values()) == result["wanted"] - result["delivered"]
 

@@ -39,6 +39,7 @@ def test_each_flow_has_its_own_metrics_and_the_totals_have_all():
     assert result["flows"]["a"] == {
         **{"events": 2, "wanted": 2, "delivered": 1, "delivery": 0.5, "connected_delivery": 0.5},
         **{"superseded": 0, "expired": 1, "latency_ms": {"p50": 5, "p95": 5, "p99": 5}},
+        "latency_all_ms": {"p50": 5, "p95": 5, "p99": 5},
     }
     assert [flow["events"] for flow in result["flows"].values()] == [2, 1, 0]
     assert [result[key] for key in ("wanted", "delivered", "expired", "late")] == [4, 2, 1, 1]

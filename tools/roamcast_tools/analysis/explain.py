@@ -44,7 +44,9 @@ def journey(report: Finished, name: str) -> Row:
     steps = _steps(report, event, answers)
     late = {step["node"] for step in steps if step.get("late")}
     pairs = [pair | {"late": pair["node"] in late} for pair in report.rows("pairs", event=name)]
-    wanted = _by_node(pairs, _OUTCOME)
+    wanted = [
+        pair | {"carriers": _carriers(pair, steps, event)} for pair in _by_node(pairs, _OUTCOME)
+    ]
     return {
         "event": name,
         "source": event["source"],
@@ -64,6 +66,23 @@ def journey(report: Finished, name: str) -> Row:
         "partitions": _partitions(report, event, wanted, steps),
         "left_out": _by_node(report.rows("left_out", event=name), ("node", "cause")),
     }
+
+
+def _carriers(pair: Row, steps: Rows, event: Row) -> list[int]:
+    """The nodes that stored it on its way to a subscriber, from the first on."""
+    mine = [step for step in steps if step["node"] == pair["node"] and "reply" not in step]
+    arrival = next((step for step in mine if step["what"] == "delivered"), None)
+    if not arrival:
+        return []
+    # Where a node took a copy more than once, the last before the delivery is the one it had.
+    taken = [step for step in steps if step["what"] == "took" and step["ms"] <= arrival["ms"]]
+    givers = {step["node"]: step["peer"] for step in taken}
+    node = arrival.get("carrier", givers.get(pair["node"]))
+    carriers: list[int] = []
+    while node is not None and node not in (event["source"], *carriers):
+        carriers.insert(0, node)
+        node = givers.get(node)
+    return carriers
 
 
 def _stacks(report: Finished, event: Row) -> list[str]:
@@ -138,8 +157,10 @@ def _steps(report: Finished, event: Row, answers: Rows) -> Rows:
         ]
         steps += [
             step(r, "delivered", via=r["via"], late=bool(r.get("late")))
+            | ({} if r.get("carrier") is None else {"carrier": r["carrier"]})
             for r in report.records("deliver", event=name)
         ]
+        steps += [step(r, "took", peer=r["peer"]) for r in report.records("carry", event=name)]
         steps += [step(r, "delivered", name) for r in report.records("answer", event=name)]
         drops = report.records("drop", event=name)
         steps += [step(r, "dropped", name, reason=r["reason"]) for r in drops]
@@ -170,8 +191,9 @@ def text(told: Row) -> str:
     head += f", in phase {told['phase']}" if told["phase"] else ""
     head += f", under {listed(told['stacks'])}" if told["stacks"] else ""
     repliers = {reply["event"]: node(reply["node"]) for reply in told["replies"]}
+    width = max(9, *(len(f"{each['ms']:,} ms") for each in told["steps"]))
     steps = [
-        [f"{each['ms']:,} ms".rjust(9), node(each["node"]), _did(each, repliers)]
+        [f"{each['ms']:,} ms".rjust(width), node(each["node"]), _did(each, repliers, node)]
         for each in told["steps"]
     ]
     ends = [[node(pair["node"]), _outcome(pair, node)] for pair in told["wanted"]]
@@ -226,10 +248,12 @@ def _table(rows: list[list[str]]) -> str:
     return aligned([list(map(printable, row)) for row in rows], labels=len(rows[0]))
 
 
-def _did(step: Row, repliers: dict[str, str]) -> str:
+def _did(step: Row, repliers: dict[str, str], node: Callable[[int], str]) -> str:
     what = f"the reply of {repliers[step['reply']]}" if "reply" in step else "it"
     if step["what"] == "made":
         return "replied"
+    if step["what"] == "took":
+        return f"took a copy from {node(step['peer'])}"
     if step["what"] == "sent":
         hearers = ", ".join(map(str, step["heard_by"])) or "nobody that logged it"
         return f"sent {what}; heard by {hearers}"
@@ -241,6 +265,9 @@ def _did(step: Row, repliers: dict[str, str]) -> str:
 def _outcome(pair: Row, node: Callable[[int], str]) -> str:
     if pair["delivered"]:
         words = f"got it after {pair['latency']:,} ms and {count(pair['hops'] or 0, 'hop')}"
+        if pair["carriers"]:  # its hops are only those of the last leg
+            carriers = ", then ".join(map(node, pair["carriers"]))
+            words = f"got it after {pair['latency']:,} ms, carried by {carriers}"
         return f"{words}, late: a later event came first" if pair["late"] else words
     if pair["cause"] in causes.OUTDATED:
         fate = f"{pair['successor']} superseded it" if pair["successor"] else "it expired"

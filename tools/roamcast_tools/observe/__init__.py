@@ -51,7 +51,13 @@ by_kind       under "event" if the frame names one, else its distinct kinds, sor
 latency_ms    the pair's first such delivery minus t, and at least 0. Percentile p of n values is
               the one at rank ceil(p * n / 100), counting from 1: SQL's percentile_disc.
               It covers connected pairs, and latency_all_ms all that were delivered
-flows         by name: events, wanted, delivered, both shares, superseded, expired and latency_ms
+carried       delivered pairs that were not connected
+delivery_within_s
+              for each of some deadlines, the share of the wanted pairs with at most that latency
+best_delivery the share of wanted pairs with a time-respecting path: truth.link intervals, each in
+              force when the one before was crossed or later. Crossing takes no time, and no event
+              expires. latency_best_ms and best_delivery_within_s are of each pair's earliest
+flows         by name: events, wanted, delivered, both shares, superseded, expired, both latencies
 value_age_ms  of a flow with `latest` events. For each of its publishers and names, each boot of
               another node, and each measured ms from that boot's first delivery to its stop: the
               time since the newest event delivered so far was published

@@ -8,6 +8,7 @@ from roamcast.filters import matches, parse
 from roamcast.filters.index import Index
 from roamcast.wire import cbor
 from roamcast_tools.observe.connectivity import reachable
+from roamcast_tools.observe.delay import least_delays, within
 from roamcast_tools.observe.freshness import (
     Arrival,
     held_ages,
@@ -19,6 +20,7 @@ from roamcast_tools.observe.truth import Link, Publish, Run, Subscription
 
 SubscriptionKey = tuple[int, str, int]  # node, boot, sub
 Pair = tuple[str, int]  # event, node
+Want = tuple[Publish, tuple[int, ...], tuple[bool, ...]]  # the nodes, and which had a path
 
 
 def percentiles(values: list[int]) -> dict[str, int | None]:
@@ -74,7 +76,27 @@ class _Tally:
             "superseded": self.superseded,
             "expired": self.expired,
             "latency_ms": percentiles(self.latencies),
+            "latency_all_ms": percentiles(self.all_latencies),
         }
+
+
+def _delay(total: _Tally, links: list[Link] | None, wants: list[Want]) -> dict[str, Any]:
+    """The figures that count the pairs which had no path at publication."""
+    apart = [
+        (publish.t, publish.node, [n for n, path in zip(nodes, paths, strict=True) if not path])
+        for publish, nodes, paths in wants
+        if not all(paths)
+    ]
+    spans = ((link.a, link.b, link.start, link.stop) for link in links or ())
+    known = links is not None
+    best = [0] * total.connected + list(least_delays(spans, apart)) if known else []
+    return {
+        "carried": len(total.all_latencies) - len(total.latencies) if known else None,
+        "delivery_within_s": within(total.all_latencies, total.wanted),
+        "best_delivery": share(len(best), total.wanted) if known else None,
+        "best_delivery_within_s": within(best, total.wanted) if known else None,
+        "latency_best_ms": percentiles(best),
+    }
 
 
 class Deliveries:
@@ -127,7 +149,7 @@ class Deliveries:
         return {
             **total.metrics(links is not None),
             **mistakes,
-            "latency_all_ms": percentiles(total.all_latencies),
+            **_delay(total, links, [each for each in wants if run.start <= each[0].t < run.stop]),
             "flows": by_flow,
         }
 
@@ -158,9 +180,7 @@ class Deliveries:
             {"duplicates": duplicates, "unwanted": unwanted, "late": stragglers},
         )
 
-    def _wants(
-        self, publishes: list[Publish], links: list[Link] | None
-    ) -> Iterator[tuple[Publish, tuple[int, ...], tuple[bool, ...]]]:
+    def _wants(self, publishes: list[Publish], links: list[Link] | None) -> Iterator[Want]:
         """Who wanted each, and if a path joined them: taken as so where links are unknown."""
         subscriptions = list(self.subscriptions.values())
         index = Index()

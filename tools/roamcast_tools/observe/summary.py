@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_LONG_MS = 100_000
+
 
 def summarise(result: dict[str, Any]) -> str:
     rows = {
@@ -10,7 +12,7 @@ def summarise(result: dict[str, Any]) -> str:
         f"{result['wanted']:,} wanted), {_percent(result['connected_delivery'])} where connected",
         "mistakes": f"{result['duplicates']:,} duplicates, {result['unwanted']:,} unwanted",
         "outdated": _counts(result, "superseded", "expired", "late"),
-        "latency": _times(result["latency_ms"]),
+        **_latencies(result),
         "frames": f"{result['frames']:,}, of which {result['event_frames']:,} carry events",
         "airtime": _airtime(result),
         "leaves": _leaves(result),
@@ -26,12 +28,48 @@ def summarise(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _latencies(result: dict[str, Any]) -> dict[str, str]:
+    """Where pairs were carried, the latency of the connected ones alone would flatter."""
+    connected = _times(result["latency_ms"])
+    if not result.get("carried"):
+        return {"latency": connected}
+    actual, best = result["delivery_within_s"], result["best_delivery_within_s"]
+    deadlines = [
+        f"{_percent(share, 0)} in {deadline(int(seconds))} ({_percent(best[seconds], 0)})"
+        for seconds, share in telling(actual, best).items()
+    ]
+    return {
+        "carried": f"{result['carried']:,} of those delivered had no path at publication",
+        "latency": f"{_times(result['latency_all_ms'])}, over all delivered",
+        "connected": connected,
+        "at best": f"{_times(result['latency_best_ms'])}, "
+        f"for {_percent(result['best_delivery'])} of those wanted",
+        "in time": ", ".join(deadlines) + "; at best in brackets",
+    }
+
+
+def telling(actual: dict[str, Any], best: dict[str, Any] | None) -> dict[str, Any]:
+    """The shares at those deadlines by which anything more had arrived, or could have."""
+    shown, before = {}, (0, 0)
+    for seconds, share in actual.items():
+        now = (share, best[seconds] if best else 0)
+        if now != before:
+            shown[seconds], before = share, now
+    return shown
+
+
+def deadline(seconds: int) -> str:
+    if seconds < 60:
+        return f"{seconds} s"
+    return f"{seconds // 60} min" if seconds < 3600 else f"{seconds // 3600} h"
+
+
 def _flow(flow: dict[str, Any]) -> list[str]:
     rows = {
         "delivery": f"{_percent(flow['delivery'])} ({flow['delivered']:,} of "
         f"{flow['wanted']:,} wanted)",
         "outdated": _counts(flow, "superseded", "expired"),
-        "latency": _times(flow["latency_ms"]),
+        "latency": _times(flow.get("latency_all_ms", flow["latency_ms"])),
         "value age": _times(flow.get("value_age_ms", {})),
     }
     return [f"    {name:<9} {text}" for name, text in rows.items() if text]
@@ -42,11 +80,14 @@ def _counts(metrics: dict[str, Any], *names: str) -> str:
 
 
 def _times(percentiles: dict[str, int | None]) -> str:
-    return ", ".join(f"{name} {ms:,} ms" for name, ms in percentiles.items() if ms is not None)
+    known = {name: ms for name, ms in percentiles.items() if ms is not None}
+    if max(known.values(), default=0) < _LONG_MS:
+        return ", ".join(f"{name} {ms:,} ms" for name, ms in known.items())
+    return ", ".join(f"{name} {ms / 1000:,.1f} s" for name, ms in known.items())
 
 
-def _percent(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.2%}"
+def _percent(share: float | None, places: int = 2) -> str:
+    return "n/a" if share is None else f"{share:.{places}%}"
 
 
 def _airtime(result: dict[str, Any]) -> str:

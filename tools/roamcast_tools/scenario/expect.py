@@ -15,7 +15,7 @@ _LESS_IS_BETTER = (
     *(f"{name}.p{percent}" for name in _PERCENTILES for percent in (50, 95, 99)),
     *("misdated", "superseded", "expired", "late"),
 )
-_FLOW_PERCENTILES = ("latency_ms", "value_age_ms")
+_FLOW_PERCENTILES = ("latency_ms", "latency_all_ms", "value_age_ms")
 _OF_A_FLOW = (
     *(*_SHARES, "events", "wanted", "delivered", "superseded", "expired"),
     *(f"{name}.p{percent}" for name in _FLOW_PERCENTILES for percent in (50, 95, 99)),

@@ -1,6 +1,6 @@
 """Runs, stacks, phases or flows side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from roamcast_tools.analysis.metrics.causes import OUTDATED
@@ -9,6 +9,7 @@ from roamcast_tools.analysis.summary import rounds
 from roamcast_tools.analysis.summary.findings import Column, Findings
 from roamcast_tools.analysis.summary.intervals import Interval
 from roamcast_tools.common.estimates import Difference, verdict
+from roamcast_tools.observe.summary import deadline, telling
 
 PAIRED = ("Difference", "95% interval", "Better in", "Verdict")
 
@@ -65,10 +66,27 @@ def totals(runs: Sequence[Findings]) -> list[Row]:
             Row(f"Latency {p}", [latency(run.summary["latency_ms"][p]) for run in runs])
             for p in ("p50", "p95", "p99")
         ),
+        *(_across_gaps([run.summary for run in runs])),
         row("Frames", "frames"),
         row("Event frames", "event_frames"),
         row("Airtime", "airtime_ms", in_one_unit(run.summary["airtime_ms"] for run in runs)),
     ]
+
+
+def _across_gaps(summaries: Sequence[dict[str, Any]]) -> Iterator[Row]:
+    """Where pairs were carried, the latency of the connected ones alone would flatter."""
+    if not any(each["carried"] for each in summaries):
+        return
+    yield Row("Carried", [number(each["carried"]) for each in summaries])
+    keys = {"latency_all_ms": "Latency of all", "latency_best_ms": "Best possible"}
+    time = in_one_unit(ms for each in summaries for key in keys for ms in each[key].values())
+    for key, label in keys.items():
+        for p in ("p50", "p95", "p99"):
+            yield Row(f"{label} {p}", [time(each[key][p]) for each in summaries])
+    yield Row("Best possible delivery", [percent(each["best_delivery"]) for each in summaries])
+    shares = [each["delivery_within_s"] for each in summaries]
+    for seconds in sorted({s for each in shares for s in telling(each, None)}, key=int):
+        yield Row(f"Within {deadline(int(seconds))}", [percent(each[seconds]) for each in shares])
 
 
 def estimates(columns: Sequence[Column]) -> list[Row]:
@@ -106,6 +124,7 @@ def flows(run: Findings) -> list[Row]:
         row("Delivery", "delivery", percent),
         row("Connected delivery", "connected_delivery", percent),
         *times("Latency", "latency"),
+        *(times("Latency of all", "latency_all") if run.summary["carried"] else ()),
         *times("Age of the value", "value_age"),
     ]
 

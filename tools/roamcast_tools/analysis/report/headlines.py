@@ -58,7 +58,7 @@ class Headline(NamedTuple):
 
 
 def of(run: Findings) -> list[Headline]:
-    parts = (_outcome, _causes, _outdated, _network, _airtime)
+    parts = (_outcome, _carried, _causes, _outdated, _network, _airtime)
     return [*between(run.stacks), *(line for part in parts for line in part(run))]
 
 
@@ -127,6 +127,19 @@ def _outcome(run: Findings) -> Iterator[Headline]:
     if summary["duplicates"] or summary["unwanted"]:
         wrong = f"{summary['duplicates']:,} duplicate and {summary['unwanted']:,} unwanted"
         yield Headline(f"There were {wrong} deliveries.")
+
+
+def _carried(run: Findings) -> Iterator[Headline]:
+    summary = run.summary
+    if (summary["carried"] or 0) >= max(1, _NOTABLE * summary["delivered"]):
+        ours, best = summary["latency_all_ms"]["p95"], summary["latency_best_ms"]["p95"]
+        time = figures.in_one_unit([ours, best])
+        detail = f"Over all that arrived, the p95 of latency was {time(ours)}."
+        if best is not None:
+            detail += f" At best {percent(summary['best_delivery'])} of those wanted could have"
+            detail += f" arrived, with a p95 of {time(best)}."
+        across = f"{summary['carried']:,} of the deliveries"
+        yield Headline(f"{across} crossed a gap: no path existed at publication.", detail)
 
 
 def _causes(run: Findings) -> Iterator[Headline]:

@@ -33,6 +33,7 @@ def of_run(run: Findings) -> dict[str, str]:
     plots: dict[str, tuple[object, Drawing]] = {
         "over_time": (wanted, partial(_over_time, run)),
         "latency": (sheets["latency"], partial(_latency, [run])),
+        "deadlines": (run.summary["carried"], partial(_deadlines, run)),
         "by_node": (subscribers, partial(_by_node, run, subscribers)),
         "by_hops": (sheets["by_hops"], partial(_by, sheets["by_hops"], "hops", "Hops")),
         "by_distance": (
@@ -55,11 +56,14 @@ def of_run(run: Findings) -> dict[str, str]:
 
 
 def of_runs(runs: Sequence[Findings]) -> dict[str, str]:
-    if not any(run.sheets["latency"] for run in runs):
-        return {}
+    plots: dict[str, tuple[str, Drawing]] = {
+        "delivery": ("latency_all", partial(_intervals, [run.whole for run in runs])),
+        "latency": ("latency", partial(_latency, runs)),
+    }
     return {
-        "delivery": _svg(partial(_intervals, [run.whole for run in runs])),
-        "latency": _svg(partial(_latency, runs)),
+        name: _svg(draw)
+        for name, (sheet, draw) in plots.items()
+        if any(run.sheets[sheet] for run in runs)
     }
 
 
@@ -173,6 +177,25 @@ def _latency(runs: Sequence[Findings], axes: Axes) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter())
     if len(curves) > 1:
         _legend(axes)
+
+
+def _deadlines(run: Findings, axes: Axes) -> None:
+    curves = [
+        ("Delivered", "latency_all", "delivery"),
+        ("At best", "latency_best", "best_delivery"),
+    ]
+    longest = max(row["ms"] for _, sheet, _ in curves for row in run.sheets[sheet]) / 1000
+    for index, (label, sheet, share) in enumerate(curves):
+        if rows := run.sheets[sheet]:
+            seconds = [row["ms"] / 1000 for row in rows] + [1.05 * longest]
+            shares = [row["percentile"] * run.summary[share] for row in (*rows, rows[-1])]
+            style = "--" if index else "-"
+            axes.step(seconds, shares, style, color=colour(index), where="pre", label=label)
+    axes.set(xlabel="Deadline (s)", ylabel="Of those wanted", ylim=(0, 103))
+    axes.set_xlim(0, max(0.01, 1.05 * longest))
+    axes.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))
+    axes.yaxis.set_major_formatter(PercentFormatter())
+    _legend(axes)
 
 
 def _intervals(columns: Sequence[Column], axes: Axes) -> None:

@@ -4,6 +4,7 @@ from roamcast_tools.analysis.metrics import places, series
 from roamcast_tools.analysis.metrics.causes import OUTDATED
 from roamcast_tools.analysis.timing.boots import stamped
 from roamcast_tools.analysis.timing.timeline import Timeline
+from roamcast_tools.observe.delay import DEADLINES_S
 
 MOMENTS = 48
 """Into which the measured period is cut, for plots over time and the topology."""
@@ -71,9 +72,10 @@ def _pairs(timeline: Timeline) -> str:
         hindrance="hindrance",
         place="if(holder IS NULL, null, to_json(struct(holder, peer, reason)))",
     )
+    within = ", ".join(f"count_if(latency <= {1000 * seconds})" for seconds in DEADLINES_S)
     return f"""
         SELECT by, key, cause, count(*) AS pairs, count_if(connected) AS connected,
-               count_if(via = 'recovery') AS recovered,
+               count_if(via = 'recovery') AS recovered, array({within}) AS within,
                approx_percentile(if(connected IS NOT false, latency, null), array(0.5, 0.95), 2000)
                    AS latency
         FROM (SELECT cause, connected, via, latency, {by} FROM pairs LEFT JOIN phases USING (phase))
@@ -83,11 +85,11 @@ def _pairs(timeline: Timeline) -> str:
 def _latencies(timeline: Timeline) -> str:
     """Each percentile, of the connected pairs: all, and each flow's and trial stack's.
 
-    Under `every` the others count too.
+    Under `every` and `every_flow` the others count too.
     """
     keys = {"all": "0", "flow": "flow"} | ({"stack": "stack"} if timeline.trial else {})
     connected = {name: f"if(connected IS NOT false, {key}, null)" for name, key in keys.items()}
-    by = _by(every="0", **connected)
+    by = _by(every="0", every_flow="flow", **connected)
     # Nearest rank in whole numbers: 0.95 * n can land a hair above one in floating point.
     return f"""
         SELECT by, key, latency,
@@ -187,7 +189,7 @@ def _topology(timeline: Timeline) -> dict[str, str]:
 
 _PLAIN = {
     "events": """
-        SELECT count_if(measured) AS events, count_if(own) AS own,
+        SELECT count_if(measured) AS events, count_if(own) AS own, count_if(keep > 0) AS kept,
                count_if(filters IS NULL) AS unjudged
         FROM events""",
     "flows": """

@@ -12,7 +12,7 @@ from roamcast_tools.analysis.logs.ingest import Ingested
 from roamcast_tools.analysis.metrics.causes import CAUSES, LOSSES
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.steps import collect
-from roamcast_tools.analysis.summary import aggregates, flows, quality, rounds, topology
+from roamcast_tools.analysis.summary import aggregates, delay, flows, quality, rounds, topology
 from roamcast_tools.analysis.summary.energy import Energy
 from roamcast_tools.analysis.summary.intervals import Interval
 from roamcast_tools.analysis.summary.rounds import Rounds
@@ -70,6 +70,10 @@ def gather(
     stacks, phases = _trial_columns(tallies, timeline)
     nodes = sorted({boot.node for boot in timeline.boots} | plan.expected)
     by_flow = flows.metrics(found, tallies)
+    any_kept = found["events"][0]["kept"] > 0
+    delays, best = delay.metrics(
+        everything, timeline, any_kept, tables["contacts"], tables["pairs"]
+    )
     summary = {
         "v": SUMMARY_VERSION,
         **{key: getattr(timeline, key) for key in ("scenario", "stack", "seed", "mode")},
@@ -78,6 +82,7 @@ def gather(
         **_delivery(found, tallies),
         "latency_ms": flows.latency(found, "all", 0),
         "latency_all_ms": flows.latency(found, "every", 0),
+        **delays,
         "flows": by_flow,
         **_traffic(found, tallies),
         "drops": _drops(found["drops"]),
@@ -103,6 +108,12 @@ def gather(
         **_network_sheets(found, tallies),
         **quality.sheets(found, read, timeline, plan),
         "latency": [{"percentile": p, "ms": ms} for p, ms in enumerate(latencies)],
+        "latency_all": [
+            {"percentile": row["percentile"], "ms": row["latency"]}
+            for row in ranked
+            if row["by"] == "every"
+        ],
+        "latency_best": best,
         "latency_by_stack": [
             {"stack": row["key"], "percentile": row["percentile"], "ms": row["latency"]}
             for row in ranked

@@ -21,6 +21,7 @@ def metrics(found: dict[str, Rows], tallies: Tallies) -> dict[str, Row]:
             "events": row["events"],
             **tallies.of("flow", name).metrics(),
             "latency_ms": latency(found, "flow", name),
+            "latency_all_ms": latency(found, "every_flow", name),
         }
         if row["has_latest"]:
             ages = (each for each in found.get("ages", ()) if each["flow"] == name)
@@ -40,7 +41,7 @@ def sheet(flows: dict[str, Row]) -> Rows:
         | {"lost": lost(flow)}
         | {
             f"{what}_p{p}_ms": flow.get(f"{what}_ms", {}).get(f"p{p}")
-            for what in ("latency", "value_age")
+            for what in ("latency", "value_age", "latency_all")
             for p in _PERCENTILES
         }
         for name, flow in flows.items()

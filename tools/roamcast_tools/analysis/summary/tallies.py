@@ -11,6 +11,7 @@ from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.summary import intervals
 from roamcast_tools.analysis.summary.aggregates import BLOCKS
 from roamcast_tools.analysis.summary.intervals import FEWEST_BATCHES, Interval
+from roamcast_tools.observe.delay import DEADLINES_S
 from roamcast_tools.observe.delivery import share
 
 
@@ -22,6 +23,7 @@ class Pairs:
     recovered: int = 0
     p50: int | None = None
     p95: int | None = None
+    within: Sequence[int] = (0,) * len(DEADLINES_S)
     causes: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -36,6 +38,7 @@ class Pairs:
             self.delivered += row["pairs"]
             self.connected_delivered += row["connected"]
             self.recovered += row["recovered"]
+            self.within = row["within"]
             self.p50, self.p95 = row["latency"] or (None, None)
 
     def metrics(self) -> Row:
