@@ -27,7 +27,7 @@ REASONS = {
     "copy_expired copy_evicted": "A carrier gave up a copy; its publisher still answers for it",
     "slow_subscriber subscription_full": "A plain subscriber lagged, or a named one was full",
     "not_stored": "Disk full; the sender still holds it",
-    "files_full": "No room to relay another file; whoever asked tries again",
+    "files_full": "No room for another file or receiver; whoever asked or offered tries again",
     "bad_file": "A file didn't match its hash, and was fetched again or given up",
     # The other stacks
     "channel_closed channel_failed": "A reliable channel wasn't open, or ten tries failed",

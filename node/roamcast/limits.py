@@ -31,7 +31,7 @@ class Limits:
         self.kept_bytes = fixed(4 << 20, 4096)
         self.receipt_bytes = cap(4 << 20, 6144)  # shared among them, for who has had each
         self.files = fixed(32, 2)  # that are served or fetched, and as many that are relayed
-        self.pages = max(cap(32, 2), 2)  # of each, in memory
+        self.pages = fixed(32, 2)  # of each, in memory
         self.checkpoint = fixed(10_000, 60_000)  # ms between saves of kept events' running time
 
         self.neighbours = cap(128, 24)  # over all links of a stack

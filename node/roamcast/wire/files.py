@@ -6,7 +6,7 @@ the links of a path needn't agree: three fill a frame of ESP-NOW, and a page one
 
 import struct
 
-from roamcast.errors import Malformed
+from roamcast.errors import Malformed, Refused
 from roamcast.wire.frame import records
 from roamcast.wire.link import HANDLE_BYTES
 
@@ -49,6 +49,11 @@ _CELLS = ">HI"
 CELLS_BYTES = 6
 _BLOCK = ">4sHBB"  # file, page, flags and first cell, pause
 BLOCK_BYTES = 8
+
+
+def check_size(size: int) -> None:
+    if not 0 <= size <= LARGEST:
+        raise Refused("the file has %d bytes; the limit is %d (64 MiB)" % (size, LARGEST))
 
 
 def concerns(fetch: bytes, handle: bytes) -> bool:

@@ -6,7 +6,7 @@ to hold, and flash is only ever appended to.
 
 from hashlib import sha256
 
-from roamcast.errors import Busy, Refused
+from roamcast.errors import Busy
 from roamcast.services.files.flow import BATCH, Flow
 from roamcast.wire.files import (
     ALL_CELLS,
@@ -18,7 +18,6 @@ from roamcast.wire.files import (
     FURTHEST,
     GONE,
     HAVE,
-    LARGEST,
     NOBODY,
     PAGE,
     RELAYING,
@@ -26,6 +25,7 @@ from roamcast.wire.files import (
     STORED,
     WAIT,
     WANT,
+    check_size,
     pack_fetch,
     read_cells,
 )
@@ -52,11 +52,6 @@ if TYPE_CHECKING:
 _NEAR = 2  # seeks that go only to the neighbours, before they are flooded
 _FIRST_SEEK, _LAST_SEEK = 200, 30_000  # ms between them
 _BRISK = 700  # ms: a batch that comes sooner is doubled, and one that takes thrice this is halved
-
-
-def check_size(size: int) -> None:
-    if not 0 <= size <= LARGEST:
-        raise Refused("the file has %d bytes; the limit is %d (64 MiB)" % (size, LARGEST))
 
 
 class Copy(Flow):

@@ -78,6 +78,7 @@ class Flow:
         self.pages: dict[int, tuple[int, bytearray]] = {}  # with a bit for each cell that is there
         self.debts: list[Debt] = []
         self.gained = self.active = self.clock.now  # the last new cell; that, or the last request
+        self.tolerant = self.clock.now  # of a poor link, until then
 
     # What a copy and a relay do differently.
 
@@ -171,6 +172,10 @@ class Flow:
         if not peer or self.tries >= _TRIES or now - self.gained > _STALLED:
             self.give_up()
             return
+        if now >= self.tolerant and not self.files.fair(peer):  # there may be a better way
+            self.tolerant = now + 2 * _STALLED
+            self.give_up()
+            return
         pacer = self.pacer(peer.link)
         if pacer.occupied() and now - self.active < _DEFERENCE:
             self.after(pacer.occupied() + self.clock.between(1, GATHER), self.ask)
@@ -226,11 +231,7 @@ class Flow:
                 self.tries, self.promised = 0, True
                 if self.clock.now - self.active < _DEFERENCE or verb == WAIT:
                     self._await(pacer)
-        if verb == WANT and to != self.node.handle:
-            cells = read_cells(rest)
-            pacer.make_way(cells)
-            theirs = dict(cells)
-            if to == upstream and self.clock.now - self.active < _DEFERENCE:
-                self.shared = True
-                if not any(bits & ~theirs.get(page, 0) for page, bits in self.lacking()):
-                    self._await(pacer)  # it has asked for us too
+        elif verb == WANT and to == upstream and self.clock.now - self.active < _DEFERENCE:
+            self.shared, theirs = True, dict(read_cells(rest))
+            if not any(bits & ~theirs.get(page, 0) for page, bits in self.lacking()):
+                self._await(pacer)  # it has asked for us too

@@ -6,9 +6,11 @@ with the square of the share that events take. Blocks never spend all of the sav
 """
 
 from roamcast.clock import cancel
+from roamcast.errors import Malformed
 from roamcast.link import Message
+from roamcast.wire.event import Event
 from roamcast.wire.files import BLOCK_BYTES, CELL, CELLS
-from roamcast.wire.kinds import BLOCK, FRAGMENT
+from roamcast.wire.kinds import BLOCK, EVENT, FRAGMENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,11 +25,20 @@ if TYPE_CHECKING:
 GATHER = 30  # for the requests of all who share a sender
 _RESERVE = 150  # of the budget that a link saves up
 _AFTER_EVENT = 10  # beyond the airtime of its next hop
+_AFTER_URGENT = 150  # for its retries, here and further on
 _LONGEST = 1000  # for which a block gives way, so that a busy network doesn't seem a broken path
 _MEMORY = 1000
 _BOARD = 5  # that a board may take over a frame; its radio's buffer has to have room for events
 _ESP_NOW = 250  # bytes
 _LIGHT = 60  # thousandths of the air: if events take this, a gap is as long as a block
+_SHORT = 6  # cells
+
+
+def _has_urgent(messages: "Messages") -> bool:
+    try:
+        return any(kind == EVENT and Event.decode(data, 0).urgent for kind, data in messages)
+    except Malformed:  # whoever is handed it counts that
+        return False
 
 
 class Pacer:
@@ -40,13 +51,9 @@ class Pacer:
         self.clock = node.clock
         self.link = link
         self.debts: "list[Debt]" = []  # the first is paid in full before the next
-        self.cells = min((link.room - BLOCK_BYTES) // CELL, CELLS)  # of a block
-        size = link.mtu - link.room + BLOCK_BYTES + self.cells * CELL
-        self.airtime = (link.cost_us(size, 100) + 999) // 1000
         now = self.clock.now
         self.measured = self.next = now
-        # Until when to be silent: for an event, for a neighbour's blocks, for those that it awaits.
-        self.for_event = self.for_blocks = self.for_asker = now
+        self.for_event = self.for_blocks = now  # until when to be silent, for those of others
         link.on_frame = self.on_frame
 
     # What goes on around.
@@ -56,17 +63,14 @@ class Pacer:
         if airtime and any(kind <= FRAGMENT for kind, _ in messages):
             self.load = self._faded() + airtime
             self.measured = self.clock.now
-            self.for_event = self.clock.now + airtime // 1000 + _AFTER_EVENT
+            silence = _AFTER_URGENT if self.debts and _has_urgent(messages) else _AFTER_EVENT
+            self.for_event = max(self.for_event, self.clock.now + airtime // 1000 + silence)
             self._take_back()
 
     def on_block(self, pause: int) -> None:
-        if self.link.broadcast and self.airtime:
-            self.for_blocks = self.for_asker = self.clock.now + (pause and 2 * pause + 2)
+        if self.link.broadcast and self.link.bitrate:
+            self.for_blocks = self.clock.now + (pause and 2 * pause + 2)
             self._take_back()
-
-    def make_way(self, cells: "Cells") -> None:
-        """A neighbour has asked another node, which may not hear us."""
-        self.for_asker = max(self.for_asker, self.clock.now + self.burst(cells))
 
     def _faded(self) -> int:
         since = self.clock.now - self.measured
@@ -74,15 +78,22 @@ class Pacer:
 
     # For those who ask.
 
+    def cells(self) -> int:
+        """Of a block. Among events, a long one would often collide with a hidden sender's."""
+        most = CELLS if self._faded() < _LIGHT * _MEMORY else _SHORT
+        return min((self.link.room - BLOCK_BYTES) // CELL, most)
+
     def period(self) -> int:
         """The ms from one block to the next."""
-        share = self._faded() // _MEMORY
-        period = self.airtime + (self.airtime + 1) * share * share // (_LIGHT * _LIGHT)
-        return min(max(period, _BOARD if self.link.mtu <= _ESP_NOW else 0), _LONGEST)
+        link, share = self.link, self._faded() // _MEMORY
+        size = link.mtu - link.room + BLOCK_BYTES + self.cells() * CELL
+        airtime = (link.cost_us(size, 100) + 999) // 1000
+        period = airtime + (airtime + 1) * share * share // (_LIGHT * _LIGHT)
+        return min(max(period, _BOARD if link.mtu <= _ESP_NOW else 0), _LONGEST)
 
     def burst(self, cells: "Cells") -> int:
         """The ms that it takes to send these."""
-        blocks = sum([(bin(bits).count("1") - 1) // self.cells + 1 for _, bits in cells])
+        blocks = sum([(bin(bits).count("1") - 1) // self.cells() + 1 for _, bits in cells])
         return blocks * self.period()
 
     def patience(self) -> int:
@@ -108,7 +119,7 @@ class Pacer:
     def _free(self) -> int:
         """When the next block may leave."""
         link = self.link
-        silence = max(self.for_event, self.for_blocks, self.for_asker)
+        silence = max(self.for_event, self.for_blocks)
         if link.data and link.data != [self.queued]:
             silence = max(silence, self.clock.now + _AFTER_EVENT)
         free = max(self.next, min(silence, self.next + _LONGEST))
@@ -137,7 +148,7 @@ class Pacer:
             self._wake(wait + (self.clock.between(0, 3) if now + wait > self.next else 0))
             return
         debt = self.debts[0]
-        page, bits, block = debt.block(self.cells, self.period() + 1)
+        page, bits, block = debt.block(self.cells(), self.period() + 1)
 
         def sent(_: Message) -> None:
             debt.settle(page, bits)

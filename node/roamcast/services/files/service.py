@@ -54,6 +54,7 @@ class Files:
 
     def serve(self, digest: bytes, size: int, store: "Store") -> "Copy":
         """Gives a file that is whole in `store` to whoever asks, until the copy is closed."""
+        self._need_room()
         from roamcast.services.files.copy import Copy
 
         return Copy(self, digest, size, store, None)
@@ -62,6 +63,7 @@ class Files:
         self, digest: bytes, size: int, store: "Store", on_end: "Callable[[Copy], None]"
     ) -> "Copy":
         """Gets what `store` lacks. `on_end` is told once the copy is `whole` or has an `error`."""
+        self._need_room()
         from roamcast.services.files.copy import Copy
 
         return Copy(self, digest, size, store, on_end)
@@ -142,12 +144,15 @@ class Files:
                 self.clock.after(wait + 60 * turn, answer)
 
     def _cramped(self) -> bool:
-        """Whether there is no room to relay, or to load the code for that."""
+        """Whether there is no room for a flow, or to load the code for one."""
         return self.node.short or (self.node.tight and not self.pacers)
 
-    def _relay(self, key: bytes) -> "Flow | None":
+    def _need_room(self) -> None:
         if self._cramped():
             raise Busy("the node is short of memory")
+
+    def _relay(self, key: bytes) -> "Flow | None":
+        self._need_room()
         for relay in self.relays[:]:
             if len(self.relays) >= self.node.limits.files and not relay.owed():
                 relay.close()
