@@ -9,7 +9,7 @@ from needs import ROOT
 CORE = {"array", "binascii", "collections", "hashlib", "heapq", "math", "struct", "sys", "roamcast"}
 ALLOWED = {
     "roamcast": CORE,
-    "roamcast_runtime": CORE | {"asyncio", "cryptolib", "json", "roamcast_runtime"},
+    "roamcast_runtime": CORE | {"asyncio", "cryptolib", "json", "os", "roamcast_runtime"},
 }
 # What these import runs only on CPython. scripts/footprint.py runs a board, so a slip shows there.
 HOST_ONLY = {ROOT / "node/roamcast/filters/index.py", ROOT / "node/roamcast/memory.py"}

@@ -9,13 +9,17 @@ async with AsyncClient() as client:
 
 import asyncio
 import socket
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import Self
 
 from roamcast_host import protocol
+from roamcast_host.destination import Destination, File
+from roamcast_host.download import Download
 from roamcast_host.jsonform import Attrs
 from roamcast_host.protocol import Event, Folder, Message, NoNode
 from roamcast_host.subscription import BaseSubscription
+from roamcast_host.upload import OnProgress, Upload
 
 _REPLY_BYTES = 1 << 24  # the status of a node with every table full is the longest line
 # Each request has a connection while it lasts, and the node has only so many for all its clients.
@@ -51,6 +55,12 @@ class Connection:
     def tell(self, request: bytes) -> None:
         if self._streams is not None and not self._streams[1].is_closing():
             self._streams[1].write(request)
+
+    async def drain(self) -> None:
+        if self._streams is not None:
+            with suppress(OSError):  # the next read finds out why
+                await self._streams[1].drain()
+        await asyncio.sleep(0)
 
     async def read(self) -> Message:
         line = b""
@@ -114,6 +124,51 @@ class AsyncSubscription(BaseSubscription[Connection]):
         self._subscribed(await self._connection.ask(self._request, self._timeout))
 
 
+class AsyncReceiver:
+    """For `async for`. Files are accepted, and then written, only while it is being read."""
+
+    def __init__(self, connection: Connection, download: Download, timeout: float) -> None:
+        self._connection = connection
+        self._download = download
+        self._timeout = timeout
+        self._writing: asyncio.Future[None] | None = None
+        self._closed = False
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> File:
+        download = self._download
+        while not self._closed:
+            if self._writing:  # it goes on even if this call is cancelled
+                await asyncio.shield(self._writing)
+                self._writing = None
+            self._connection.tell(download.requests())
+            if download.files:
+                return download.files.popleft()
+            try:
+                if not self._connection.open:
+                    await self._connection.ask(download.request, self._timeout)
+                message = await self._connection.read()
+            except NoNode:
+                download.reset()
+                await asyncio.sleep(protocol.RETRY_SECONDS)
+                continue
+            if message["type"] in ("offer", "whole", "data"):
+                self._writing = asyncio.create_task(asyncio.to_thread(download.hear, message))
+            else:
+                download.hear(message)
+        raise StopAsyncIteration
+
+    def close(self) -> None:
+        self._closed = True
+        self._connection.close()
+        if self._writing and not self._writing.done():
+            self._writing.add_done_callback(lambda _: self._download.reset())
+        else:
+            self._download.reset()
+
+
 class AsyncClient:
     """`Client`'s calls, awaited. Tasks may share one; their publishes of one kind take turns."""
 
@@ -130,7 +185,7 @@ class AsyncClient:
         self._newest: dict[str, bytes] = {}  # of those that wait for it, by `latest` name
         self._idle: list[Connection] = []  # for requests
         self._asking = asyncio.Semaphore(_REQUESTS), asyncio.Semaphore(_URGENT_REQUESTS)
-        self._subscriptions: set[AsyncSubscription] = set()
+        self._subscriptions: set[AsyncSubscription | AsyncReceiver] = set()
 
     async def __aenter__(self) -> Self:
         return self
@@ -206,6 +261,52 @@ class AsyncClient:
             await asyncio.sleep(0)  # its socket closes now, or the node would see a reader
         if name is not None:
             await self._connection.ask(protocol.request("unsubscribe", name=name), self._timeout)
+
+    async def send_file(
+        self,
+        path: Folder,
+        attrs: Attrs,
+        *,
+        wait: float = 10,
+        timeout: float = 300,
+        progress: OnProgress | None = None,
+    ) -> list[int]:
+        connection = Connection(self.state)
+        with Upload(path, attrs, wait, timeout, progress) as upload, closing(connection):
+            while True:
+                try:
+                    await connection.ask(upload.request(), self._timeout)
+                    for line in upload.lines():
+                        connection.tell(line)
+                        await connection.drain()
+                    while (nodes := upload.hear(await connection.read())) is None:
+                        continue
+                    return nodes
+                except NoNode:
+                    if not upload.awaits_restart():
+                        raise
+                    await asyncio.sleep(protocol.RETRY_SECONDS)
+
+    async def receive_files(
+        self,
+        filter: str,
+        folder: Folder | Destination,
+        *,
+        progress: Callable[[File, int], object] | None = None,
+        refused: Callable[[File, str], object] | None = None,
+    ) -> AsyncReceiver:
+        loop = asyncio.get_running_loop()
+
+        def on_loop(file: File, reason: str) -> None:  # the disk is written from a thread
+            if refused:
+                loop.call_soon_threadsafe(refused, file, reason)
+
+        download = Download(self.state, filter, folder, progress, on_loop)
+        connection = Connection(self.state)
+        await connection.ask(download.request, self._timeout)
+        receiver = AsyncReceiver(connection, download, self._timeout)
+        self._subscriptions.add(receiver)
+        return receiver
 
     async def status(self) -> Message:
         reply = await self._connection.ask(protocol.request("status"), self._timeout)

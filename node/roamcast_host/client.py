@@ -14,7 +14,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
@@ -25,15 +25,20 @@ from roamcast_host.protocol import Event, Folder, Message, NoNode, NotStored
 from roamcast_host.subscription import BaseSubscription
 
 if TYPE_CHECKING:
-    from roamcast_host.async_client import AsyncClient, AsyncSubscription
+    from roamcast_host.async_client import AsyncClient, AsyncReceiver, AsyncSubscription
+    from roamcast_host.destination import Destination, File
+    from roamcast_host.download import Download
+    from roamcast_host.upload import OnProgress
 
 __all__ = [
     "AsyncClient",
+    "AsyncReceiver",
     "AsyncSubscription",
     "Client",
     "Event",
     "NoNode",
     "NotStored",
+    "Receiver",
     "Subscription",
 ]
 
@@ -189,6 +194,56 @@ class Subscription(BaseSubscription[_Connection]):
         self._connected = True
 
 
+class Receiver:
+    """An iterator of files. They are accepted, and then written, only while it is being read."""
+
+    def __init__(self, state: str, download: "Download", timeout: float) -> None:
+        self.on_resume: Callable[[], object] = lambda: None  # called once subscribed again
+        self._connection = _Connection(state)
+        self._download = download
+        self._timeout = timeout
+        self._connection.ask(download.request, timeout)
+        self._connected = True
+        self._closed = False
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> "File":
+        file = self.get()
+        if file is None:
+            raise StopIteration
+        return file
+
+    def get(self, timeout: float | None = None) -> "File | None":
+        """The next file; None after `timeout` seconds, or once the receiver is closed."""
+        download = self._download
+        end = None if timeout is None else time.monotonic() + timeout
+        while not (download.files or self._closed):
+            left = None if end is None else max(0.0, end - time.monotonic())
+            try:
+                if not self._connected:
+                    self._connection.ask(download.request, self._timeout)
+                    self._connected = True
+                    self.on_resume()
+                download.hear(self._connection.read(left))
+                self._connection.tell(download.requests())
+            except TimeoutError:
+                break
+            except NoNode:
+                self._connected = False
+                download.reset()
+                if left == 0:
+                    break
+                time.sleep(protocol.RETRY_SECONDS)
+        return download.files.popleft() if download.files else None
+
+    def close(self) -> None:
+        self._closed = True
+        self._connection.close()
+        self._download.reset()
+
+
 class Client:
     """Threads may share one, and no call waits for another's. A subscription has one reader."""
 
@@ -197,7 +252,7 @@ class Client:
         self._timeout = timeout
         self._connections: list[_Connection] = []  # as many as there have been calls at once
         self._idle: list[_Connection] = []
-        self._subscriptions: set[Subscription] = set()
+        self._subscriptions: set[Subscription | Receiver] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -283,6 +338,53 @@ class Client:
             self._subscriptions.discard(subscription)
         if name is not None:
             self._ask(protocol.request("unsubscribe", name=name), self._timeout)
+
+    def send_file(
+        self,
+        path: Folder,
+        attrs: Attrs,
+        *,
+        wait: float = 10,
+        timeout: float = 300,
+        progress: "OnProgress | None" = None,
+    ) -> list[int]:
+        """The ids of the nodes that took it, once all the known receivers have it whole.
+
+        Raises NoSubscriber if none is known within `wait` seconds, NoReply after `timeout` seconds
+        without progress, and Refused if one refuses it.
+        """
+        from roamcast_host.upload import Upload
+
+        connection = _Connection(self.state)
+        with Upload(path, attrs, wait, timeout, progress) as upload, closing(connection):
+            while True:
+                try:
+                    connection.ask(upload.request(), self._timeout)
+                    for line in upload.lines():
+                        connection.tell(line)
+                    while (nodes := upload.hear(connection.read(None))) is None:
+                        continue
+                    return nodes
+                except NoNode:
+                    if not upload.awaits_restart():
+                        raise
+                    time.sleep(protocol.RETRY_SECONDS)
+
+    def receive_files(
+        self,
+        filter: str,
+        folder: "Folder | Destination",
+        *,
+        progress: "Callable[[File, int], object] | None" = None,
+        refused: "Callable[[File, str], object] | None" = None,
+    ) -> Receiver:
+        """`progress` is told the bytes that have come of a file, and `refused` why one won't."""
+        from roamcast_host.download import Download
+
+        download = Download(self.state, filter, folder, progress, refused)
+        receiver = Receiver(self.state, download, self._timeout)
+        self._subscriptions.add(receiver)
+        return receiver
 
     def status(self) -> Message:
         reply = self._ask(protocol.request("status"), self._timeout)

@@ -34,6 +34,7 @@ from roamcast_host.protocol import Message
 from roamcast_host.sensors import Sensors
 from roamcast_host.session import CLIENTS, Backend, Session
 from roamcast_host.store import Changes, Store
+from roamcast_host.transfers import Transfers
 from roamcast_radio import Radio, open_radio
 from roamcast_runtime.agent import Agent
 from roamcast_runtime.driver import BURST, Driver, Subscription
@@ -114,8 +115,9 @@ class Daemon(Driver):
         agent = Agent(node, self._read_sensors, saved)
         self._orders = Orders(agent)
         Watch(agent, self.sinks)
+        intake, transfers = Intake(self, store), Transfers(self, config.state)
         self._backend = Backend(
-            self, Intake(self, store), self.names, self.sessions, self.report, self.post
+            self, intake, self.names, self.sessions, self.report, self.post, transfers
         )
 
     async def serve(self, listener: socket.socket) -> None:

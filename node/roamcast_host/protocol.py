@@ -40,6 +40,7 @@ ERRORS: dict[str, type[Exception]] = {
     "busy": Busy,
     "not_stored": NotStored,
     "no_subscriber": NoSubscriber,
+    "no_reply": NoReply,
 }
 
 
@@ -164,20 +165,18 @@ def publish_request(
         options["expires_ms"] = expires and max(round(expires * 1000), 1)
         options["asked_ns"] = asked_ns or time.monotonic_ns()
     given = {name: value for name, value in options.items() if value}
-    return request("publish", attrs=_named(attrs), keep_ms=round(keep * 1000), wait=wait, **given)
+    return request("publish", attrs=named(attrs), keep_ms=round(keep * 1000), wait=wait, **given)
 
 
 def ask_request(attrs: Attrs, timeout: float, count: int, urgent: bool, **more: object) -> bytes:
     if not 0 < timeout <= TIMEOUT_SECONDS:
         raise Refused(f"timeout must be over 0 and up to {TIMEOUT_SECONDS} seconds, not {timeout}")
     times = {"timeout_ms": max(round(timeout * 1000), 1), "asked_ns": time.monotonic_ns()}
-    return request(
-        "request", attrs=_named(attrs), count=count, urgent=bool(urgent), **times, **more
-    )
+    return request("request", attrs=named(attrs), count=count, urgent=bool(urgent), **times, **more)
 
 
 def reply_request(token: str, attrs: Attrs) -> bytes:
-    return request("reply", token=token, attrs=_named(attrs))
+    return request("reply", token=token, attrs=named(attrs))
 
 
 def first_reply(replies: list[Event], timeout: float) -> Event:
@@ -186,7 +185,7 @@ def first_reply(replies: list[Event], timeout: float) -> Event:
     return replies[0]
 
 
-def _named(attrs: Attrs) -> Attrs:
+def named(attrs: Attrs) -> Attrs:
     if isinstance(attrs, dict) and not all(isinstance(name, str) for name in attrs):
         raise Refused("attribute names must be text")  # JSON would quietly make text of them
     return attrs

@@ -18,6 +18,7 @@ from roamcast_host.jsonform import dumps, from_json
 from roamcast_host.named import Named, Names
 from roamcast_host.pipeline import Line, Pipeline
 from roamcast_host.protocol import Message, NotStored, event_message, event_of
+from roamcast_host.transfers import Receiving, Sending, Transfers
 from roamcast_runtime.driver import Driver, Subscription
 from roamcast_runtime.driving import RETRY_MS
 
@@ -27,7 +28,7 @@ QUEUED_EVENTS = 4096
 # publisher can't outrun a subscriber that keeps reading.
 _REQUESTS, _EVENTS = 64, 256
 _STUCK_MS = 2000
-_OPS = "publish, request, reply, subscribe, ack, drop, unsubscribe, status or post"
+_OPS = "publish, request, reply, subscribe, ack, drop, unsubscribe, send, receive, status or post"
 
 
 class Backend(NamedTuple):
@@ -39,6 +40,7 @@ class Backend(NamedTuple):
     sessions: "list[Session]"
     report: Callable[[], Message]
     post: Callable[[int, object, int], int]
+    transfers: Transfers
 
 
 class Session(asyncio.Protocol):
@@ -50,6 +52,7 @@ class Session(asyncio.Protocol):
         self._first_promise: int | None = None  # the first reply that says "this is stored"
         self._subscription: Subscription | None = None
         self._named: Named | None = None
+        self._transfer: Sending | Receiving | None = None
         self._writable = True
         self._busy: tuple[str, int] | None = None  # why its request waits, and since when
         self._input_ended = False
@@ -91,7 +94,7 @@ class Session(asyncio.Protocol):
     def hurry(self) -> None:
         """Lets what is urgent go ahead of a request that waits."""
         waiting = self._busy or self._replies_due() is not None
-        if waiting and self._serving():
+        if waiting and self._serving() and not self._transfer:
             self._input.hurry()
 
     def serve(self) -> None:
@@ -128,6 +131,9 @@ class Session(asyncio.Protocol):
                 event = subscription.pop()
                 events.append(event_of(event.delivery, event.age_ms, event.missed))
         self._output += map(event_message, events)
+        if self._transfer and (news := self._transfer.news()):
+            self._output += news
+            self._failed = news[-1]["type"] == "error"
 
     def send(self, stored: bool) -> None:
         if self._first_promise is not None and not stored:
@@ -197,6 +203,9 @@ class Session(asyncio.Protocol):
     def _run(self, line: Line) -> bool:
         """False while it waits for replies."""
         request = line.read(self._backend.intake)
+        if self._transfer:
+            self._output += self._transfer.run(request)
+            return True
         if self._subscribed() and request.get("op") not in ("ack", "drop"):
             raise Refused("this connection carries a subscription: open another")
         if line.job:
@@ -213,6 +222,9 @@ class Session(asyncio.Protocol):
             case "unsubscribe":
                 self._backend.names.forget(field(request, "name", str))
                 self._promise({"type": "unsubscribed"})
+            case "send" | "receive":
+                self._transfer = self._backend.transfers.open(request)
+                self._output.append(self._transfer.greeting)
             case "status":
                 self._output.append({"type": "status", "status": self._backend.report()})
             case "post":
@@ -276,4 +288,6 @@ class Session(asyncio.Protocol):
             self._subscription.close()
         if self._named:
             self._named.reader = None
-        self._subscription = self._named = None
+        if self._transfer:
+            self._transfer.close()
+        self._subscription = self._named = self._transfer = None

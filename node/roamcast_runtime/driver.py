@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from roamcast.node import Node
     from roamcast.services.subscriptions import Delivery
     from roamcast_runtime.driving import Sink
+    from roamcast_runtime.files.arrivals import Arrival
+    from roamcast_runtime.files.receiving import Receiver
     from roamcast_runtime.queueing import Sorter
 
     class Sender(Protocol):
@@ -112,6 +114,7 @@ class Driver:
     """
 
     before_publish: "Callable[[], object] | None" = None  # a board measures its heap
+    arrivals: "list[Arrival] | None" = None  # the files on offer here, once a program takes any
 
     def __init__(
         self,
@@ -183,6 +186,21 @@ class Driver:
         from roamcast_runtime.asking import request_all
 
         return await request_all(self, attrs, timeout, count, urgent)
+
+    async def send_file(
+        self, path: str, attrs: "dict[str, Any]", *, wait: float = 10, timeout: float = 300
+    ) -> list[int]:
+        """The ids of the nodes that took it, once all the known receivers have it whole."""
+        self.node.files()  # raises `Busy` if there is no room for more code
+        from roamcast_runtime.files.sending import send_file
+
+        return await send_file(self, path, attrs, wait, timeout)
+
+    async def receive_files(self, filter: str, folder: str) -> "Receiver":
+        self.node.files()
+        from roamcast_runtime.files.receiving import Receiver
+
+        return Receiver(self, filter, folder)
 
     async def subscribe(self, filter: str, capacity: int = 16) -> Subscription:
         return Subscription(self, filter, capacity)

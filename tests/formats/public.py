@@ -5,7 +5,7 @@ import re
 from pkgutil import resolve_name
 
 _SUBSCRIPTION = "name ack close"
-_CLIENT = "publish request request_all subscribe unsubscribe status close"
+_CLIENT = "publish request request_all subscribe unsubscribe send_file receive_files status close"
 _PROTOCOL = "options needs gives start beacon tick stack node link clock"
 
 # By module: what a program imports, each with its public members. `__init__` means that the
@@ -26,6 +26,8 @@ IMPORTED = {
         "AsyncSubscription": _SUBSCRIPTION,
         "Event": "id source age_ms attrs missed redelivered age_bound "
         "late urgent expires_in_ms asks kept latest reply",
+        "Receiver": "get close",
+        "AsyncReceiver": "close",
         "NoNode": "",
         "NotStored": "",
     },
@@ -63,8 +65,9 @@ IMPORTED = {
 HANDED = {
     "A board app's node": (
         "roamcast_runtime.driver:Driver",
-        "publish request request_all subscribe unsubscribe status",
+        "publish request request_all subscribe unsubscribe send_file receive_files status",
     ),
+    "A client's files": ("roamcast_host.destination:File", "path name size sha256 source attrs"),
     "Its subscription": ("roamcast_runtime.driver:Subscription", "close"),
     "Its events": (
         "roamcast_runtime.event:Event",

@@ -13,6 +13,10 @@ _REPLIES = {
     "error",
     "replies",
     "replied",
+    "ready",
+    "progress",
+    "decided",
+    "data",
 }
 _NAMED = request("subscribe", filter="a = 1 or c", name="reader")
 _KEEP = request("publish", attrs={"a": 1}, keep_ms=5000)
@@ -48,4 +52,10 @@ def examples():
         request("unsubscribe", name="reader") + _NAMED,
         request("publish", attrs={"a": 1}, urgent=True, expires_ms=500, latest="x"),
         request("request", attrs={"a": 1}, timeout_ms=1),
+        request("send", attrs={"a": 1}, name="a", size=2, id="00" * 8, receivers=[{"node": 1}])
+        + request("data", data="YWI=")
+        + request("offer"),
+        request("receive", filter="a = 1")
+        + request("decide", file=1, state="refused", reason="no")
+        + request("read", file=1, offset=0),
     ]

@@ -20,7 +20,7 @@ each_command = pytest.mark.parametrize("name", COMMANDS)
 
 WITHOUT_JSON = {
     *("init", "keygen", "node", "pub", "gateway", "exec"),  # no data of their own
-    *("sub", "ask", "match"),  # never anything but JSON Lines
+    *("sub", "ask", "receive", "match"),  # never anything but JSON Lines
     "export",  # has --format
 }
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -25,6 +25,8 @@ GROUPS = {
         "pub": Command("publish events"),
         "sub": Command("print the events that match a filter"),
         "ask": Command("make a request, and print the reply"),
+        "send": Command("send a file to whoever receives its attributes"),
+        "receive": Command("write the files that match a filter into a folder"),
         "match": Command("filter JSON lines, without a node"),
         "status": Command("show a node's neighbours, routes and counters"),
         "set": Command("change a setting of nodes over the mesh"),

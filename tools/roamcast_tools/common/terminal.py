@@ -38,6 +38,9 @@ class Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         _write("")
 
     def show(self, line: str, at_once: bool = False) -> None:
