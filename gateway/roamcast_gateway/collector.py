@@ -16,6 +16,7 @@ from roamcast_gateway.database import OWN, Unavailable, now_ms
 from roamcast_gateway.network import Network
 from roamcast_gateway.store import Store
 from roamcast_host.client import Client, Event, NoNode, NotStored, Subscription
+from roamcast_runtime.files.terms import OFFER
 
 _NAME = "roamcast-gateway."
 _BATCH = 1000
@@ -144,7 +145,9 @@ class Collector:
     def _move(self, reader: _Reader, patience: float) -> int:
         known = self._store.missed
         if batch := reader.gather(patience):
-            self._network.observe(self._store.add(batch))
+            # The offer of a file is repeated until that has arrived, and is no news.
+            news = [each for each in batch if each[0].attrs.get(OWN) != OFFER or each[0].missed]
+            self._network.observe(self._store.add(news) if news else [])
             reader.subscription.ack(batch[-1][0])
         if missed := self._store.missed - known:
             logging.warning("%d events are lost: the node's disk had no room to hold them", missed)

@@ -14,6 +14,7 @@ from roamcast_gateway.mqtt import Bridge, BridgeSettings
 from roamcast_gateway.network import Network
 from roamcast_gateway.publisher import Publisher
 from roamcast_gateway.retention import Retention
+from roamcast_gateway.shelf import Shelf
 from roamcast_gateway.store import Store
 from roamcast_gateway.trials import Trials
 from roamcast_host.client import Client, NoNode
@@ -34,6 +35,7 @@ class Settings:
     retention: Retention
     publish_rate: float
     bridge: BridgeSettings | None
+    file_megabytes: float = 1024
 
 
 class Gateway:
@@ -43,6 +45,7 @@ class Gateway:
         path = Path(settings.state, database.FILE)
         if not path.exists():  # with one, there is something to show even without a node
             _await_node(settings.state)
+        self.shelf = Shelf(settings.state, settings.filter, settings.file_megabytes)
         self.store = Store(path)
         self.network = Network(self.store, settings.roster)
         self.trials = Trials(settings.state, self.store, self.network)
@@ -75,7 +78,7 @@ class Gateway:
             finally:
                 self.stop.set()
 
-        parts = [self.collector.run, self.trials.run, *others]
+        parts = [self.collector.run, self.trials.run, self.shelf.run, *others]
         parts += [self.bridge.run] if self.bridge else []
         threads = [threading.Thread(target=guarded, args=(part,), daemon=True) for part in parts]
         for thread in threads:

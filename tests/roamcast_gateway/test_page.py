@@ -2,6 +2,7 @@
 
 import math
 import re
+import shutil
 import struct
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -66,6 +67,7 @@ def site(node, clock):
     """A base, a sensor, a silent node, a leaf, and a rover with a GPS and a battery."""
     for file in node.state.glob("gateway.db*"):
         file.unlink()
+    shutil.rmtree(node.state / "gateway-files", ignore_errors=True)
     site = Site(node, ROSTER)
     site.start()
     site.add(report(1), report(2, peers=[1, 9], quality=[90, 9]), report(3, ago=600))
@@ -386,3 +388,16 @@ def test_a_last_known_text_is_a_value_and_a_late_event_says_so(site, pages):
         expect(page.locator("#feed .late")).to_have_count(0)
         expect(page.locator(".details")).to_contain_text(f"rover mode{MARKUP}")
         assert clipped(page) == []
+
+
+def test_a_file_is_listed_as_text_and_downloaded_with_the_token(tabs, visit, site, tmp_path):
+    name = f"{MARKUP} {ROVER}.bin"
+    (tmp_path / name).write_bytes(bytes(range(256)) * 10)
+    with Client(site.node.state) as client:
+        client.send_file(tmp_path / name, {"kind": MARKUP}, wait=PATIENCE)
+    for page in map(visit, tabs):
+        expect(page.locator("#files li")).to_contain_text(f"{name}3 kB from basekind {MARKUP}")
+        assert not clipped(page)
+    with page.expect_download() as download:
+        page.locator("#files button").click()
+    assert download.value.path().read_bytes() == (tmp_path / name).read_bytes()

@@ -21,6 +21,7 @@ from roamcast_gateway.database import Damaged
 from roamcast_gateway.gateway import Gateway
 from roamcast_gateway.publisher import LONGEST_TIMEOUT, REPLIES, TIMEOUT_SECONDS, TooFast
 from roamcast_gateway.search import Query
+from roamcast_gateway.shelf import MOST_FILES
 from roamcast_gateway.web import metrics, shapes
 from roamcast_gateway.web.asking import Askers
 from roamcast_gateway.web.guard import busy, error
@@ -53,6 +54,7 @@ def make_app(gateway: Gateway) -> FastAPI:
     _add_event_routes(app, gateway)
     _add_publishing_routes(app, gateway)
     _add_network_routes(app, gateway)
+    _add_file_routes(app, gateway)
     _add_page(app)
     for kind in (Refused, Busy, NoReply, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
@@ -153,6 +155,25 @@ def _add_network_routes(app: FastAPI, gateway: Gateway) -> None:
     def prometheus() -> Response:
         """The gateway's counters and each node's latest values, for Prometheus."""
         return Response(metrics.exposition(gateway), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _add_file_routes(app: FastAPI, gateway: Gateway) -> None:
+    @app.get("/api/files", response_model=shapes.Files)
+    def files(
+        limit: Annotated[int, Parameter(ge=1, description="The most files to list")] = MOST_FILES,
+    ) -> Response:
+        """The files that the gateway has received, newest first."""
+        entries = gateway.shelf.entries()
+        return _json({"files": entries[:limit], "count": len(entries)})
+
+    @app.get("/api/files/{id}", response_class=FileResponse)
+    def download(id: str) -> Response:
+        """A file's content, always as an attachment: a browser must not run what a node sent."""
+        for entry in gateway.shelf.entries():
+            if entry["id"] == id:
+                path, kind = gateway.shelf.path(entry), "application/octet-stream"
+                return FileResponse(path, media_type=kind, filename=entry["name"])
+        raise HTTPException(404, "there is no such file; it may have been deleted to make room")
 
 
 def _add_page(app: FastAPI) -> None:

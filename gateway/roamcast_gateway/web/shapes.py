@@ -52,6 +52,21 @@ class Replies(BaseModel):
     replies: list[Event]
 
 
+class File(BaseModel):
+    id: str = Field(description="For /api/files/{id}")
+    name: str
+    size: int
+    sha256: str
+    source: int
+    time: str = Field(description="When it arrived, in ISO 8601")
+    attrs: dict[str, Any]
+
+
+class Files(BaseModel):
+    files: list[File]
+    count: int = Field(description="Of all that are held")
+
+
 class Position(BaseModel):
     lat: float
     lon: float

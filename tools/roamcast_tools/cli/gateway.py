@@ -1,4 +1,4 @@
-"""Store a network's events, and serve them as a live page, an HTTP API and to MQTT.
+"""Store a network's events and files, and serve them as a live page, an HTTP API and to MQTT.
 
 It attaches to the node at --state, stores its database there, and runs until SIGTERM or Ctrl-C.
 While it is down, the node holds its events. Without a token, it admits only the local users whom
@@ -58,6 +58,12 @@ def configure(parser: Parser) -> None:
     )
     add("--retain-days N", "also delete events older than this", type=_positive)
     add(
+        "--files-mb N",
+        "past this size, delete the oldest files; with 0, receive none",
+        type=number(0, _MOST),
+        default=Settings.file_megabytes,
+    )
+    add(
         "--publish-rate N",
         "events a second that HTTP and MQTT may put into the mesh",
         type=_positive,
@@ -104,6 +110,7 @@ def run(args: argparse.Namespace) -> int:
         Retention(args.retain_mb, args.retain_days),
         args.publish_rate,
         _bridge(args),
+        args.files_mb,
     )
     if token := _secret(args.token_file, "token file", "ROAMCAST_TOKEN"):
         check_token(token, str(args.token_file or "ROAMCAST_TOKEN"))

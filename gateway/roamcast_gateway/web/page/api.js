@@ -34,6 +34,8 @@ export async function get(path, parameters = {}, signal = AbortSignal.timeout(80
   return parse(await (await request(path, parameters, signal)).text());
 }
 
+export const download = async (path) => (await request(path, {})).blob();
+
 /** Yields lists of events until the connection ends or falls silent. */
 export async function* stream(parameters, signal) {
   const response = await request("stream", parameters, signal);

@@ -4,6 +4,7 @@ import { recall, remember, takeToken } from "./address.js";
 import { get, useToken } from "./api.js";
 import { byId } from "./dom.js";
 import { Feed } from "./feed.js";
+import { drawFiles, SHOWN } from "./files.js";
 import { drawFailure, drawStatus } from "./header.js";
 import { NetworkMap } from "./map.js";
 import { NodeTable } from "./nodes.js";
@@ -49,6 +50,8 @@ async function refresh() {
   // Without its node the gateway can't follow a trial. The card stays, and the header says why.
   const trials = await get("trial").catch(() => null);
   if (trials) drawTrial(trials, network);
+  const files = await get("files", { limit: SHOWN }).catch(() => null);
+  if (files) drawFiles(files, network);
 }
 
 async function enter(token) {
