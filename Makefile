@@ -30,6 +30,7 @@ bench: setup  ## measure every target, one benchmark at a time; takes about two 
 	$(BIN)/python -m benchmarks.subscribers
 	$(BIN)/python -m benchmarks.rovers
 	$(BIN)/python -m benchmarks.carrying
+	$(BIN)/python -m benchmarks.files
 	$(BIN)/python benchmarks/agreement.py
 	$(BIN)/python -m benchmarks.competition
 	$(BIN)/python benchmarks/emulator.py

@@ -29,7 +29,7 @@ class Neighbours:
         self.dice = random.Random(1)
         self.origins = [struct.pack(">I", 100 + n) + self.dice.randbytes(8) for n in range(count)]
         self.counters = dict.fromkeys(self.origins, 0)
-        self.frames = self.rounds = 0
+        self.frames = self.rounds = self.files = 0
         self.relayed = set()  # the kinds of delivery that the board has been heard to pass on
         while not board.sent:
             board.hear(b"", 100)

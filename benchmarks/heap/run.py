@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .crowd import FEW, Crowd
+from .files import Files
 from .fleet import Fleet
 from .neighbours import LIMITS
 from .process import MICROPYTHON, TABLES, Board, bits
@@ -27,6 +28,7 @@ _FOR_ALL = {"transfers", "kept", "kept_bytes"}
 LOADS = {
     "few": Load(Crowd, "patterns.py", FEW, set(), 80),
     "fleet": Load(Fleet, "sensor.py", 1, {"sources", "cache"}, 96),
+    "files": Load(Files, "files.py", 2, {"sources", "cache"}, 96),
     "crowd": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES) - _FOR_ALL, 96),
     "all": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES), 128),
 }
@@ -47,6 +49,7 @@ class Outcome:
     growth: int  # of `most_used`, from the middle third of the rounds to the last
     reports: int  # of telemetry that fell due, though the board may be too busy to send them
     relayed: list[str]  # kinds of delivery
+    files: int  # that the board has taken and sent back
     short: dict[str, int]  # the tables that were below their caps even in the fullest moment
 
     def leaves_room(self):
@@ -97,5 +100,6 @@ def run(image, name, frames, heap_kb, in_place=False, micropython=MICROPYTHON):
         growth=growth(used),
         reports=last.reports,
         relayed=sorted(neighbours.relayed),
+        files=neighbours.files,
         short=min(shortfalls, key=len),
     )

@@ -2,6 +2,7 @@
 
 import pytest
 from benchmarks.heap.crowd import KINDS
+from benchmarks.heap.files import SIZE
 from benchmarks.heap.frames import costs
 from benchmarks.heap.process import Failed
 from benchmarks.heap.run import growth, run
@@ -10,7 +11,7 @@ from needs import tool
 from roamcast_tools.field.image import build
 
 # KiB in use: those of docs/reference/figures.md, and 2 to 10 more. Change both together.
-MOST_KB = {"few": 151, "fleet": 166, "crowd": 213, "all": 246}
+MOST_KB = {"few": 151, "fleet": 166, "files": 210, "crowd": 213, "all": 246}
 IN_PLACE_KB = 95
 FRAME_BYTES = (11500, 4000, 12700)  # 3 to 14% more than the figures
 SLACK_KB = 32  # for the collector's own tables, the gaps between objects, and the reserve
@@ -40,6 +41,12 @@ def test_a_load_with_its_tables_full_takes_no_more_heap_than_it_did(image, load,
     outcome = run_within(image, load, frames, MOST_KB[load])
     assert bool(outcome.reports) == (load in ("fleet", "crowd"))
     assert set(outcome.relayed) == (KINDS if load == "all" else set())
+
+
+@pytest.mark.slow
+def test_a_board_streams_a_file_that_is_larger_than_its_free_heap_to_flash_and_back(image):
+    outcome = run_within(image, "files", 300, MOST_KB["files"])
+    assert outcome.files and outcome.least_free < SIZE
 
 
 @pytest.mark.slow
