@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from contextlib import closing
 
 import pyarrow.parquet
@@ -10,10 +11,11 @@ import pytest
 from roamcast_gateway import database, export, readings
 from roamcast_gateway.network import Network
 from roamcast_gateway.search import Query, search
+from roamcast_gateway.shelf import Shelf
 from roamcast_gateway.store import Store
 from roamcast_host.jsonform import dumps
 from roamcast_host.protocol import Event
-from samples import READING, every_release, lacking, unpack
+from samples import FOLDER, READING, every_release, lacking, unpack
 
 
 @pytest.fixture
@@ -87,3 +89,12 @@ def test_an_event_has_the_fields_that_a_broker_was_sent(release, store):
     new = json.loads(dumps(found(store, "kind = 'temp'")[0].fields()))
     assert lacking(old, new | {database.OWN: 1}) == []
     assert (new["id"], new["time"], new["attrs"]) == (old["id"], old["time"], old["attrs"])
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(FOLDER.glob("*/linux/gateway-files")), ids=lambda p: p.parts[-3]
+)
+def test_received_files_are_still_listed(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / folder.name)
+    [entry] = Shelf(str(tmp_path), "TRUE", 1).entries()
+    assert entry.items() >= {"name": "a.txt", "source": 11, "attrs": {"kind": "note"}}.items()

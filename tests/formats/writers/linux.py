@@ -1,5 +1,6 @@
 """What two daemons, a gateway, a trial and `provision` leave behind."""
 
+import hashlib
 import shutil
 import time
 
@@ -9,7 +10,8 @@ from gateways import Gateway, Mosquitto
 from network import Network
 from nodes import PATIENCE, free_ports, roamcast, udp_link, wait_for
 from roamcast_gateway import index
-from roamcast_host import identity, protocol
+from roamcast_gateway.shelf import Shelf
+from roamcast_host import destination, identity, protocol
 from roamcast_host.client import Client
 from roamcast_host.keys import write_keys
 from roamcast_host.logs import LogFiles
@@ -27,6 +29,7 @@ def write(out, written, machine):
     write_keys(out / "network.key", KEYS)
     identity.node_id(OnAPi(out), {"10000000abcd"})
     _brief_log(out)
+    _shelf(out)
     _provisioning_record(out, machine.folder)
     _conversation(out, machine)
     with Mosquitto(machine.folder) as broker:
@@ -36,6 +39,13 @@ def write(out, written, machine):
 def run(*words):
     done = roamcast(*words)
     assert done.returncode == 0, done.stderr
+
+
+def _shelf(out):
+    shelf = Shelf(str(out), "TRUE", 1)
+    (path := out / "gateway-files/a.txt").write_bytes(b"abc")
+    digest = hashlib.sha256(b"abc").hexdigest()
+    shelf.on_kept(destination.File(str(path), path.name, 3, digest, 11, {"kind": "note"}))
 
 
 def _brief_log(out):
