@@ -1,6 +1,7 @@
-"""The roster: names, fixed positions and SSH addresses of nodes, in a file that a person keeps."""
+"""The roster: names, groups, positions and SSH addresses of nodes, as a person writes them."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from roamcast_host.toml import read_toml
 VERSION = 1
 NAME = "roster.toml"
 MAX_NODES = 4096
+ALL = "all"
 _NAME_LENGTH = 64
 # Never a leading dash, which ssh would take for an option.
 _SSH = re.compile(r"(ssh://)?\w[\w.@:%\[\]-]*", re.ASCII)
@@ -25,6 +27,7 @@ class Entry(NamedTuple):
     """The node's state folder, as seen over SSH."""
     leaf: bool = False
     """It sleeps, so no trial waits for it."""
+    groups: tuple[str, ...] = ()
 
 
 Roster = dict[int, Entry]
@@ -70,6 +73,25 @@ def identify(word: str, roster: Roster) -> int:
         raise Refused(f"{word!r} is neither a node's id nor a name in the roster") from None
 
 
+def select(words: Iterable[str], roster: Roster) -> list[int] | None:
+    """The nodes that ids, names and groups stand for, which commas may part. None for `all`."""
+    nodes: list[int] = []
+    for given in words:
+        whole = named(given, roster) is not None or _members(given, roster)  # with its comma
+        for word in [given] if whole else map(str.strip, given.split(",")):
+            if word == ALL and named(word, roster) is None:
+                return None
+            members = _members(word, roster)
+            if members and named(word, roster) is not None:
+                raise Refused(f"{word!r} is both a node and a group in the roster: rename one")
+            nodes += members or [identify(word, roster)]
+    return list(dict.fromkeys(nodes))
+
+
+def label(node: int, roster: Roster) -> str:
+    return roster.get(node, Entry()).name or str(node)
+
+
 def named(word: str, roster: Roster) -> int | None:
     """The node of this name. A plain space stands for a no-break one, which few can type."""
     alike = (
@@ -84,6 +106,10 @@ def check_ssh(address: str) -> str:
     return address
 
 
+def _members(group: str, roster: Roster) -> list[int]:
+    return [n for n, entry in roster.items() if _as_typed(group) in map(_as_typed, entry.groups)]
+
+
 def _as_typed(name: str) -> str:
     return re.sub(r"\s", " ", name)
 
@@ -92,6 +118,16 @@ def _node_id(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,10}", text) or int(text) >= 2**32:
         raise Refused("an id is a whole number from 0 to 4294967295")
     return int(text)
+
+
+def _groups(value: Any) -> tuple[str, ...]:
+    groups = value if isinstance(value, list) else [value]
+    for group in groups:
+        if not isinstance(group, str) or not is_plain(group) or not group.strip():
+            raise Refused('groups must be a list of names, such as ["north", "valves"]')
+        if group == ALL or group.isdigit():
+            raise Refused(f"a group can't be named {ALL}, or by a number")
+    return tuple(groups)
 
 
 def _entry(fields: Any) -> Entry:
@@ -106,6 +142,8 @@ def _entry(fields: Any) -> Entry:
         elif key == "leaf":
             if type(value) is not bool:
                 raise Refused("leaf must be true or false")
+        elif key == "groups":
+            fields[key] = _groups(value)
         elif not isinstance(value, str) or not is_plain(value):
             raise Refused(f"{key} must be text, without control characters")
     entry = Entry(**fields)

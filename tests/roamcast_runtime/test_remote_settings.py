@@ -140,3 +140,22 @@ def test_an_order_from_a_clock_that_has_lost_the_date_is_obeyed():
     settings.obey(SET, 1_800_000_000, {"n": 2})
     settings.obey(SET, 60, {"n": 3})
     assert settings.values == {"n": 3}
+
+
+def test_an_order_for_all_reaches_powered_nodes_and_leaves():
+    field = listening()
+    sensor = Sensor(field, "b")
+    field.post("gate", SET, [True, {"interval": 20}], DAY)
+    field.run(3000)
+    sensor.wake()
+    answers = dict(replies(field))
+    assert sorted(answers) == [0, 1, 2, 99] and answers[99] is None
+    assert sensor.settings.values == {"interval": 20}
+
+
+def test_a_setting_may_be_any_text():
+    settings = Settings({"label": ""}, {"label": str}, b"")
+    assert "must be text" in settings.obey(SET, 1, {"label": 7})["refused"]
+    assert "refused" not in settings.obey(SET, 2, {"label": "upper field"})
+    restored = Settings({"label": ""}, {"label": str}, settings.saves[b"s"])
+    assert restored.values == {"label": "upper field"}

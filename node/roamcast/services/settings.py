@@ -1,7 +1,7 @@
 """Settings that can be changed over the mesh, and the orders that change them.
 
-An order is a notice with the CBOR body `[ids, {name: value}]`. A node has only settings that can't
-cut it off: none for its key, channel, id or stack.
+An order is a notice with the CBOR body `[ids, {name: value}]`, where `true` stands for all ids. A
+node has only settings that can't cut it off: none for its key, channel, id or stack.
 """
 
 from roamcast.services.saved_keys import SETTINGS
@@ -22,7 +22,7 @@ def read_order(body: bytes, node_id: int) -> "dict[str, Any] | None":
     """The settings that an order wants of a node; None if it isn't meant, or this is no order."""
     try:
         nodes, wanted = cbor.decode(body)
-        return wanted if node_id in nodes and type(wanted) is dict else None
+        return wanted if (nodes is True or node_id in nodes) and type(wanted) is dict else None
     except (ValueError, TypeError):
         return None
 
@@ -30,7 +30,7 @@ def read_order(body: bytes, node_id: int) -> "dict[str, Any] | None":
 class Settings:
     """Changes `values` in place. A setting is one of them that has `limits`.
 
-    For a number these are its lowest and highest value, and for anything else its choices.
+    These are a number's lowest and highest value, `str` for any text, or else the choices.
     """
 
     def __init__(self, values: "dict[str, Any]", limits: "dict[str, Any]", saved: bytes) -> None:
@@ -75,6 +75,8 @@ class Settings:
         if name not in names:
             return "no setting '%s', only %s" % (name, ", ".join(names))
         limits = self.limits[name]
+        if limits is str:
+            return "" if type(value) is str else "%s must be text: put it in double quotes" % name
         kind = type(limits[0])
         if kind not in (int, float):
             if not (type(value) is kind and value in limits):

@@ -27,13 +27,31 @@ def test_a_named_node_acknowledges_or_refuses_and_an_absent_one_stays_pending(ma
     assert "no such order" in refusal(roamcast("set", 3, "log=full", "--cancel", *state))
 
 
+@pytest.mark.slow
+def test_all_nodes_or_a_group_too_large_for_one_notice_are_set(machine):
+    near, _ = machine.pair(["--open"], ["--open"])
+    roster = near.state / "roster.toml"
+    roster.write_text('[nodes]\n1 = {}\n2 = {groups = ["barn"]}\n')
+
+    def states(*words):
+        done = roamcast("set", *words, "--json", "--state", near.state)
+        return {each["node"]: each["state"] for each in json.loads(done.stdout)}
+
+    assert states("all", "log=brief") == {1: "acknowledged", 2: "acknowledged"}
+    assert "no node that answered" in refusal(roamcast("set", "all", "a=1", "--state", near.state))
+    others = "".join(f'{node} = {{groups = "barn"}}\n' for node in range(1000, 1100))
+    roster.write_text(roster.read_text() + others)
+    group = states("barn", "log=full", "--wait", 0)
+    assert set(group) == {2, *range(1000, 1100)}
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         (["shed", "a=1"], "'shed' is neither"),
         (["1", "a"], "expected NAME=VALUE"),
         (["1", "a=" + "x" * 200], "an order holds 140"),
-        ([",".join(map(str, range(1000, 1100))), "a=1"], "name fewer"),
+        ([",".join(map(str, range(1000, 1700))), "a=1"], "name fewer"),
         (["1", "a=1", "--wait", "nan"], "--wait must be"),
     ],
 )

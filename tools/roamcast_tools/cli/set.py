@@ -2,11 +2,13 @@
 
 A leaf answers at its next wake. An order stays pending for a day, also after this command has
 ended, unless every node has answered. The exit status is 2 if a node refuses, and 1 if one is
-silent.
+silent. With `all`, it waits for the roster's nodes, and skips those that lack the setting.
 
 Examples:
     roamcast set 7 interval=600
     roamcast set north,south interval=600 --wait 0
+    roamcast set all log=brief
+    roamcast set valves 'label=upper field'
 """
 
 import argparse
@@ -14,6 +16,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from roamcast.errors import Refused
 from roamcast.services.notices import LONGEST
 from roamcast_host import roster
 from roamcast_host.client import Client
@@ -29,7 +32,7 @@ from roamcast_tools.field.orders import Order
 
 def configure(parser: Parser) -> None:
     add = parser.add
-    add("nodes", "ids, or names in the roster", metavar="NODE[,NODE...]")
+    add("nodes", "all, ids, or names and groups in the roster", metavar="NODE[,NODE...]")
     add("settings", "a value is read as JSON, else as text", nargs="+", metavar="NAME=VALUE")
     add(
         "--wait SECONDS",
@@ -45,10 +48,9 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     names = roster.find(args.roster, Path(state_folder(args.state)))
-    # A name may have a comma in it.
-    words = args.nodes.split(",") if roster.named(args.nodes, names) is None else [args.nodes]
-    nodes = {roster.identify(word.strip(), names): word.strip() for word in words}
-    order = Order(nodes, from_json(assignments(args.settings)))
+    chosen = roster.select([args.nodes], names)
+    nodes = chosen or list(names)
+    order = Order(chosen, from_json(assignments(args.settings)), names)
     outcomes = []
     with Client(args.state) as client:
         if args.cancel:
@@ -60,10 +62,13 @@ def run(args: argparse.Namespace) -> int:
             say("sent; a leaf answers at its next wake" if asleep else "sent; waiting for answers")
         for outcome in answers:
             outcomes.append(outcome)
-            _tell(nodes[outcome["node"]], outcome, args.json)
+            _tell(roster.label(outcome["node"], names), outcome, args.json)
     if args.json:
-        print(json.dumps(sorted(outcomes, key=lambda outcome: list(nodes).index(outcome["node"]))))
+        nodes += sorted(outcome["node"] for outcome in outcomes)
+        print(json.dumps(sorted(outcomes, key=lambda outcome: nodes.index(outcome["node"]))))
     states = {outcome["state"] for outcome in outcomes}
+    if states == {"skipped"}:
+        raise Refused(f"no node that answered takes this: one has {outcomes[0]['reason']}")
     return BAD_INPUT if "refused" in states else FAILED if "pending" in states and args.wait else 0
 
 
@@ -72,5 +77,7 @@ def _tell(name: str, outcome: dict[str, Any], quiet: bool) -> None:
         say(f"roamcast set: node {name} refused: {outcome['reason']}")
     elif not quiet and outcome["state"] == "pending":
         print(f"node {name}: no answer yet; the order stays pending for a day")
+    elif not quiet and outcome["state"] == "skipped":
+        print(f"node {name}: skipped, as it has {outcome['reason']}", flush=True)
     elif not quiet:
         print(f"node {name}: acknowledged after {outcome['after_s']:g} s", flush=True)

@@ -1,13 +1,14 @@
-"""An order from `roamcast set`: settings for some nodes, spread as a notice until they answer."""
+"""An order from `roamcast set`: settings for some nodes, spread as notices until they answer."""
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from roamcast.errors import Refused
 from roamcast.services.notices import LONGEST
+from roamcast.services.settings import SLOTS
 from roamcast.wire import attrs, cbor
 from roamcast.wire.leaves import ITEM_BYTES
 from roamcast.wire.notice import BODY_BYTES
@@ -15,42 +16,75 @@ from roamcast_host.client import Client, Subscription
 from roamcast_runtime.topics import SET
 
 Outcome = dict[str, Any]
-"""A `node` and its `state`: acknowledged, refused with a `reason`, or pending."""
+"""A `node` and its `state`: acknowledged, refused or skipped with a `reason`, or pending."""
+
+_QUIET_S = 10  # without an answer, after which no more are expected from nodes that nobody listed
 
 
 class Order:
-    def __init__(self, nodes: Iterable[int], settings: dict[str, Any]) -> None:
-        self._nodes = sorted(nodes)
+    """For `nodes`, or with None for all, of which it waits for those that are `listed`."""
+
+    def __init__(
+        self, nodes: Iterable[int] | None, settings: dict[str, Any], listed: Collection[int] = ()
+    ) -> None:
         size = len(attrs.encode(settings, sys.maxsize))
         if size > ITEM_BYTES:
             raise Refused(f"the settings take {size} bytes, and an order holds {ITEM_BYTES}")
-        self._body = cbor.encode([self._nodes, settings])
-        if len(self._body) > BODY_BYTES:
-            raise Refused(f"{len(self._nodes)} nodes don't fit one order: name fewer at a time")
+        self._for_all = nodes is None
+        self._nodes = sorted(listed if nodes is None else nodes)
+        parts = [True] if self._for_all else _parts(self._nodes, settings)
+        self._bodies = [cbor.encode([part, settings]) for part in parts]
+        if len(self._bodies) > len(SLOTS):
+            raise Refused(f"{len(self._nodes)} nodes are too many to list: name fewer, or all")
 
     def give(self, client: Client, wait: float) -> Iterator[Outcome]:
         """Sends it now. Yields each answer as it comes, and after `wait` seconds the silent."""
         replies = client.subscribe("roamcast = 'set'")
-        return self._outcomes(client, replies, client.post(SET, self._body, LONGEST), wait)
+        serials = [client.post(SET, body, LONGEST) for body in self._bodies]
+        return self._outcomes(client, replies, serials, wait)
 
     def withdraw(self, client: Client) -> None:
-        client.post(SET, self._body, 0)
+        for body in self._bodies:
+            client.post(SET, body, 0)
 
     def _outcomes(
-        self, client: Client, replies: Subscription, serial: int, wait: float
+        self, client: Client, replies: Subscription, serials: list[int], wait: float
     ) -> Iterator[Outcome]:
-        began = time.monotonic()
+        began = latest = time.monotonic()
         pending = list(self._nodes)
-        while pending and (left := began + wait - time.monotonic()) > 0:
+        answered = set()
+        while pending or not self._nodes:
+            end = began + wait if pending else min(began + wait, latest + _QUIET_S)
+            if (left := end - time.monotonic()) <= 0:
+                break
             reply = replies.get(left)
-            if reply and reply.source in pending and reply.attrs.get("order") == serial:
-                pending.remove(reply.source)
-                after = round(time.monotonic() - began, 1)
-                outcome = {"node": reply.source, "state": "acknowledged", "after_s": after}
-                if "refused" in reply.attrs:
-                    outcome |= {"state": "refused", "reason": str(reply.attrs["refused"])}
-                yield outcome
+            if not reply or reply.attrs.get("order") not in serials or reply.source in answered:
+                continue
+            if self._for_all or reply.source in pending:
+                latest = time.monotonic()
+                answered.add(reply.source)
+                pending = [node for node in pending if node != reply.source]
+                yield {"node": reply.source} | self._verdict(reply.attrs, latest - began)
         yield from ({"node": node, "state": "pending"} for node in pending)
-        if not pending:
+        if self._nodes and not pending:
             with suppress(Refused):  # another order may have taken its place
                 self.withdraw(client)
+
+    def _verdict(self, reply: dict[str, Any], after: float) -> Outcome:
+        outcome = {"state": "acknowledged", "after_s": round(after, 1)}
+        if "refused" not in reply:
+            return outcome
+        reason = str(reply["refused"])
+        # Among all nodes, some are bound to lack a setting: a Pi has no `interval`.
+        skipped = self._for_all and reason.startswith("no setting")
+        return outcome | {"state": "skipped" if skipped else "refused", "reason": reason}
+
+
+def _parts(nodes: list[int], settings: dict[str, Any]) -> list[list[int]]:
+    """As many ids in each as fit one notice."""
+    parts: list[list[int]] = [[]]
+    for node in nodes:
+        if len(cbor.encode([[*parts[-1], node], settings])) > BODY_BYTES:
+            parts.append([])
+        parts[-1].append(node)
+    return parts
