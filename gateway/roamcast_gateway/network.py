@@ -15,7 +15,7 @@ from typing import Any
 
 from roamcast.drops import explain_full
 from roamcast.journal import TABLES
-from roamcast_gateway import database, readings
+from roamcast_gateway import database, readings, versions
 from roamcast_gateway.database import OWN, Damaged, Stored, Unavailable, format_time, now_ms
 from roamcast_gateway.liveness import Liveness
 from roamcast_gateway.readings import Reading
@@ -89,8 +89,11 @@ class Network:
         """Without `text`, their values are numbers and booleans alone."""
         now = now_ms()
         with self._lock:
+            reports = {number: node.report for number, node in self._nodes.items()}
+            differs = versions.differences(reports, self._roster)
             return [
-                self._describe(node, now, text) for node in sorted({*self._nodes, *self._roster})
+                self._describe(node, now, text) | {"differs": differs.get(node, [])}
+                for node in sorted({*self._nodes, *self._roster})
             ]
 
     def warnings(self) -> list[str]:
@@ -173,7 +176,8 @@ class Network:
                 self._warned_of_version = True
                 logging.warning("node %d reports in a newer format: upgrade Roamcast", event.source)
             return
-        node.report, node.reported_ms, node.report_id = report, event.time_ms, event.id
+        node.report = versions.merged(node.report, report)
+        node.reported_ms, node.report_id = event.time_ms, event.id
         pace = readings.stated_interval(report)
         node.liveness.telemetry = (
             pace or node.liveness.telemetry
@@ -211,6 +215,7 @@ class Network:
         values = node.values.values() if node else ()
         report = dict(node.report) if node else {}
         report.pop("full", None)
+        report.pop("remembered", None)
         fixed = None if entry.lat is None else {"lat": entry.lat, "lon": entry.lon}
         interval, known_from = node.liveness.interval() if node else (None, None)
         return {

@@ -10,6 +10,7 @@ from roamcast_host.jsonform import Attrs
 
 REPORT_VERSION = 1
 COUNTERS = ("tx", "rx", "published", "delivered", "drops")
+VERSIONS = ("app", "image", "key")
 _NUMBERS = ("interval", "uptime", "free", "battery", "volts", "trial", "phase", *COUNTERS)
 _WORKLOAD = {"trial": int, "phase": int, "patterns": list, "payload": bytes}
 _LABEL_CHARACTERS = 64
@@ -70,8 +71,7 @@ def report(attrs: Attrs) -> dict[str, Any] | None:
     if attrs.get(OWN) not in ("telemetry", "trial") or attrs.get("v") != REPORT_VERSION:
         return None
     found = {name: attrs[name] for name in _NUMBERS if is_number(attrs.get(name))}
-    if stack := _label(attrs.get("stack")):
-        found["stack"] = stack
+    found |= {name: text for name in ("stack", *VERSIONS) if (text := _label(attrs.get(name)))}
     if type(caps := attrs.get("caps")) is int and caps > 0:
         found["full"] = [name for bit, name in enumerate(TABLES) if caps >> bit & 1]
     lat, lon = attrs.get("lat", math.nan), attrs.get("lon", math.nan)

@@ -239,3 +239,24 @@ def test_text_is_a_value_only_in_a_latest_event(after):
     note = "note", "x" * 199 + "…", ""
     assert values(nodes[7]) == [("mode", "docked", ""), ("value", 3, "m"), note]
     assert values(nodes[8]) == [("value", 3, "m")]
+
+
+def test_a_node_differs_from_the_commonest_version_among_its_like(after):
+    usual = {"app": "a", "image": "i", "key": "k", "uptime": 1}
+    nodes = after(
+        report(1, **usual),
+        report(2, **usual),
+        report(3, **usual | {"app": "b", "key": "l"}),
+        report(4, **usual | {"app": "valve"}),
+        report(5, app="leaf", image="j", key="k"),
+        roster={4: Entry(groups=("valves",))},
+    )
+    differs = {number: node["differs"] for number, node in nodes.items()}
+    assert differs == {1: [], 2: [], 3: ["app", "key"], 4: [], 5: ["image"]}
+
+
+def test_versions_and_peers_that_take_turns_are_both_remembered(after):
+    versions = {"image": "i", "peers": [2], "quality": [90]}
+    peers = {"peers": [2, 3], "quality": [90, 80]}
+    assert after(report(1, 9, **versions), report(1, 6, **peers))[1]["telemetry"]["image"] == "i"
+    assert [each["id"] for each in after(report(1, 3, **versions))[1]["neighbours"]] == [2, 3]

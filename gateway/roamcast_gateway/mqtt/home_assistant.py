@@ -15,6 +15,7 @@ from roamcast_gateway.database import Unavailable
 from roamcast_gateway.mqtt.broker import OFFLINE, ONLINE, Connection
 from roamcast_gateway.mqtt.topics import NODES, identifier
 from roamcast_gateway.network import VALUES, Network
+from roamcast_gateway.readings import VERSIONS
 from roamcast_gateway.store import Store
 from roamcast_host.jsonform import dumps
 
@@ -131,7 +132,7 @@ def _entities(
         first = each["unit"] == first_units[_measure_of(node, each)]
         yield _entity(each["kind"], each["attribute"], each["unit"], binary, first), each["value"]
     # A reading's key has a "-" only if it ends in a hash, so it is never one of these.
-    if report := node["telemetry"]:
+    if (report := node["telemetry"]).keys() - VERSIONS:  # a leaf reports no more than those
         yield _Entity("node-neighbours", "Neighbours", diagnostic=True), len(node["neighbours"])
     for field, name, unit in (("battery", "Battery", "%"), ("volts", "Voltage", "V")):
         if field in report:

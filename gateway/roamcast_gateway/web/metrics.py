@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from roamcast_gateway.gateway import Gateway
+from roamcast_gateway.readings import VERSIONS
 
 _NODE = ["node", "name"]
 # A report's attribute: the metric, what to multiply by, and its help.
@@ -97,7 +98,7 @@ def _telemetry(nodes: Nodes) -> Iterator[Metric]:
     neighbours = GaugeMetricFamily("roamcast_node_neighbours", "As reported", labels=_NODE)
     full = GaugeMetricFamily("roamcast_node_table_full", "1 while it is", labels=[*_NODE, "table"])
     for node in nodes:
-        if node["telemetry"]:
+        if node["telemetry"].keys() - VERSIONS:  # a leaf reports no more than those
             neighbours.add_metric(_labels(node), len(node["neighbours"]))
         for table in node["full"]:
             full.add_metric([*_labels(node), table], 1)

@@ -98,6 +98,7 @@ class Node(BaseModel):
     position: Position | None
     neighbours: list[Neighbour]
     full: list[str] = Field(description="Its tables that have turned something away lately")
+    differs: list[str] = Field(description="Which of its app, image and key aren't the usual one")
     telemetry: dict[str, float | str] = Field(description="The rest of its latest report")
     values: list[Value]
 

@@ -6,7 +6,7 @@ import { ago, duration, measure, format } from "./values.js";
 const ORDER = ["silent", "unknown", "unheard", "alive"];
 const LOW_BATTERY = 20;
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
-const rank = ({ state, full }) => 2 * ORDER.indexOf(state) + (full.length ? 0 : 1);
+const rank = ({ state, full, differs }) => 2 * ORDER.indexOf(state) + (full.length || differs.length ? 0 : 1);
 
 export class NodeTable {
   #body = byId("nodes");
@@ -42,17 +42,18 @@ export class NodeTable {
 
 function row(node, network) {
   const { battery, volts, free, uptime } = node.telemetry;
-  const reports = Object.keys(node.telemetry).length > 0;
+  const reports = uptime != null || node.neighbours.length > 0; // a leaf tells only its versions
   const charge = battery != null ? `${fixed(battery, 0)}%` : volts && `${fixed(volts, 2)} V`;
   const role = node.id === network.gateway ? "gateway" : "";
   const open = node.id === network.selected;
   const tags = [node.leaf && "leaf", node.state === "unknown" && "unknown"].filter(Boolean);
   const name = html("button", { value: node.id, class: role, "aria-expanded": open }, node.name);
   const full = node.full.length > 0 && html("small", { class: "full" }, "table full");
+  const differs = node.differs.length > 0 && html("small", { class: "differs" }, `other ${node.differs.join(", ")}`);
   return html(
     "tr",
     { class: node.state, "data-key": node.id },
-    html("th", { scope: "row" }, name, tags.map((tag) => html("small", {}, tag)), full),
+    html("th", { scope: "row" }, name, tags.map((tag) => html("small", {}, tag)), full, differs),
     html("td", { class: "heard" }, heard(node)),
     html("td", {}, reports && node.neighbours.length),
     html("td", { class: battery < LOW_BATTERY ? "low" : "" }, charge),
@@ -81,11 +82,16 @@ function details(node, network) {
     measure(kind, attribute),
     [`${format(value)} ${unit}`, html("small", {}, time_bound && "at least ", ago(age_ms))],
   ];
+  const version = (name) => [
+    name,
+    node.telemetry[name] && [node.telemetry[name], node.differs.includes(name) && html("small", { class: "differs" }, "differs")],
+  ];
   const facts = [
     ...node.values.map(reading),
     ["id", node.id],
     ["reports", node.interval && `every ${duration(node.interval)} (${node.interval_from})`],
     ["stack", stack],
+    ...["app", "image", "key"].map(version),
     ["up", uptime != null && duration(uptime)],
     ["free", free != null && memory(free)],
     ["hears", node.neighbours.map(link).join(", ")],
