@@ -36,6 +36,7 @@ bench: setup  ## measure every target, one benchmark at a time; takes about two 
 	$(BIN)/python benchmarks/emulator.py
 	$(BIN)/python benchmarks/gateway.py
 	$(BIN)/python benchmarks/telemetry.py
+	$(BIN)/python benchmarks/updates.py
 	$(BIN)/python benchmarks/lstree.py
 	$(BIN)/python benchmarks/farm.py --seeds 1 2
 	$(BIN)/python -m benchmarks.intervals

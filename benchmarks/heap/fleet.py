@@ -28,6 +28,8 @@ def _hops(here, there):
 
 
 class Fleet(Neighbours):
+    base_wants = "kind = 'reading' OR roamcast = 'telemetry'"
+
     def __init__(self, board, _):
         super().__init__(board, _SIDE**2)
         self.near = [place for place in _OTHERS if _hops(place, _BOARD) == 1]
@@ -68,7 +70,7 @@ class Fleet(Neighbours):
     def _filter(self, place):
         wanted = f"kind = 'command' AND to = {place}"
         if place == _BASE:
-            wanted = "kind = 'reading' OR roamcast = 'telemetry'"
+            wanted = self.base_wants
         sender = self._toward(place)[0]
         payload = pack_filter(self._route(sender, place), 0, False, cbor.encode(parse(wanted)))
         self.say(self.origins[sender], [(kinds.FILTERS, payload)])

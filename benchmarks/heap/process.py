@@ -11,12 +11,14 @@ from typing import NamedTuple
 import mpy_cross
 from mpremote.romfs import make_romfs
 
+from roamcast_tools.field.boards.bundle import stage
 from roamcast_tools.field.boards.install import MAIN
 
 ROOT = Path(__file__).resolve().parents[2]
 HERE = Path(__file__).parent
 MICROPYTHON = ROOT / ".tools/armhf/micropython32"
 KEY = bytes(range(16))
+SECRET = bytes(range(32))
 # The caps, in the order in which a census counts their tables. Of several, it gives the emptiest.
 TABLES = (
     *("subscriptions", "publishers", "sources", "neighbours", "strangers", "subscribers"),
@@ -66,6 +68,7 @@ class Board:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
+        self.folder = folder
         self.now = 0
         self.sent = []
         self.censuses = []
@@ -115,10 +118,20 @@ def _install(image, folder, app, counter):
     shutil.copytree(image, folder / "lib")
     shutil.copyfile(HERE / "apps" / app, folder / "app.py")
     (folder / "main.py").write_bytes(MAIN)
+    if app == "updated.py":
+        shutil.copyfile(HERE / "apps/sensor.py", folder / "sensor.py")
+    for path, code in stage().items():
+        (folder / path).write_bytes(code)
     for name in ("state", "log"):
         (folder / "node" / name).mkdir(parents=True)
     config = {"v": 1, "mode": "node", "id": 7, "channel": 1, "stack": "adaptive", "options": {}}
-    config |= {"keys": [KEY.hex()], "log": "brief", "log_kb": 256}
+    config |= {
+        "keys": [KEY.hex()],
+        "log": "brief",
+        "log_kb": 256,
+        "secret": SECRET.hex(),
+        "since": 0,
+    }
     (folder / "node/config.json").write_text(json.dumps(config))
     stand_ins = {path.stem: path for path in (ROOT / "tests/support/esp32").glob("*.py")}
     stand_ins |= {path.stem: path for path in HERE.glob("board/*.py")}

@@ -10,6 +10,7 @@ from .files import Files
 from .fleet import Fleet
 from .neighbours import LIMITS
 from .process import MICROPYTHON, TABLES, Board, bits
+from .update import Updating
 
 FOR_THE_APP = 8 * 1024
 AMPLE_KB = 288  # and yet so little that the tables keep the sizes of the board profile
@@ -29,6 +30,7 @@ LOADS = {
     "few": Load(Crowd, "patterns.py", FEW, set(), 80),
     "fleet": Load(Fleet, "sensor.py", 1, {"sources", "cache"}, 96),
     "files": Load(Files, "files.py", 2, {"sources", "cache"}, 96),
+    "update": Load(Updating, "updated.py", 1, {"sources", "cache"}, 128),
     "crowd": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES) - _FOR_ALL, 96),
     "all": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES), 128),
 }
@@ -48,7 +50,7 @@ class Outcome:
     delivered: int  # events, to the app
     growth: int  # of `most_used`, from the middle third of the rounds to the last
     reports: int  # of telemetry that fell due, though the board may be too busy to send them
-    relayed: list[str]  # kinds of delivery
+    relayed: list[str]  # kinds of delivery, or of update that it took
     files: int  # that the board has taken and sent back
     short: dict[str, int]  # the tables that were below their caps even in the fullest moment
 

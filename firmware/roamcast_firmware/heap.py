@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _LIMITS = PROFILES["board"]
 
 # Bytes, on a 32-bit port.
+FOR_UPDATES = 52 * 1024  # with less, none is followed: its code and pages would eat the reserve
 _TIGHT = 20 * 1024  # with less free, the code for kept events or for leaves isn't loaded
 _RESERVE = 12 * 1024  # with less, no event is taken on. It holds any other part that has to load
 _FLOOR = 6 * 1024  # with less, the tables are emptied and halved
@@ -37,7 +38,7 @@ class Heap:
         self._radio = radio
         self._wifis = radio.last_block()
         gc.collect()
-        halves = 2 * (self._free() - _REST) // _TABLES
+        halves = 2 * (self.free() - _REST) // _TABLES
         self._most = min(max(50 * halves, 100), _LARGEST)
         self._unmeasured = self._short_s = 0
         _LIMITS.resize(self._most)
@@ -73,7 +74,7 @@ class Heap:
 
     def _measure(self) -> int:
         self._wifis = self._radio.last_block()
-        free = self._free()
+        free = self.free()
         # Left until the heap is full, collection scatters what lasts, and no frame fits between.
         gc.threshold(max(free // 4, _PIECE))  # type: ignore[attr-defined]
         if free < _AMPLE:
@@ -85,14 +86,14 @@ class Heap:
         context.tight, context.short = free < _TIGHT, free < _RESERVE
         return free
 
-    def _free(self) -> int:
+    def free(self) -> int:
         free: int = gc.mem_free() - self._wifis  # type: ignore[attr-defined]
         return free
 
     def _usable(self) -> int:
         """The free bytes, of which half must be in gaps that are large enough."""
         gc.collect()
-        free = self._free()
+        free = self.free()
         pieces: object = None
         for size in range(0, _RESERVE, 2 * _PIECE):
             try:

@@ -13,6 +13,7 @@ import network
 from roamcast.leaves.leaf import INTERVALS, Leaf
 from roamcast.services import saved_keys
 from roamcast.services.settings import Settings
+from roamcast.wire.frame import fingerprint
 from roamcast_firmware.radio import MTU, Radio
 from roamcast_firmware.store import Store
 from roamcast_runtime.ccm import Cipher
@@ -22,8 +23,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from roamcast_firmware.stage import Trial
+
 _CONSOLE_S = 10  # awake after power-on, which is the only chance to flash it again
 _REPORT_S = 2  # after other resets, for `flash` to read: deep sleep cuts native USB off at once
+_VERSIONS_MS = 21_600_000  # between reports of them
+
+_faults: list[Exception] = []  # of this wake
 
 
 class _Air:
@@ -46,7 +52,7 @@ class _Air:
             network.WLAN(network.STA_IF).active(False)
 
 
-def run(config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
+def run(config: "dict[str, Any]", feed: "Callable[[], None]", trial: "Trial | None") -> None:
     woke = _now()
     cause = machine.reset_cause()
     # An app that hung is left out for one wake, or the leaf would never sleep or call.
@@ -62,12 +68,21 @@ def run(config: "dict[str, Any]", feed: "Callable[[], None]") -> None:
     leaf = _attempt(_leaf, app, config, air, settings) or _leaf(None, config, air, settings)
     for reading in readings:
         _attempt(leaf.publish, reading, _now())
+    interval = 1000 * settings.values["interval"]
+    if trial or cause != machine.DEEPSLEEP_RESET or woke % _VERSIONS_MS < interval:
+        _attempt(_report_versions, leaf)
     _attempt(_exchange, leaf, air, store)
+    _remember(leaf, store)
+    _blame(trial)
+    switched = (leaf.parcels or trial) and _attempt(_update, leaf, air, store, config, feed, trial)
     air.stop()
     _remember(leaf, store)
     for event in leaf.deliveries:
         feed()
         _attempt(lambda event: app.handle_event(event), event)
+    _blame(trial)
+    if switched:
+        machine.deepsleep(1)
     if cause != machine.DEEPSLEEP_RESET:
         print("roamcast: leaf %d is up" % leaf.id)
         feed()
@@ -86,6 +101,47 @@ def _attempt(action: "Any", *arguments: "Any") -> "Any":
         return action(*arguments)
     except Exception as error:
         sys.print_exception(error)  # type: ignore[attr-defined]
+        if str(error) != "no module named 'app'":
+            _faults.append(error)
+
+
+def _blame(trial: "Trial | None") -> None:
+    if trial and _faults:
+        trial.fail(_faults[0])
+
+
+def _report_versions(leaf: Leaf) -> None:
+    report: "dict[str, Any]" = {"roamcast": "telemetry", "v": 1}
+    report.update(__import__("roamcast_image").read())  # see versions.py
+    if leaf.ciphers:
+        report["key"] = fingerprint(leaf.ciphers[0])
+    leaf.report(report)
+
+
+def _update(
+    leaf: Leaf,
+    air: _Air,
+    store: Store,
+    config: "dict[str, Any]",
+    feed: "Callable[[], None]",
+    trial: "Trial | None",
+) -> bool:
+    """Whether new code waits for a restart."""
+    from roamcast_firmware.installer import Installer
+    from roamcast_runtime.updates.leaf import LeafUpdates
+
+    def use(ciphers: "list[Any]") -> None:
+        leaf.ciphers = ciphers
+        _report_versions(leaf)
+
+    def call() -> None:
+        feed()
+        leaf.call_again(_now())
+        _exchange(leaf, air, store)
+
+    installer = Installer(config, feed, trial, use)
+    LeafUpdates(leaf, installer, call).attend(trial.starts if trial else 0)
+    return installer.switched
 
 
 def _settings(app: object, config: "dict[str, Any]", saved: bytes) -> Settings:

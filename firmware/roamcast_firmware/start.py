@@ -13,18 +13,21 @@ import machine
 
 import network
 from roamcast_firmware.radio import Radio
+from roamcast_firmware.stage import WATCHDOG_MS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_WATCHDOG_MS = 30_000
+    from roamcast_firmware.stage import Trial
+
 # An ESP32's watchdog can't be stopped, only given longer. This is time enough for mpremote, and a
 # board that a stray Ctrl-C stopped still comes back by itself.
 _STOPPED_MS = 900_000
 
 
-def main() -> None:
+def main(trial: "Trial | None" = None) -> None:
+    """The boot stage passes a `trial` at the starts that follow an update."""
     # Left until the heap is full, collection scatters what lasts, and then no frame fits between.
     gc.threshold(gc.mem_free() // 16)  # type: ignore[attr-defined]
     with open("node/config.json") as file:
@@ -32,20 +35,20 @@ def main() -> None:
     if config["v"] != 1:
         raise ValueError("node/config.json is not version 1")
     try:
-        _run(config)
+        _run(config, trial)
     except KeyboardInterrupt:
         machine.WDT(timeout=_STOPPED_MS)
 
 
-def _run(config: "dict[str, Any]") -> None:
-    feed = machine.WDT(timeout=_WATCHDOG_MS).feed
+def _run(config: "dict[str, Any]", trial: "Trial | None") -> None:
+    feed = (trial or machine.WDT(timeout=WATCHDOG_MS)).feed
     try:
         # Wi-Fi takes its memory before the core is imported, for which Python's heap grows and may
         # swallow ESP-IDF's largest block whole.
         if config["mode"] == "leaf":
             network.WLAN(network.STA_IF)  # this leaves the radio off
             # By name, so that only a leaf's image needs to have it.
-            __import__("roamcast_firmware.leaf").leaf.run(config, feed)
+            __import__("roamcast_firmware.leaf").leaf.run(config, feed, trial)
         else:
             radio = Radio(config["channel"])
             if config["mode"] == "modem":
@@ -55,8 +58,10 @@ def _run(config: "dict[str, Any]") -> None:
             else:
                 from roamcast_firmware.loop import run
 
-                run(radio, config, feed)
+                run(radio, config, feed, trial)
     except Exception as error:
         sys.print_exception(error)  # type: ignore[attr-defined]
+        if trial:
+            trial.fail(error)
     time.sleep(1)  # lets the console drain, and slows a board that fails at every start
     machine.reset()

@@ -395,6 +395,17 @@ class Client:
         request = protocol.request("post", topic=topic, body=body, lifetime_ms=lifetime_ms)
         return int(self._ask(request, self._timeout)["id"])
 
+    def reload(self) -> None:
+        """Internal: has the node read its key file again, as SIGHUP does."""
+        self._ask(protocol.request("reload"), self._timeout)
+
+    def stock(self, digest: bytes, data: bytes) -> None:
+        """Internal: gives the node a file to serve, once the notice of an update names it."""
+        size = protocol.REQUEST_BYTES // 2
+        for at in range(0, len(data), size):
+            request = protocol.request("stock", digest=digest, at=at, data=data[at : at + size])
+            self._ask(request, self._timeout)
+
     def close(self) -> None:
         while self._subscriptions:
             self._subscriptions.pop().close()

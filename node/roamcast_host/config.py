@@ -1,6 +1,7 @@
 """A node's settings, from a TOML file and the command line, which wins."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_type_hints
@@ -33,6 +34,8 @@ class Config(NamedTuple):
     log_file_kb: Annotated[int, range(1, 2**20 + 1)] = 8192
     position: Annotated[str | None, str] = None
     stacks: Annotated[Sequence[str], list] = ()
+    secret: Annotated[Path | None, str] = None
+    on_update: Annotated[str | None, str] = None
 
 
 _ALLOWED: dict[str, type | range | tuple[str, ...]] = {
@@ -66,8 +69,10 @@ def load(path: Path | None, given: dict[str, Any], options: dict[str, Any]) -> C
             )
     if "position" in settings:
         position.source(settings["position"])  # before any radio is touched
-    if "key" in settings:
-        settings["key"] = Path(settings["key"])
+    if "on_update" in settings:
+        _check_command(settings["on_update"])
+    for name in {"key", "secret"} & settings.keys():
+        settings[name] = Path(settings[name])
     settings["state"] = Path(state_folder(settings.get("state")))
     return Config(options=stored_options | options, **settings)
 
@@ -84,7 +89,7 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         settings["link"] = [settings["link"]]
     for name, value in settings.items():
         _check(name, value, f"{path}: {name}")
-    for name in {"state", "key"} & settings.keys():
+    for name in {"state", "key", "secret"} & settings.keys():
         settings[name] = _beside(path, settings[name])
     if stack_file.is_file(settings.get("stack")):
         settings["stack"] = _beside(path, settings["stack"])
@@ -98,6 +103,14 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _beside(config: Path, path: str) -> str:
     return str(config.parent / os.path.expanduser(path))
+
+
+def _check_command(command: str) -> None:
+    try:
+        if not shlex.split(command):
+            raise ValueError("it is empty")
+    except ValueError as error:
+        raise Refused(f"--on-update {command!r} is no command: {str(error).lower()}") from None
 
 
 def _check(name: str, value: Any, place: str) -> None:

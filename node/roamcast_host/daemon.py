@@ -25,16 +25,19 @@ from roamcast_host.config import Config
 from roamcast_host.files import refusing
 from roamcast_host.intake import Intake
 from roamcast_host.jsonform import dumps, parse
-from roamcast_host.keys import Keys, read_keys
+from roamcast_host.keys import KeyFile
 from roamcast_host.logs import LogFiles
 from roamcast_host.moments import Moment, monotonic_ms
 from roamcast_host.named import Names
 from roamcast_host.orders import Orders
 from roamcast_host.protocol import Message
+from roamcast_host.secret import Secret, read_secret
 from roamcast_host.sensors import Sensors
 from roamcast_host.session import CLIENTS, Backend, Session
 from roamcast_host.store import Changes, Store
 from roamcast_host.transfers import Transfers
+from roamcast_host.updates import HostUpdates, Installer
+from roamcast_host.versions import image_name
 from roamcast_radio import Radio, open_radio
 from roamcast_runtime.agent import Agent
 from roamcast_runtime.driver import BURST, Driver, Subscription
@@ -52,7 +55,10 @@ def run(config: Config) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # unwinds, which restores the radios
     stack_file.load_all(filter(stack_file.is_file, [*config.stacks, config.stack]))
     links, stacks = bindings(config.link, config.stack, config.options)
-    keys = read_keys(config.key) if config.key else None
+    keys = KeyFile(config.key, config.state) if config.key else None
+    secret = read_secret(config.secret) if config.secret else None
+    if secret and config.id not in (None, secret.node):
+        raise Refused(f"{config.secret} is the secret of node {secret.node}, not of {config.id}")
     with stack_file.blamed(), ExitStack() as resources:
         listener = resources.enter_context(folder.claim(config.state, config.group))
         with refusing(f"can't open {config.state / 'state'}"):
@@ -60,7 +66,9 @@ def run(config: Config) -> None:
         radios = [resources.enter_context(closing(open_radio(link))) for link in links]
         if len({radio.link.name for radio in radios}) < len(radios):
             raise Refused("two links have the same name: drop one, or give each a name=")
-        daemon = resources.enter_context(closing(Daemon(config, stacks, keys, radios, store)))
+        daemon = resources.enter_context(
+            closing(Daemon(config, stacks, keys, radios, store, secret))
+        )
         asyncio.run(daemon.serve(listener))
 
 
@@ -69,11 +77,12 @@ class Daemon(Driver):
         self,
         config: Config,
         stacks: list[Binding],
-        keys: Keys | None,
+        keys: KeyFile | None,
         radios: list[Radio],
         store: Store,
+        secret: Secret | None = None,
     ) -> None:
-        node_id = config.id
+        node_id = secret.node if secret else config.id
         if node_id is None:
             node_id = identity.node_id(config.state, identity.hardware_marks())
         sole = stacks[0] if len(stacks) == 1 else None
@@ -86,7 +95,7 @@ class Daemon(Driver):
             stack=sole.stack if sole else "flood",  # any link can run that, until `bind` below
             options=sole.options if sole else None,
             profile=config.profile,
-            ciphers=keys.ciphers() if keys else (),
+            ciphers=keys.keys.ciphers() if keys else (),
             saved=saved,
             log=config.log,
             off=_time_off(store),
@@ -116,8 +125,18 @@ class Daemon(Driver):
         self._orders = Orders(agent)
         Watch(agent, self.sinks)
         intake, transfers = Intake(self, store), Transfers(self, config.state)
+        self._installer = Installer(config.state, node, secret, keys, config.on_update)
+        HostUpdates(node, self._installer)
         self._backend = Backend(
-            self, intake, self.names, self.sessions, self.report, self.post, transfers
+            self,
+            intake,
+            self.names,
+            self.sessions,
+            self.report,
+            self.post,
+            transfers,
+            self._reload_keys,
+            self._installer.stock,
         )
 
     async def serve(self, listener: socket.socket) -> None:
@@ -161,7 +180,8 @@ class Daemon(Driver):
                 {"link": radio.link.name, "mtu": radio.link.mtu} | radio.status()
                 for radio in self._radios
             ],
-            "keys": self._keys.fingerprints() if self._keys else {},
+            "keys": self._keys.keys.fingerprints() if self._keys else {},
+            "key_file": self._keys and str(self._keys.path.absolute()),
             "clients": len(self.sessions),
             "publish_waits": next(filter(None, map(Session.stuck, self.sessions)), None),
             "named": self.names.status(),
@@ -177,7 +197,8 @@ class Daemon(Driver):
 
     def _read_sensors(self) -> Message:
         room = 0 if self._config.log == "off" else self._files.room()
-        return self._sensors.read() | {"log_room": room}
+        versions = {"app": self._installer.app(), "image": image_name()}
+        return self._sensors.read() | {"log_room": room} | versions
 
     def _listen(self, radio: Radio) -> None:
         now = self.clock()
@@ -256,16 +277,16 @@ class Daemon(Driver):
         self.wake()
 
     def _reload_keys(self) -> None:
-        if not self._config.key:
+        if not self._keys:
             logging.warning("the network is open: there is no key file to read again")
             return
         try:
-            self._keys = read_keys(self._config.key)
+            self._keys.reload()
         except Refused as error:
             logging.warning("%s; the node keeps the keys that it has", error)
             return
-        self.node.shared.ciphers = self._keys.ciphers()
-        prints = ", ".join(map(" ".join, self._keys.fingerprints().items()))
+        self.node.shared.ciphers = self._keys.keys.ciphers()
+        prints = ", ".join(map(" ".join, self._keys.keys.fingerprints().items()))
         logging.info("now using the keys with these fingerprints: %s", prints)
 
     async def _finish(self) -> None:

@@ -9,6 +9,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESCCM
 
 from roamcast.errors import Refused
+from roamcast.wire.frame import fingerprint
 from roamcast_host.files import read_text, refuse_exposed, refuse_newer, refusing, write_whole
 from roamcast_host.text import decode_unicode
 
@@ -55,11 +56,7 @@ class Keys(NamedTuple):
         return [Cipher(key) for key in self.by_role().values()]
 
     def fingerprints(self) -> dict[str, str]:
-        """Names for the keys that are safe to show: each key's tag on a fixed message."""
-        return {
-            role: Cipher(key).seal(b"\xff" * 13, b"", b"fingerprint")[:4].hex()
-            for role, key in self.by_role().items()
-        }
+        return {role: fingerprint(Cipher(key)) for role, key in self.by_role().items()}
 
     def added(self) -> "Keys":
         if self.next:
@@ -77,6 +74,40 @@ class Keys(NamedTuple):
         if not self.old:
             raise Refused("there is no old key to retire")
         return self._replace(old=None)
+
+
+class KeyFile:
+    """A node's. If an update can't rewrite it, a file in the state folder stands in for it.
+
+    That is named for the keys that it replaces, so the original counts again once it is changed.
+    """
+
+    def __init__(self, path: Path, state: Path) -> None:
+        self.path = path
+        self._state = state
+        self.reload()
+
+    def reload(self) -> None:
+        keys = read_keys(self.path)
+        self._stand_in = self._state / f"keys-{'-'.join(keys.fingerprints().values())}"
+        self.keys = read_keys(self._stand_in) if os.path.exists(self._stand_in) else keys
+
+    def replace(self, keys: list[bytes]) -> None:
+        current, *others = keys
+        promoted = current != self.keys.current
+        new = Keys(current, None, *others[:1]) if promoted else Keys(current, *others)
+        if self._stand_in.exists() or not self._rewrite(new):
+            write_keys(self._stand_in, new)
+        self.keys = new
+
+    def _rewrite(self, keys: Keys) -> bool:
+        try:
+            if read_keys(self.path) != keys:  # nodes on one machine may share the file
+                write_keys(self.path, keys)
+            self.reload()
+        except Refused:
+            return False
+        return True
 
 
 def new_key() -> bytes:

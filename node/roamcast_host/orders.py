@@ -10,7 +10,7 @@ from roamcast.wire import cbor
 from roamcast.wire.notice import BODY_BYTES
 from roamcast_host.protocol import Message
 from roamcast_runtime.agent import Agent
-from roamcast_runtime.topics import MARK, SET
+from roamcast_runtime.topics import MARK, SET, UPDATE, UPDATES
 
 
 class Orders:
@@ -20,8 +20,11 @@ class Orders:
 
     def post(self, topic: int, body: object, lifetime: int) -> int:
         """Gives the notice's serial number."""
-        if not (0 <= topic <= MARK and 0 <= lifetime <= LONGEST):
-            raise Refused(f"a notice has a topic up to {MARK}, and lasts up to {LONGEST} ms")
+        known = 0 <= topic <= MARK or UPDATE <= topic < UPDATE + UPDATES
+        if not (known and 0 <= lifetime <= LONGEST):
+            raise Refused(
+                f"a notice has a topic up to {MARK} or an update's, and lasts up to {LONGEST} ms"
+            )
         if not isinstance(body, bytes) or len(body) > BODY_BYTES:
             raise Refused(f"a notice's body is up to {BODY_BYTES} bytes")
         notices = self._agent.notices

@@ -41,6 +41,8 @@ class Backend(NamedTuple):
     report: Callable[[], Message]
     post: Callable[[int, object, int], int]
     transfers: Transfers
+    reload: Callable[[], None]
+    stock: Callable[[bytes, int, bytes], None]
 
 
 class Session(asyncio.Protocol):
@@ -229,6 +231,11 @@ class Session(asyncio.Protocol):
                 self._output.append({"type": "status", "status": self._backend.report()})
             case "post":
                 self._post(request)
+            case "reload":
+                self._backend.reload()
+                self._output.append({"type": "reloaded"})
+            case "stock":
+                self._stock(request)
             case _:
                 raise Refused(f'"op" must be {_OPS}')
         return True
@@ -250,6 +257,13 @@ class Session(asyncio.Protocol):
         body = from_json({"body": request.get("body")})["body"]
         topic, lifetime = (field(request, name, int) for name in ("topic", "lifetime_ms"))
         self._output.append({"type": "posted", "id": self._backend.post(topic, body, lifetime)})
+
+    def _stock(self, request: Message) -> None:
+        digest, data = from_json({name: request.get(name) for name in ("digest", "data")}).values()
+        if not (isinstance(digest, bytes) and isinstance(data, bytes)):
+            raise Refused('"digest" and "data" must be bytes')
+        self._backend.stock(digest, field(request, "at", int), data)
+        self._output.append({"type": "stocked"})
 
     def _discarded(self, event: str, reason: str) -> None:
         if reason not in ("expired", "superseded"):

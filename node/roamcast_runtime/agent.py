@@ -3,7 +3,8 @@
     Agent(node, sensors, saved)
 
 That is all that a host has to do, for the agent runs on the node's timers. `sensors()` gives any of
-`free`, `battery`, `volts`, `lat`, `lon` and `log_room`; `saved` is what `Node` was given.
+`free`, `battery`, `volts`, `lat`, `lon` and `log_room`, and the names of the `app` and `image`;
+`saved` is what `Node` was given.
 
 Orders come as notices. A new kind of order takes the next topic and a branch in `_obey`; nodes that
 don't know the topic still pass it on.

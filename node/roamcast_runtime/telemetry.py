@@ -7,9 +7,9 @@ import sys
 
 from roamcast.clock import cancel
 from roamcast.journal import TABLES
-from roamcast.services.notices import TOPICS
 from roamcast.wire import cbor
-from roamcast_runtime.topics import MARK, WATCH
+from roamcast.wire.frame import fingerprint
+from roamcast_runtime.topics import WATCH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ _FEWEST = 3  # peers
 _MOST = 12
 _PEER_BYTES = 7
 _DUE = 1_000_000
+_VERSIONS = ("app", "image", "key")
+_VERSIONS_EVERY = 4  # reports, where they take the place of peers
 
 
 class Reporter:
@@ -60,17 +62,12 @@ class Reporter:
         spread, called, stacks = order
         if called and self.node.id not in called:
             return
-        answer = {"roamcast": "trial", "call": notice.serial, "lacks": stacks}
-        if stacks:
-            try:
-                from roamcast_runtime.choice import report  # which a board needs only for trials
+        from roamcast_runtime.roll_call import answer
 
-                answer.update(report(stacks))
-            except Exception:  # it hasn't the memory, and so lacks them all
-                pass
+        fields = answer(self.node, notice.serial, stacks)
         cancel(self.answering)
         delay = self.clock.between(0, abs(int(spread)))
-        self.answering = self.clock.after(delay, lambda: self._report(answer))
+        self.answering = self.clock.after(delay, lambda: self._report(fields))
 
     def _tick(self) -> None:
         watch = self.watch
@@ -93,8 +90,11 @@ class Reporter:
     def _describe(self, report: "dict[str, Any]") -> None:
         node = self.node
         for name, value in self.sensors().items():
-            if type(value) in (int, float) and value - value == 0:  # not NaN or infinite
+            number = type(value) in (int, float) and value - value == 0  # not NaN or infinite
+            if number or (value and name in _VERSIONS):
                 report.setdefault(name, value)
+        if node.shared.ciphers:
+            report["key"] = fingerprint(node.shared.ciphers[0])
         report["v"] = 1
         report["uptime"] = (self.clock.now - self.started) // 1000
         report["stack"] = "+".join([stack.name for stack in node.stacks])
@@ -111,13 +111,7 @@ class Reporter:
         if trial:
             report["trial"] = trial.notice.serial
             report["phase"] = trial.phase
-        if "call" in report:
-            report["log_full"] = node.journal.full
-            report["room"] = node.links[0].room
-            report["broadcast"] = node.links[0].broadcast
-            held = node.notices.table
-            report["marks"] = [held[topic].serial for topic in held if MARK <= topic < TOPICS]
-        else:
+        if "call" not in report:
             report.pop("log_room", None)
 
     def _fill_frame(self, report: "dict[str, Any]") -> None:
@@ -126,14 +120,24 @@ class Reporter:
         shares: list[int] = []
         report["peers"] = ids
         report["quality"] = shares
-        fit = (self.node.links[0].room - ENVELOPE - len(cbor.encode(report))) // _PEER_BYTES
         peers = [(-p.inbound, p.id) for stack in self.node.stacks for p in stack.overlay.peers]
-        count = min(len(peers), fit if _FEWEST <= fit < _MOST else _MOST)
+        fit, fewest = self._fit(report), _FEWEST
+        if fit < min(len(peers), _MOST):  # versions and peers take turns
+            if "call" in report or self.node.journal.counters.get("reports", 0) % _VERSIONS_EVERY:
+                for name in _VERSIONS:
+                    report.pop(name, None)
+                fit = self._fit(report)
+            else:
+                fewest = 0
+        count = min(len(peers), fit if fewest <= fit < _MOST else _MOST)
         full = self.node.journal.full_tables()
         if full:  # as bits, and under a short name, they need no more room than one peer
             report["caps"] = sum([1 << TABLES.index(name) for name in full])
-            if count == fit:
+            if count == fit > 0:
                 count -= 1
         for share, peer in sorted(peers)[:count]:
             ids.append(peer)
             shares.append(-share * 100 // 255)
+
+    def _fit(self, report: "dict[str, Any]") -> int:
+        return (self.node.links[0].room - ENVELOPE - len(cbor.encode(report))) // _PEER_BYTES

@@ -50,6 +50,11 @@ def test_a_board_streams_a_file_that_is_larger_than_its_free_heap_to_flash_and_b
 
 
 @pytest.mark.slow
+def test_a_board_of_a_fleet_takes_updates_within_the_heap_of_a_crowd(image):
+    assert run_within(image, "update", 1200, MOST_KB["crowd"]).relayed == ["app", "image", "key"]
+
+
+@pytest.mark.slow
 def test_code_that_runs_in_place_leaves_the_heap_to_the_tables(image):
     run_within(image, "few", 400, IN_PLACE_KB, in_place=True)
 

@@ -9,6 +9,7 @@ in it protect nothing. Its parts are:
     linux     state, logs, a socket's lines, a collected trial, a gateway's database and exports
     boards    the flash of a node and of a leaf, on which today's image must boot; a modem's lines
     lab       a run, its report and replay, and a sweep, which must give the same metrics again
+    updates   an owner's files, a node's secret, and an order that must still open
     written   what people write: a config, a roster, a scenario, a router, board apps and a client
 
 The recordings are of three nodes in a line that lose a few frames. They hold every kind of message,

@@ -11,7 +11,7 @@ import samples
 from nodes import Machine
 
 from .versions import RELEASE
-from .writers import air, boards, lab, linux, surface
+from .writers import air, boards, lab, linux, surface, updates
 
 PARTS = {
     "surface": surface.write,
@@ -19,6 +19,7 @@ PARTS = {
     "linux": linux.write,
     "boards": boards.write,
     "lab": lab.write,
+    "updates": updates.write,
 }
 
 

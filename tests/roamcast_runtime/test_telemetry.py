@@ -1,5 +1,7 @@
 from agents import TELEMETRY, Field
+from network import cipher
 from roamcast.journal import TABLES
+from roamcast.wire.frame import fingerprint
 from roamcast_runtime.topics import CALL, WATCH
 
 
@@ -29,6 +31,7 @@ def test_a_report_describes_the_node():
     assert all(80 <= quality <= 100 for quality in report.pop("quality"))
     assert 18 <= report.pop("uptime") <= 23
     assert report.pop("tx") > 0 and report.pop("rx") > 0 and report.pop("drops") >= 0
+    assert report.pop("key") == fingerprint(cipher())
     assert report == {
         "roamcast": "telemetry",
         "v": 1,
@@ -47,8 +50,11 @@ def test_a_report_names_fewer_peers_rather_than_go_in_fragments():
         field.boot(n, node_id=0xF0000000 + n)
         field.join(0, *([n] if n else []))
     field.run(5000).subscribe(1, TELEMETRY)
-    report = [each.attrs for each in field.run(30_000).got(1) if each.source == 0xF0000000][-1]
-    assert 3 <= len(report["peers"]) < 12 and not field.sent("fragment")
+    field.readings = {"free": 41, "volts": 3.75, "app": "0a1b2c", "image": "3d4e5f"}
+    first, second = [e.attrs for e in field.run(45_000).got(1) if e.source == 0xF0000000][:2]
+    assert (first["app"], first["image"]) == ("0a1b2c", "3d4e5f") and "image" not in second
+    assert len(first["peers"]) < len(second["peers"])
+    assert 3 <= len(second["peers"]) < 12 and not field.sent("fragment")
 
 
 def test_only_a_node_with_full_tables_reports_them():
@@ -69,7 +75,8 @@ def test_full_tables_never_push_a_report_out_of_its_frame():
 
     def report(padding):
         field.readings = {"x" * padding: 1}
-        return [e.attrs for e in field.run(6000).got(1) if e.source == 0xF0000000][-1]
+        sent = [e.attrs for e in field.run(11_000).got(1) if e.source == 0xF0000000]
+        return max(sent[-2:], key=lambda each: len(each["peers"]))  # one may give way to versions
 
     field.run(60_000)  # by when the counters' sizes are steady
     padding = 30

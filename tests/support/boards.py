@@ -21,6 +21,7 @@ from nodes import free_ports, udp_link, wait_for
 from roamcast_host.keys import new_key, write_key
 from roamcast_tools.field.boards import bundle
 from roamcast_tools.field.boards.install import CONFIG, MAIN
+from roamcast_tools.field.owner import Member, obtain
 
 STAND_INS = ROOT / "tests/support/esp32"
 POWER, HARD, WATCHDOG, SLEEP, SOFT = range(1, 6)
@@ -31,18 +32,22 @@ _USB_LAG = 0.2  # seconds until a busy computer reads what a running board has p
 
 
 @functools.cache
-def _image(leaf):
+def image(leaf):
     return bundle.code((), leaf)
+
+
+_stage = functools.cache(bundle.stage)
 
 
 class Bench:
     """Boards and Linux nodes that share a key, on an air of `size` places that all hear each other.
 
-    At the end it unplugs the boards.
+    In a `line`, each hears only the one made before it and the next. At the end it unplugs them.
     """
 
-    def __init__(self, machine, size=3):
+    def __init__(self, machine, size=3, line=False):
         self.machine = machine
+        self._line = line
         self.key = machine.folder / "network.key"
         self._secret = new_key()
         write_key(self.key, self._secret)
@@ -59,7 +64,15 @@ class Bench:
 
     def place(self):
         own = self._free.pop()
-        return [own, *(port for port in self._ports if port != own)]
+        at = len(self._free)
+        near = self._ports[max(at - 1, 0) : at + 2] if self._line else self._ports
+        return [own, *(port for port in near if port != own)]
+
+    def enrol(self, node, kind="board"):
+        """The settings by which a board knows the owner."""
+        owner = obtain(None, self.key)
+        owner.enrol(node, Member(kind))
+        return {"id": node, "secret": owner.secret(node, Member(kind)).value.hex()}
 
     def blank(self, **hardware):
         """A board with MicroPython alone, not yet plugged in."""
@@ -73,8 +86,8 @@ class Bench:
         board = self.blank(heap=heap)
         config = {"v": 1, "mode": "node", "id": 7, "channel": 1, "keys": [self._secret.hex()]}
         config |= {"stack": "adaptive", "options": {}, "log": "brief", "log_kb": 64} | settings
-        image = _image(config["mode"] == "leaf")
-        board.put(image | {CONFIG: json.dumps(config).encode(), "main.py": MAIN})
+        code = image(config["mode"] == "leaf") | _stage()
+        board.put(code | {CONFIG: json.dumps(config).encode(), "main.py": MAIN})
         if app:
             board.put({"app.py": textwrap.dedent(app).encode()})
         for name in ("state", "log"):

@@ -10,7 +10,7 @@ from nodes import wait_for
 pytestmark = pytest.mark.slow
 
 
-def test_readings_go_from_two_boards_to_mqtt_and_a_command_comes_back(follow, machine):
+def test_readings_go_from_two_boards_to_mqtt_and_a_command_and_an_update_come_back(follow, machine):
     tool("mosquitto_sub")
     with Bench(machine) as bench, Mosquitto(machine.folder) as broker:
         boards = [bench.blank(flash_kb=1024).plug_in() for _ in range(3)]
@@ -18,6 +18,7 @@ def test_readings_go_from_two_boards_to_mqtt_and_a_command_comes_back(follow, ma
             "-h localhost": f"-h 127.0.0.1 -p {broker.port}",
             "mosquitto_sub": "stdbuf -oL mosquitto_sub -d",  # so that it says when it is ready
             "mqtt://localhost": f"{broker.url} --listen 127.0.0.1:0",
+            "--to greenhouse": "--to greenhouse --probation 2",
         }
         with follow("docs/start/walk-sensors.md", stand_ins) as walk:
             walk.skip("pip install")
@@ -40,3 +41,8 @@ def test_readings_go_from_two_boards_to_mqtt_and_a_command_comes_back(follow, ma
             wait_for(lambda: soil_sensors() == {"greenhouse": "mV", "orchard": "mV"})
             walk.run("mosquitto_pub")
             boards[1].wait_to_print("pin 2 is 1")
+
+            walk.run("sed")
+            walk.run("roamcast update")
+            assert "EVERY_S = 30" in (walk.folder / "sensor.py").read_text()
+            boards[1].wait_to_print("node 1 is up", 2)

@@ -16,13 +16,21 @@ Each wake seals its frames under a boot and a counter drawn afresh, so no nonce 
 from roamcast.clock import Clock
 from roamcast.errors import Malformed, Refused
 from roamcast.leaves.memory import ENVELOPE, Memory
+from roamcast.services.notices import TOPICS
 from roamcast.services.settings import REPLY_MS
 from roamcast.services.subscriptions import Delivery
 from roamcast.wire import attrs, cbor, shapes
 from roamcast.wire.event import SPAN, compare
 from roamcast.wire.frame import OVERHEAD, pack, seal, split, unseal
 from roamcast.wire.kinds import LEAF, PARENT
-from roamcast.wire.leaves import ANSWER, FILTER_BYTES, ORDER_KEY, TICKET_BYTES, read_order_key
+from roamcast.wire.leaves import (
+    ANSWER,
+    CURSOR_BYTES,
+    FILTER_BYTES,
+    ORDER_KEY,
+    TICKET_BYTES,
+    read_order_key,
+)
 from roamcast.wire.origin import (
     KEY_BYTES,
     boot_of,
@@ -90,6 +98,7 @@ class Leaf:
         self.memory = Memory(node_id, memory, now)
         self.memory.expire(now)
         self.deliveries: list[Collected] = []
+        self.parcels: list[tuple[bytes, bytes]] = []  # the names and bodies of an update's items
         self.due: int | None = now  # None: time to sleep
         # Between searches it makes one call, in case a parent is passing by.
         self.glancing = now < self.memory.retry
@@ -106,6 +115,20 @@ class Leaf:
         values = dict(values)
         values.setdefault("interval", self.settings.values["interval"])
         return self._add(values, now, _LIFETIME)
+
+    def report(self, values: "dict[str, Any]") -> None:
+        """Publishes one of Roamcast's own events, which is of no use for long."""
+        self._add(values, self.clock.now, REPLY_MS)
+
+    def largest(self) -> int:
+        """The bytes that an event's attributes may take."""
+        return self.room - ENVELOPE
+
+    def call_again(self, now: int) -> None:
+        """Once the wake seemed over, if a parent has served it."""
+        self.clock.now = now
+        if self.served:
+            self.calls, self.unanswered, self.searching, self.due = 0, self.counter, False, now
 
     def transmit(self, now: int) -> bytes | None:
         """The next call, or None if the wake is over."""
@@ -186,7 +209,9 @@ class Leaf:
         if name == memory.got:
             return
         memory.got = name[:KEY_BYTES]  # no more fits a call or the memory
-        if len(name) == ORDER_KEY:
+        if len(name) in (ORDER_KEY, CURSOR_BYTES) and name[0] >= TOPICS:
+            self.parcels.append((name, body))
+        elif len(name) == ORDER_KEY:
             topic, serial = read_order_key(name)
             reply = self.settings.obey(topic, serial, cbor.decode(body))
             if reply:
@@ -206,7 +231,7 @@ class Leaf:
             self._add(reply, now, REPLY_MS)
 
     def _add(self, values: "dict[str, Any]", now: int, lifetime: int) -> str:
-        body = attrs.encode(values, self.room - ENVELOPE)
+        body = attrs.encode(values, self.largest())
         memory = self.memory
         name = memory.next or make_key(draw_origin(self.id, self.clock.random), 0)
         origin, number = origin_of(name), (number_of(name) + 1) % SPAN

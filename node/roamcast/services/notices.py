@@ -18,6 +18,7 @@ from roamcast.wire.origin import tag_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from roamcast.clock import Clock
     from roamcast.context import Context
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from roamcast.link.links import Links
     from roamcast.stack import Stack
 
-TOPICS = 16  # that this release acts on
+TOPICS = 16  # that the agent acts on. Updates have the next
 LONGEST = 86_400_000  # ms
 _UNASKED = (b"", 0)
 _HALF = 1 << 31
@@ -78,6 +79,8 @@ class Notice:
 
 
 class Notices:
+    updates: "Any" = None  # what follows the notices of updates, once the host has loaded it
+
     def __init__(self, node: "Context", links: "Links", stacks: "list[Stack]") -> None:
         self.node = node
         self.stacks = stacks

@@ -14,7 +14,7 @@ from roamcast.wire import attrs, cbor, shapes
 from roamcast.wire.event import SPAN, kept_slot
 from roamcast.wire.frame import split
 from roamcast.wire.kinds import PARENT
-from roamcast.wire.leaves import CALL, FILTER_BYTES, ITEM_BYTES, order_key
+from roamcast.wire.leaves import CALL, CURSOR_BYTES, FILTER_BYTES, ITEM_BYTES, order_key
 from roamcast.wire.origin import KEY_BYTES, boot_of, draw_origin, id_of, number_of, sender_of
 
 TYPE_CHECKING = False
@@ -189,7 +189,7 @@ class Parent:
         return taken
 
     def _held(self, child: _Child, origin: bytes, got: bytes) -> "list[MailboxItem]":
-        """What the leaf has yet to get: orders from the oldest on, then events."""
+        """What the leaf has yet to get: orders from the oldest on, then events, then updates."""
         child.mailbox = [item for item in child.mailbox if item[0] != got]
         self._prune(child)
         orders: "list[MailboxItem]" = []
@@ -203,7 +203,11 @@ class Parent:
                 if wanted is not None and child.passed.get(topic) != notice.serial:
                     orders.append((key, notice.born, cbor.encode(wanted), False, b"", 0))
         # A leaf that calls without its filter is without its app, and couldn't use an event.
-        return sorted(orders, key=lambda order: order[1]) + (child.mailbox if child.wish else [])
+        held = sorted(orders, key=lambda order: order[1]) + (child.mailbox if child.wish else [])
+        if self.notices.updates and (len(got) == CURSOR_BYTES or not held):
+            update = self.notices.updates.for_leaf(id_of(origin), got, child.passed)
+            return [(name, self.clock.now, body, False, b"", 0) for name, body in update]
+        return held
 
     def _subscribe(self, child: _Child, wish: bytes) -> None:
         child.wish = wish

@@ -52,6 +52,11 @@ def sender_id(frame: bytes) -> int:
     return id_of(frame[2:6] + bytes(4))
 
 
+def fingerprint(cipher: "Cipher") -> str:
+    """A name for a key that is safe to show: its tag on a fixed message."""
+    return cipher.seal(b"\xff" * 13, b"", b"fingerprint")[:4].hex()
+
+
 def _nonce(header: bytes) -> bytes:
     return header[6:] + header[:1]  # boot, counter and link: no two frames share all three
 

@@ -20,6 +20,9 @@ ANSWER = (bytes, int, bytes, bool, [([int], [(bytes, int, bytes)])])
 
 TICKET_BYTES = 16
 ORDER_KEY = 5  # bytes that name a held order: its topic and serial. An event's name is longer
+RECEIVED = b"!"  # after the name of an update's order: the leaf has dealt with it
+CURSOR = ">BII"  # names a place in an update's code: its topic, version and offset
+CURSOR_BYTES = 9
 FILTER_BYTES = 64
 ITEM_BYTES = 140  # of a held event or order, so that an answer fits an ESP-NOW frame
 

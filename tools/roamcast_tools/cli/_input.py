@@ -29,7 +29,7 @@ def node_settings(args: argparse.Namespace) -> dict[str, object]:
     from roamcast_host.config import SETTINGS  # `pub` does without it
 
     values = {name: getattr(args, name, None) for name in SETTINGS}
-    values["key"] = args.key and str(args.key)
+    values |= {name: values[name] and str(values[name]) for name in ("key", "secret")}
     return {name: value for name, value in values.items() if value not in (None, [])}
 
 

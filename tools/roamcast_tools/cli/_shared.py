@@ -26,6 +26,11 @@ SHARED = {
     "--config": _argument("FILE", "a node's settings, in TOML; options win over it", type=path),
     "--link": repeated("LINK", "a link, as `roamcast node --help` lists them"),
     "--key": _argument("FILE", "the network's key, from `roamcast keygen`", type=path),
+    "--owner": _argument(
+        "FILE", "the owner's file, for updates (default: NAME.owner beside NAME.key)", type=path
+    ),
+    "--secret": _argument("FILE", "the node's own, which lets it take updates", type=path),
+    "--on-update": _argument("COMMAND", "run this with each app that the owner sends"),
     "--open": {"action": "store_true", "default": None, "help": "use no key: let anybody in"},
     "--id": _argument("N", "the node's id", type=whole(0, 2**32 - 1)),
     "--stack": _argument("NAME", "the stack, or a FILE.py with your router (default: adaptive)"),

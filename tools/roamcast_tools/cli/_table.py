@@ -20,7 +20,7 @@ GROUPS = {
         "demo": Command("emulate a small moving network and compare two stacks", "lab"),
     },
     "Run a node": {
-        "keygen": Command("write a network key, or change one"),
+        "keygen": Command("write or change a network key, or a node's secret"),
         "node": Command("run a node"),
         "pub": Command("publish events"),
         "sub": Command("print the events that match a filter"),
@@ -30,6 +30,7 @@ GROUPS = {
         "match": Command("filter JSON lines, without a node"),
         "status": Command("show a node's neighbours, routes and counters"),
         "set": Command("change a setting of nodes over the mesh"),
+        "update": Command("give nodes a new app, image or key over the mesh"),
     },
     "Set up hardware": {
         "provision": Command("prepare a Raspberry Pi, running or as a mounted card"),

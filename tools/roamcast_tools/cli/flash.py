@@ -2,7 +2,8 @@
 
 A new board needs MicroPython first: add --micropython with the .bin file for it, from
 micropython.org/download. Flashing again keeps a board's id, app, kept events and log.
-`roamcast init` writes the apps that are named below.
+`roamcast init` writes the apps that are named below. Each board gets a secret of its own for
+`roamcast update`, from the owner's file, which is made beside the key if there is none.
 
 Examples:
     roamcast flash /dev/ttyUSB0 /dev/ttyUSB1 --key network.key --app sensor.py
@@ -12,22 +13,24 @@ Examples:
 
 import argparse
 import logging
+import os
 from typing import Any
 
 from roamcast.errors import Refused
 from roamcast.leaves.leaf import INTERVALS
 from roamcast.stacks import LAYERS, resolve
 from roamcast_host.keys import read_keys
-from roamcast_host.stack_file import known_as
+from roamcast_host.stack_file import is_file, known_as
 from roamcast_tools.cli._input import assignments
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path, whole
 from roamcast_tools.common.terminal import show
 from roamcast_tools.field.boards import batch, bundle, interpreter
 from roamcast_tools.field.boards.install import LAST_CHANNEL, Bundle, Installed, install
+from roamcast_tools.field.owner import obtain
 
-_FOR_NODES = ("key", "open", "app", "id", "stack", "stacks", "option", "log", "log_kb", "leaf")
 _FOR_RELAYS = ("stack", "stacks", "option", "log", "log_kb")
+_FOR_NODES = ("key", "open", "owner", "app", "id", *_FOR_RELAYS, "leaf")
 _LOG_KB = 256
 
 
@@ -36,6 +39,7 @@ def configure(parser: Parser) -> None:
     add("ports")
     add("--key")
     add("--open")
+    add("--owner")
     add("--modem", "make a modem for a computer, rather than a node", action="store_true")
     add("--leaf SECONDS", "make a sensor that wakes at this interval", type=whole(*INTERVALS))
     add("--app FILE", "has `async def main(node)`, or a leaf's `read()`", type=path)
@@ -81,12 +85,15 @@ def _bundle(args: argparse.Namespace) -> Bundle:
         _forbid(args, _FOR_RELAYS, "a leaf runs no stack and keeps no log")
         config |= {"mode": "leaf", "interval": args.leaf, "log": "off"}
         app = bundle.app(args.app, leaf=True) if args.app else {}
-        return Bundle(bundle.code((), leaf=True) | app, config)
+        return Bundle(bundle.code((), leaf=True) | app, config, obtain(args.owner, args.key))
     stacks = [args.stack or config["stack"], *args.stacks]
     chosen = config["options"]
     stacks += [f"{layer}={chosen[layer]}" for layer, _ in LAYERS if layer in chosen]
     app = bundle.app(args.app) if args.app else {}
-    return Bundle(bundle.code(stacks) | app, config)
+    code = bundle.code(stacks)
+    # An image for an update is built later, and perhaps in another folder.
+    stacks = [os.path.abspath(each) if is_file(each) else each for each in stacks]
+    return Bundle(code | app, config, obtain(args.owner, args.key), stacks)
 
 
 def _node_settings(args: argparse.Namespace) -> dict[str, Any]:

@@ -35,6 +35,8 @@ def configure(parser: Parser) -> None:
     add("--link", "a link, as above; may be repeated")
     add("--key")
     add("--open")
+    add("--secret")
+    add("--on-update")
     add("--state")
     add("--id", "the node's id (default: drawn once per state folder)")
     add("--stack", f"the stack, or a FILE.py with a router of your own (default: {usual['stack']})")

@@ -5,13 +5,15 @@ NetworkManager; and lets an SSH key fetch the logs. Repeating it changes only wh
 
 Examples:
     sudo roamcast provision /media/rootfs --key network.key --country DE \\
-        --ssh-key id_ed25519.pub
+        --id 5 --ssh-key id_ed25519.pub
     sudo roamcast provision /media/rootfs --undo
     roamcast provision --gather wheels  # for --wheels wheels, in the field
 """
 
 import argparse
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from roamcast.errors import Refused
@@ -20,12 +22,14 @@ from roamcast_tools.cli._input import assignments, node_settings
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import path
 from roamcast_tools.common.terminal import Progress, say, show
-from roamcast_tools.field.provision import package
-from roamcast_tools.field.provision.changes import Changes, Entry, Tree
-from roamcast_tools.field.provision.contents import LIBRARY, STATE, contents
+from roamcast_tools.field.provision import package, secret
+from roamcast_tools.field.provision.changes import Changes, Entry, File, Tree
+from roamcast_tools.field.provision.contents import KEY, LIBRARY, SECRET, STATE, contents
 from roamcast_tools.field.provision.system import System
 
 _LINK = "ibss:wlan0"
+
+Enrol = Callable[[], None]
 
 
 def configure(parser: Parser) -> None:
@@ -35,7 +39,10 @@ def configure(parser: Parser) -> None:
     add("--link", f"as for `roamcast node`; may be repeated (default: {_LINK})")
     add("--key")
     add("--open")
-    add("--id", "the node's id (default: each Pi draws its own)")
+    add("--id", "the node's id, which updates need (default: each Pi draws its own)")
+    add("--owner")
+    add("--secret", "the node's own, where the owner's file isn't at hand")
+    add("--on-update")
     add("--stack")
     add("--option")
     add("--stacks", "further FILE.py routers, which a trial may then choose")
@@ -71,9 +78,12 @@ def _gather(args: argparse.Namespace) -> None:
 
 
 def _provision(system: System, args: argparse.Namespace) -> None:
-    changes = Changes(system, {} if args.undo else _wanted(system, args))
+    wanted, enrol = ({}, None) if args.undo else _wanted(system, args)
+    changes = Changes(system, wanted)
     if not args.dry_run:
         changes.apply()
+        if enrol:
+            enrol()
     made = [{"action": each.action, "path": each.path} for each in changes.list]
     show(args.json, made, map("{action:<8}{path}".format_map, made))
     if not changes.list:
@@ -84,14 +94,22 @@ def _provision(system: System, args: argparse.Namespace) -> None:
         say(f"Undone, from the Pi's next boot. Logs and state stay in {STATE}.")
     else:
         say("Done. The node starts at the Pi's next boot.")
+    if KEY in wanted and SECRET not in wanted:
+        remedy = "a --secret from `roamcast keygen`" if system.root == Path("/") else "it an --id"
+        say(f"The Pi has no secret, so it will refuse `roamcast update`: give {remedy}.")
 
 
-def _wanted(system: System, args: argparse.Namespace) -> dict[str, Entry]:
+def _wanted(system: System, args: argparse.Namespace) -> tuple[dict[str, Entry], Enrol | None]:
     given = node_settings(args)
     if args.config is None:
         given.setdefault("link", [_LINK])
     settings = config.load(args.config, given, assignments(args.option))
     entries = contents(system, settings, args.country, args.ssh_key)
+    own, owner = secret.find(system, settings, args.owner, args.dry_run)
+    if own:
+        settings = settings._replace(id=own.node, secret=Path(SECRET))
+        entries = contents(system, settings, args.country, args.ssh_key)
+        entries[SECRET] = File(own.encode(), 0o600)
     with (
         tempfile.TemporaryDirectory(prefix="roamcast-provision-") as folder,
         Progress() as progress,
@@ -101,4 +119,4 @@ def _wanted(system: System, args: argparse.Namespace) -> dict[str, Entry]:
         entries[LIBRARY] = Tree.read(Path(folder))
     if settings.id is not None:
         say(f"Don't clone this card: every copy would be node {settings.id}.")
-    return entries
+    return entries, partial(owner.enrol, own.node, secret.LINUX) if own and owner else None

@@ -2,6 +2,7 @@
 
 import json
 import os
+from unittest.mock import ANY
 
 import pytest
 
@@ -11,6 +12,7 @@ from nodes import refusal, roamcast, wait_for
 from roamcast.errors import Refused
 from roamcast_tools.field.boards import bundle, console
 from roamcast_tools.field.boards.install import Bundle, install
+from roamcast_tools.field.owner import obtain
 
 pytestmark = pytest.mark.slow
 
@@ -94,6 +96,31 @@ def test_flashing_again_keeps_the_id_and_the_app_and_replaces_the_code(bench, pl
     assert files["main.py.old"] == OWN["main.py"]
 
 
+def test_a_board_of_the_first_release_keeps_its_state_and_gains_a_secret(bench, plain):
+    released = ROOT / "tests/formats/samples/0.1.0/boards/node"
+    old = {str(p.relative_to(released)): p.read_bytes() for p in released.rglob("*") if p.is_file()}
+    kept = {name: data for name, data in old.items() if name.startswith("node/state/6b")}
+    board = bench.blank()
+    board.put(plain.files | old)
+    board.plug_in().wait_to_print("is up")
+    owner = obtain(None, bench.key)
+    assert install(board.device, plain._replace(owner=owner), None) == (7, ANY, False, None)
+    files = board.files()
+    assert kept and kept.items() <= files.items()
+    assert json.loads(files["node/config.json"])["secret"] == owner.credentials(7).secret.hex()
+    assert not any(owner.master.hex().encode() in data for data in files.values())
+
+
+@pytest.mark.parametrize(("marker", "app"), [("kept", b"# new"), ("starts", b"# old")])
+def test_flashing_again_keeps_an_update_of_the_app_unless_it_is_on_trial(bench, plain, marker, app):
+    board = bench.blank()
+    board.put({"app.py": b"# old\nasync def main(node): pass"})
+    board.put({"node/switch/trial/app.py": b"# new\nasync def main(node): pass"})
+    board.put({f"node/switch/trial/{marker}": b""})
+    install(board.plug_in().device, plain, 3)
+    assert board.files()["app.py"].startswith(app) and not (board.flash / "node/switch").exists()
+
+
 def test_a_modem_with_a_copy_of_another_boards_flash_becomes_a_node_with_its_own_id(bench, plain):
     board = bench.board(mode="modem", id=40, chip="246f28ffffff")
     board.wait_to_print("modem is up")
@@ -144,10 +171,11 @@ def test_the_installation_of_a_newer_release_is_left_alone(bench, plain):
 
 
 def test_a_full_flash_is_refused_and_left_as_it_was(bench, plain):
-    board = bench.blank(flash_kb=612).plug_in()
+    image_kb = sum(4 * (len(data) // 4096 + 1) for data in plain.files.values())
+    board = bench.blank(flash_kb=image_kb + 400).plug_in()
     with console.connect(board.device) as stopped:
         stopped.run("with open('photos', 'wb') as file: file.write(bytes(100_000))")
-    with pytest.raises(Refused, match=r"has 50\d KB free and needs [5-9]\d\d: .*--log-kb"):
+    with pytest.raises(Refused, match=r"has \d+ KB free and needs \d+: .*--log-kb"):
         install(board.device, plain, None)
     with console.connect(board.device) as stopped:
         assert stopped.sizes("/") == {"photos": 100_000}

@@ -20,7 +20,9 @@ from own_stacks import NEARBY, forgotten
 from roamcast_host import config, identity
 from roamcast_host.bindings import flat_options
 from roamcast_host.keys import new_key, write_key
+from roamcast_host.secret import read_secret
 from roamcast_tools.cli import main
+from roamcast_tools.field.owner import Owner
 from roamcast_tools.field.provision import changes, package
 
 PRIVATE = Ed25519PrivateKey.from_private_bytes(bytes(32))
@@ -346,3 +348,15 @@ def test_a_links_own_stack_reaches_the_card(card, provision, no_pip):
     written = config.load(card / "etc/roamcast/node.toml", {}, {})
     assert written.link == links
     assert written.options == {"flood": {"jitter": 20}, "lstree": {"heartbeat": 500}}
+
+
+def test_a_card_with_an_id_gets_a_secret_and_never_the_owners_file(card, provision, no_pip):
+    secret, owner = "/etc/roamcast/node.secret", Path("network.owner")
+    assert secret not in provision(card, *USUAL)
+    assert secret in provision(card, *USUAL, "--id=5", "--dry-run") and not owner.exists()
+    assert provision(card, *USUAL, "--id=5", "--on-update=deploy")[secret] == "add"
+    assert provision(card, *USUAL, "--on-update=deploy") == {}
+    settings = config.load(card / "etc/roamcast/node.toml", {}, {})
+    assert (settings.id, settings.secret, settings.on_update) == (5, Path(secret), "deploy")
+    assert read_secret(card / secret[1:]).value == Owner(owner).credentials(5).secret
+    assert owner.read_text().split()[-1] not in str(snapshot(card))

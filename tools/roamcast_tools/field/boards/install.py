@@ -6,19 +6,31 @@ only when all have arrived whole, so a refusal or a pulled cable leaves the old 
 
 import json
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from roamcast.errors import Refused
 from roamcast.services import saved_keys
+from roamcast_tools.field.boards.bundle import stage
 from roamcast_tools.field.boards.console import Console, connect
 from roamcast_tools.field.boards.logs import FOLDER as LOG_FOLDER
+from roamcast_tools.field.owner import Member, Owner
 
 CONFIG = "node/config.json"
 CONFIG_VERSION = 1
 LAST_CHANNEL = 11  # ESP-IDF's default country has no more, and MicroPython sets no other
-MAIN = b"from roamcast_firmware.start import main\n\nmain()\n"
+MAIN = b"""import os
+
+if "switch" in os.listdir("node"):
+    from roamcast_stage import run as main
+else:
+    from roamcast_firmware.start import main
+
+main()
+"""
+_WITHOUT_STAGE = b"from roamcast_firmware.start import main\n\nmain()\n"  # as installed by hand
 STAGE = "node.new"
 # From `roamcast set`: they would outrank new ones.
 _SETTINGS = f"node/state/{saved_keys.SETTINGS.hex()}"
@@ -46,6 +58,11 @@ def works(code):
     except Exception:
         return False
 def move_in(stage, paths):
+    if exists('node/switch/trial/kept') and exists('node/switch/trial/app.py'):
+        os.rename('node/switch/trial/app.py', 'app.py')
+    for name in ('switch', 'parcels'):
+        if exists('node/' + name):
+            os.rename('node/' + name, stage + '/' + name)
     make('lib')
     for name in os.listdir('lib'):
         if name.startswith('roamcast'):
@@ -53,6 +70,7 @@ def move_in(stage, paths):
     for number, path in enumerate(paths):
         make(path.rpartition('/')[0])
         os.rename('%s/%d' % (stage, number), path)
+    remove('node/updated')
     make('node/state')
     make('node/log')
 """
@@ -68,6 +86,8 @@ class Bundle(NamedTuple):
 
     files: dict[str, bytes]  # by path on the board
     config: dict[str, Any]
+    owner: Owner | None = None
+    stacks: Sequence[str] = ()
 
 
 class Installed(NamedTuple):
@@ -87,7 +107,11 @@ def install(port: str, bundle: Bundle, node_id: int | None) -> Installed:
         if node_id is None:
             node_id = _own_id(present, chip)
         config = {"v": CONFIG_VERSION} | bundle.config | {"id": node_id, "chip": chip}
-        files = bundle.files | {CONFIG: json.dumps(config).encode(), "main.py": MAIN}
+        member = Member("leaf" if config["mode"] == "leaf" else "board", chip, [*bundle.stacks])
+        if bundle.owner:
+            secret = bundle.owner.secret(node_id, member)
+            config |= {"secret": secret.value.hex(), "since": secret.since}
+        files = bundle.files | stage() | {CONFIG: json.dumps(config).encode(), "main.py": MAIN}
         try:
             console.run(f"remove({STAGE!r})")  # of an attempt that was cut short
             _check_node_room(console, files, config)
@@ -97,6 +121,8 @@ def install(port: str, bundle: Bundle, node_id: int | None) -> Installed:
                 console.write(f"{STAGE}/{number}", data)
             saved_as = _save_main(console)
             console.run(f"move_in({STAGE!r}, {list(files)!r})")
+            if bundle.owner:
+                bundle.owner.enrol(node_id, member)
             console.run(f"remove({_SETTINGS!r})")
         finally:
             with suppress(Exception):  # the first failure is the one to report
@@ -165,7 +191,7 @@ def check_room(console: Console, files: dict[str, bytes], spare: int = 0, remedy
 
 def _save_main(console: Console) -> str | None:
     """Moves somebody's own `main.py` out of the way, and returns its new name."""
-    if not console.exists("main.py") or console.read("main.py") == MAIN:
+    if not console.exists("main.py") or console.read("main.py") in (MAIN, _WITHOUT_STAGE):
         return None
     name = "main.py.old"
     while console.exists(name):

@@ -10,6 +10,7 @@ from pathlib import Path
 import mpy_cross
 
 from roamcast.errors import Refused
+from roamcast_host.versions import image_name
 from roamcast_tools.common import folder
 from roamcast_tools.field.image import own
 from roamcast_tools.field.image.contents import (
@@ -47,8 +48,16 @@ def build(
     sources = Sources([*PACKAGES, *theirs], [Path.cwd()] if theirs else [], given)
     if debug:
         files = {module: sources.text(module) for module in sources.closure(public)}
-        return write(out, compile_all(sources, files, lines=True))
-    return write(out, compile_all(sources, linked(sources, public)))
+    else:
+        files = linked(sources, public)
+    files |= named(sources, image_name())
+    return write(out, compile_all(sources, files, lines=debug))
+
+
+def named(sources: Sources, name: str) -> dict[str, str]:
+    """The module by which a board knows its image."""
+    text = ast.unparse(sources.read("roamcast_firmware.versions"))
+    return {"roamcast_image": f"{text}\nname = {name!r}"}
 
 
 def linked(sources: Sources, public: Mapping[str, Collection[str]]) -> dict[str, str]:

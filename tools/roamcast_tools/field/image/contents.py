@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from roamcast.errors import Refused
 from roamcast.protocol import load, locate
 from roamcast.stacks import LAYERS, STACKS
+from roamcast_host.versions import PORTABLE
 
-PACKAGES = ("roamcast", "roamcast_runtime", "roamcast_firmware")
+PACKAGES = PORTABLE
 DEFAULT_STACKS = ("adaptive", "flood")
 
 # What every node loads. These, the default stack and all that they use make up one file.

@@ -6,5 +6,6 @@ a unit does the rest when the Pi boots. A running Pi is the same with / for its 
     system      looks at the root, and refuses one that isn't a Pi's
     package     Roamcast and the wheels that it needs, for the Pi's processor and Python
     contents    every file that a provisioned Pi has
+    secret      its secret for updates
     changes     puts those in place, all or none, and takes them back
 """

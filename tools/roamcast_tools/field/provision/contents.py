@@ -26,7 +26,8 @@ from roamcast_tools.field.provision.system import System
 
 LIBRARY = "/opt/roamcast/lib"
 STATE = "/var/lib/roamcast"
-_KEY = "/etc/roamcast/network.key"
+KEY = "/etc/roamcast/network.key"
+SECRET = "/etc/roamcast/node.secret"
 _UNITS = "/etc/systemd/system"
 _SSH_UNIT = "/lib/systemd/system/ssh.service"
 _RADIO_SWITCH = "/var/lib/NetworkManager/NetworkManager.state"
@@ -63,7 +64,7 @@ def _node(config: Config) -> dict[str, Entry]:
     }
     if config.key:
         read_keys(config.key)
-        entries[_KEY] = File(read_text(config.key, "key file").encode(), 0o600)
+        entries[KEY] = File(read_text(config.key, "key file").encode(), 0o600)
     return entries
 
 
@@ -79,7 +80,8 @@ def _check_stacks(config: Config) -> None:
 
 
 def _as_toml(config: Config) -> str:
-    on_the_pi = {"state": STATE, "key": config.key and _KEY, "group": _GROUP}
+    on_the_pi = {"state": STATE, "key": config.key and KEY, "group": _GROUP}
+    on_the_pi["secret"] = config.secret and SECRET
     settings: dict[str, Any] = {"version": VERSION} | config._asdict() | on_the_pi
     stack = {"name": settings.pop("stack"), "profile": settings.pop("profile")}
     stack |= flat_options(settings.pop("options"))
