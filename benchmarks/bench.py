@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -41,9 +42,10 @@ def _digest(data: bytes) -> str:
 
 
 class Bench:
-    def __init__(self, out: Path, pool: ProcessPoolExecutor) -> None:
+    def __init__(self, out: Path, pool: ProcessPoolExecutor, most_seeds: int | None = None) -> None:
         self.out = out
         self.pool = pool
+        self.most_seeds = most_seeds
         tools = Path(roamcast_tools.__file__).parent
         folders = [Path(roamcast.__file__).parent, *(tools / part for part in ("sim", "observe"))]
         files = [file for folder in folders for file in folder.rglob("*.py")]
@@ -61,7 +63,7 @@ class Bench:
         how: Callable[[Plan], Result] = simulate,
     ) -> list[Result]:
         jobs = []
-        for seed in seeds:
+        for seed in islice(seeds, self.most_seeds):
             settings = [f"stack.name={stack}", f"seed={seed}", *overrides]
             name = _digest(repr((how.__name__, scenario, settings)).encode())
             jobs.append((self.folder / f"{stack}-{name}.json", how, scenario, settings))
@@ -77,11 +79,12 @@ def from_command_line(
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--out", type=Path, default=OUT)
     parser.add_argument("--jobs", type=int, help="runs at once (default: one for each core)")
+    parser.add_argument("--seeds", type=int, metavar="N", help="only the first N of each row")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(parts):
         parser.error(f"no part {min(unknown)!r}")
     with ProcessPoolExecutor(args.jobs) as pool:
-        yield Bench(args.out, pool), args.parts or parts
+        yield Bench(args.out, pool, args.seeds), args.parts or parts
 
 
 def average(runs: list[Result], key: str) -> float:
