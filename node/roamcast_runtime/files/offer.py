@@ -121,6 +121,8 @@ class Offer:
 
     def _repeat(self, now: int) -> None:
         period = min(_REPEAT * (1 + len(self.receivers) // _FEW), LIFETIME // 2)
+        if now - self.began < _UNINFORMED and not self._informed():
+            period = _SETTLE  # nothing else would show that an offer or its reply was lost
         # A receiver tells of the end by replying once more, so a request stays open past the next.
         timeout = min(period * min(self.node.limits.requests // 2 - 1, 10), LIFETIME)
         question = Question(self.driver, now, max(timeout, period), 0)
