@@ -24,7 +24,7 @@ from roamcast.errors import Busy, Refused
 from roamcast.stacks import STACKS
 from roamcast.wire.event import OPTIONS, Event
 from roamcast.wire.frame import describe, pack, seal, split, unseal
-from roamcast.wire.kinds import EVENT, HEARD, RECOVERED
+from roamcast.wire.kinds import CARRY, EVENT, HEARD, RECOVERED
 from roamcast_host.jsonform import dumps
 
 SEAM = b"\xfe\xca"
@@ -67,6 +67,10 @@ def examples():
         ask = bytes((PUBLISH << 4, _ASKS, 2))  # first, so that the replies name its key
         marked = [step for step in steps if _slots(step[1], step[2:])]
         scripts += [[ask, *marked[at : at + 8]] for at in range(0, len(marked), 8)]
+        # Only the baselines carry in a connected network, but `adaptive` takes the same messages.
+        handed = [step for step in steps if step[1] in (CARRY, RECOVERED)]
+        if variant[0] == "spray-and-wait":
+            found += [bytes((0, n)) + SEAM.join([publish, *handed[:40]]) for n in (0, 5)]
         found += [bytes((index, n)) + SEAM.join(script) for n, script in enumerate(scripts)]
     return found
 

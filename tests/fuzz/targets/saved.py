@@ -1,4 +1,4 @@
-"""What a sound state file holds: kept events, the record of deliveries, named subscriptions.
+"""What a sound state file holds: kept events, copies, the record of deliveries, named subscriptions.
 
 Checksums would hide these readers from a fuzzer, so an input is keys and values in turn, parted by
 `SEAM`. The daemon must start on them, serve its clients and let time pass.
@@ -6,6 +6,8 @@ Checksums would hide these readers from a fuzzer, so an input is keys and values
 
 from contextlib import closing
 
+from roamcast.services.saved_keys import COPY
+from roamcast.wire import cbor
 from roamcast_host.protocol import request
 from roamcast_host.store import Store
 
@@ -39,4 +41,6 @@ def examples():
         node.talk(_PUBLISH)
         pairs = [key + SEAM + node.store[key] for key in node.store.keys(b"")]
     assert len(pairs) == 9  # the subscription, two events held twice, two ledgers and two times
+    copy = [0, 60_000, cbor.encode({"n": 3}), 0, 0, b"", 4, b"tag1"]
+    pairs.append(b"core/" + COPY + bytes(14) + SEAM + cbor.encode(copy))
     return [SEAM.join(pairs), *pairs]

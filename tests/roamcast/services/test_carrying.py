@@ -143,8 +143,9 @@ def test_a_full_carrier_takes_no_more_and_still_accepts_its_own_events():
 
 def test_a_node_that_has_opted_out_carries_nothing_but_is_carried_for():
     net = apart("mule", "base")
-    for name in ("sensor", "idler"):
+    for name in ("sensor", "idler", "base"):
         net.boot(name, options={"carry": False})
+    net.subscribe("base")
     keep(net, "sensor", [1])
     meet(net.run(10_000), "sensor", "idler")
     assert net["idler"].carrying is None
