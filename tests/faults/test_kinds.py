@@ -6,8 +6,8 @@ from roamcast.routing.adaptive.carrier import Carrier
 from roamcast.routing.adaptive.jobs import Jobs
 from roamcast.services import order
 from roamcast.services.newest import Newest
+from roamcast.services.owed import Owed
 from roamcast.services.requests import Requests
-from roamcast.services.subscriptions import Subscriptions
 from roamcast.wire.event import LIFETIME, Event
 
 from .case import QUIET, draw
@@ -102,14 +102,14 @@ SABOTAGE = {
     ),
     "gives a node a value once": (
         "last known value",
-        Subscriptions,
+        Owed,
         "_lacking_value",
         lambda _, event, numbers, lacking: lacking,
         retains,
     ),
     "gives a value with each copy": (
         "at most once",
-        Subscriptions,
+        Owed,
         "_lacking_value",
         lambda _, event, numbers, lacking: numbers,
         retains,

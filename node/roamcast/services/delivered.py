@@ -40,16 +40,6 @@ class Delivered:
             self._save(NAMED_LEDGER + origin + name, None)
         del self.named[name]
 
-    def by_all(self, origin: bytes, names: list[bytes]) -> tuple[int, int]:
-        """The highest number and the missing bits, of what the node and all these have had."""
-        ledgers = [self.shared] + [self.of(name) for name in names]
-        entries = [ledger.entries.get(origin) or (0, 1, 0) for ledger in ledgers]
-        top = min([entry[0] for entry in entries])
-        missing = 0
-        for entry in entries:
-            missing |= entry[1] >> (entry[0] - top)
-        return top, missing
-
     def restore(self, key: bytes, value: bytes) -> None:
         top, missing, remaining = cbor.decode(value)
         if type(top) is not int or type(remaining) is not int or not 0 <= top <= 0xFFFF:

@@ -41,7 +41,7 @@ class Receipts:
         cancel(self.timer)
         for message in self.latest if origin == self.origin else ():
             message.withdraw()
-        top, missing = self.subscriptions.had(origin)
+        top, missing = self.subscriptions.kept().had(origin)
         payload = pack_receipt(self.node.tag, origin, top, missing, self.subscriptions.interest())
         self.origin = origin
         self.latest = link.send_along(path, RECEIPT, payload, link.clock.between(20, 80))

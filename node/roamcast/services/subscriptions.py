@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from roamcast.context import Context
     from roamcast.filters import Filter
+    from roamcast.services.owed import Owed
     from roamcast.services.storage import Storage
     from roamcast.wire.event import Event
 
@@ -57,6 +58,7 @@ class Delivery:
 
 
 class Subscriptions:
+    owed: "Owed | None" = None
     bridging = False  # see `Wants`, which this is to a stack
     # Set by a parent of leaves. It takes an event for their subscriptions, and gives the others.
     divert: "Callable[[list[int], Event, int, int, int], list[int]] | None" = None
@@ -73,10 +75,8 @@ class Subscriptions:
         self.matcher = new_matcher(node.limits)
         self.delivered = Delivered(node)
         self.newest = Newest(node)
-        self.retains = False  # whether a last known value has come, which a new one will want too
         self.names: dict[int, bytes] = {}  # of those that have one
         self.paused: set[int] = set()  # those that have no room for kept events
-        self.deferred = False  # whether a kept event has been left with its holder
         self.edition = 0
         self.former = b""
         self.tag_saved = False
@@ -92,7 +92,7 @@ class Subscriptions:
         self.matcher.add(self.number, parsed)
         if name:
             self.names[self.number] = name
-        if name or self.retains:
+        if name or (self.owed and self.owed.retains):
             self.edition += 1
         self.changed()
         return self.number
@@ -119,8 +119,8 @@ class Subscriptions:
 
     def ask_again(self) -> None:
         """Has the holders of any deferred events send them now."""
-        if self.deferred:
-            self.deferred = False
+        if self.owed and self.owed.deferred:
+            self.owed.deferred = False
             self.edition += 1
             self.changed()
 
@@ -136,9 +136,13 @@ class Subscriptions:
         elif value == sender_of(value) and id_of(value) == self.node.id:
             self.former = tag_of(value)
 
-    def had(self, origin: bytes) -> tuple[int, int]:
-        """The highest number and the missing bits of the kept events that nobody here lacks."""
-        return self.delivered.by_all(origin, list(self.names.values()))
+    def kept(self) -> "Owed":
+        if not self.owed:
+            from roamcast.services.owed import Owed
+
+            parts = self.storage, self.delivered, self.newest, self.names, self.paused
+            self.owed = Owed(self.node, *parts)
+        return self.owed
 
     def filters(self) -> "list[Filter]":
         return [self.table[number][0] for number in sorted(self.table)]
@@ -203,8 +207,7 @@ class Subscriptions:
         if not wanted:
             return []
         if kept:
-            lacking = self._lacking(event.name, numbers, expires)
-            numbers = self._lacking_value(event, numbers, lacking) if event.latest else lacking
+            numbers = self.kept().among(event, numbers, expires)
         elif not self.delivered.shared.add(
             event.key, window, expires, now, node.limits.reorder_fast
         ):
@@ -212,45 +215,6 @@ class Subscriptions:
         for number in numbers:
             self._deliver(number, event, attrs, age, via)
         return wanted
-
-    def _lacking(self, name: bytes, numbers: list[int], expires: int) -> list[int]:
-        """Those of the subscriptions that are to get a kept event now. The ledgers say so then."""
-        if not self.storage.working:  # without a stored record, a restart would deliver it again
-            self.node.drop("not_stored", name)
-            self.deferred = True
-            return []
-        now = self.clock.now
-        plain = [number for number in numbers if number not in self.names]
-        lacking = []
-        # They share a ledger, so one that is stuck can't be waited for while another is reading.
-        if plain and all(number in self.paused for number in plain):
-            self.node.drop("slow_subscriber", name)
-            self.deferred = True
-        elif self.delivered.shared.add(name, SPAN, expires, now):
-            lacking = plain
-        for number, reader in self.names.items():
-            ledger = self.delivered.of(reader)
-            if number not in numbers:
-                ledger.add(name, SPAN, expires, now)  # its filter is for life, so it never will
-            elif number in self.paused:
-                self.node.drop("subscription_full", name)
-                self.deferred = True
-            elif ledger.add(name, SPAN, expires, now):
-                lacking.append(number)
-        return sorted(lacking)
-
-    def _lacking_value(self, event: "Event", numbers: list[int], lacking: list[int]) -> list[int]:
-        """A last known value is for each new plain subscription too, whatever others have had."""
-        self.retains = True
-        name, owed = event.name, []
-        for n in numbers:
-            had = self.newest.table.get((n, event.latest), (b"",))[0]
-            # It has had none, or only a stale one that was still on its way.
-            behind = sender_of(had) == sender_of(name) and had < name
-            new = (behind or not had) and n > self.newest.forgot and n not in self.names
-            if had != name and (n in lacking or (new and n not in self.paused)):
-                owed.append(n)
-        return owed
 
     def _deliver(
         self, number: int, event: "Event", attrs: "dict[str, Any]", age: int, via: str

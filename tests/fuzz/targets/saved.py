@@ -1,4 +1,4 @@
-"""What a sound state file holds: kept events, copies, the record of deliveries, named subscriptions.
+"""What a sound state file holds: kept events, copies, deliveries made and named subscriptions.
 
 Checksums would hide these readers from a fuzzer, so an input is keys and values in turn, parted by
 `SEAM`. The daemon must start on them, serve its clients and let time pass.

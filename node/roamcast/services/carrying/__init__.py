@@ -281,7 +281,7 @@ class Carrying:
         wish = TO_CARRY if tickets and self.cargo.would_take(name, size, tickets) else 0
         if subscribed and self.subscriptions.table:
             origin = origin_of(name)
-            top, missing = self.subscriptions.had(origin)
+            top, missing = self.subscriptions.kept().had(origin)
             if not covers(top, missing, name):
                 wish |= LATER if self._catching_up() else TO_DELIVER
             elif top < SPAN:

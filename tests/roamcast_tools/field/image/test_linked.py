@@ -18,7 +18,7 @@ PORTABLE = sorted([*TESTS.glob("roamcast/**/test_*.py"), *TESTS.glob("roamcast_r
 # Between them they run every stack and every optional part. All the others would take a minute.
 NAMES = """
     cbor parser match memory node fragments layer digest epidemic baselines tree
-    repairs lstree witree dhtree driver notices telemetry
+    repairs lstree witree dhtree driver notices telemetry carrying
 """
 FILES = [path for path in PORTABLE if path.stem.removeprefix("test_") in NAMES.split()]
 
