@@ -7,8 +7,8 @@ off for two seconds when it restarts.
 
 An update's airtime is all that is sent from its start until the operator has heard that every board
 runs it, less what a run without it sends in that time. So it includes warrants, notices, reports
-and the routes that restarts cost. A second figure leaves out the frames that hold nothing but
-routing's upkeep. Flooding is each node sending the app once, in full frames with no header.
+and the routes that restarts cost. A second figure leaves out routing's upkeep, by its share of each
+frame's bytes. Flooding is each node sending the app once, in full frames with no header.
 """
 
 import argparse
@@ -21,7 +21,8 @@ from typing import Any
 
 from roamcast.services.notices import LONGEST
 from roamcast.services.subscriptions import Delivery
-from roamcast.wire.frame import OVERHEAD, airtime_us
+from roamcast.wire import kinds
+from roamcast.wire.frame import OVERHEAD, airtime_us, packed_size, split, unseal
 from roamcast_host.keys import Cipher
 from roamcast_host.updates import HostUpdates
 from roamcast_runtime.topics import UPDATE
@@ -34,7 +35,7 @@ from roamcast_tools.field.updates.rollout import CodeRollout, Rollout
 from roamcast_tools.scenario import build, load
 from roamcast_tools.scenario.plan import Action, Crash, Publish, Reboot, Subscribe
 from roamcast_tools.sim.simulation import Simulation
-from roamcast_tools.sim.station import Station
+from roamcast_tools.sim.station import Addressed, Station, StationPort
 
 APP_BYTES = 8192
 PROBATION_S = 180
@@ -42,7 +43,7 @@ START, END = 40_000, 120_000  # ms. Events are measured from 30 s until the end,
 OFF_MS = 2000
 STEP_MS = 250
 BASE = 0
-UPKEEP = {"hello", "heard", "routes", "filters", "query"}
+UPKEEP = (kinds.HELLO, kinds.HEARD, kinds.ROUTES, kinds.FILTERS, kinds.QUERY)
 
 
 def credentials(node: int) -> Credentials:
@@ -131,7 +132,15 @@ class Fleet(Simulation):
     def __init__(self, seed: int) -> None:
         times = ["warmup=30", f"duration={END // 1000 - 40}", "drain=10"]
         self.subscriptions: dict[int, list[Subscribe]] = {}
-        super().__init__(build(load("fleet", [f"seed={seed}", *times])))
+        sent = self._sent
+
+        class Port(StationPort):
+            def pull(self) -> Addressed | None:
+                if pulled := super().pull():
+                    sent(pulled[0])
+                return pulled
+
+        super().__init__(build(load("fleet", [f"seed={seed}", *times])), port=Port)
         self.key = self._random("key").randbytes(16)
         self.flashes = {node: Flash(credentials(node), [self.key]) for node in self.stations}
         self.restarted: dict[int, int] = {}
@@ -140,8 +149,8 @@ class Fleet(Simulation):
         self.airtime_us = self.upkeep_us = 0.0
         self.rollout: Rollout | None = None
         self.on_delivery.append(self._delivered)
-        self._spy("publish", self._published)
-        self._spy("frame", self._sent)
+        self._observe_publish = self.observer.publish
+        self.observer.publish = self._published
 
     def begin(self, kind: int, content: bytes) -> tuple[package.Package, dict[int, Credentials]]:
         self.run_until(START - 5000)
@@ -212,22 +221,19 @@ class Fleet(Simulation):
     def _later(self, ms: int, action: Callable[[int], None], node: int) -> None:
         self.scheduler.at(self.scheduler.now + 1000 * ms, action, node)
 
-    def _spy(self, name: str, spy: Callable[..., None]) -> None:
-        observe = getattr(self.observer, name)
-
-        def both(*arguments: Any, **options: Any) -> None:
-            spy(*arguments)
-            observe(*arguments, **options)
-
-        setattr(self.observer, name, both)
-
-    def _published(self, at: int, node: int, _: str, event: str, attrs: dict[str, Any]) -> None:
+    def _published(
+        self, at: int, node: int, boot: str, event: str, attrs: Any, **rest: Any
+    ) -> None:
         self.published[event] = at, node, attrs.get("to", BASE)
+        self._observe_publish(at, node, boot, event, attrs, **rest)
 
-    def _sent(self, at: int, description: dict[str, Any], size: int) -> None:
-        took = airtime_us(size, self.plan.links[0].bitrate) * (at >= START)
-        self.airtime_us += took
-        self.upkeep_us += took * UPKEEP.issuperset(description["kinds"])
+    def _sent(self, frame: bytes) -> None:
+        if self.now >= START:
+            took = airtime_us(len(frame), self.plan.links[0].bitrate)
+            body = unseal(frame, self._world.ciphers)[4]
+            upkeep = sum(packed_size(payload) for kind, payload in split(body) if kind in UPKEEP)
+            self.airtime_us += took
+            self.upkeep_us += took * upkeep / max(len(body), 1)
 
     def _delivered(self, station: Station, delivery: Delivery) -> None:
         self.delivered.add(delivery.id)

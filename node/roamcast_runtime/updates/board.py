@@ -1,5 +1,6 @@
 """Updates on a board, which restarts into new code and then has to prove it."""
 
+from roamcast.wire.event import LIFETIME
 from roamcast_runtime.updates.reports import DONE, STARTING, TRYING
 from roamcast_runtime.updates.service import Updates
 from roamcast_runtime.updates.warrants import SETTLE_S
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from roamcast_runtime.updates.warrants import Order
 
 _SOONEST = 1500  # ms before a restart, in which the notice goes on
-_DRAIN = 3000  # ms to hand on the events in its custody
+_RELAYS = 10_000  # ms for which it relays on, and waits for a moment with no event in custody
 
 
 class BoardUpdates(Updates):
@@ -42,10 +43,14 @@ class BoardUpdates(Updates):
             jobs = [job for job in self.jobs.values() if job.order.packed == order.packed]
             crowd = any(order.step(job.token) for job in jobs)
             self.leaves_at = now + _SOONEST + self.clock.between(0, order.spread() * crowd)
-        if now >= self.leaves_at:
+        late = now - self.leaves_at
+        if late < 0:
+            return
+        empty = not self.node.unsent()
+        if self.node.context.stopping and (empty or late >= LIFETIME):
+            self.restart()
+        elif empty or late >= _RELAYS:
             self.node.wind_down()
-            if now >= self.leaves_at + _DRAIN or (now > self.leaves_at and not self.node.unsent()):
-                self.restart()
 
     def _judge(self, order: "Order") -> None:
         """It has rejoined if a peer is heard late in its probation. The boot stage sets a limit."""
