@@ -401,3 +401,13 @@ def test_a_file_is_listed_as_text_and_downloaded_with_the_token(tabs, visit, sit
     with page.expect_download() as download:
         page.locator("#files button").click()
     assert download.value.path().read_bytes() == (tmp_path / name).read_bytes()
+
+
+def test_a_node_whose_app_or_key_differs_is_marked(page, site):
+    usual = {"app": "5e1c0a", "image": "77d2b4", "key": "9c41f0e2", "uptime": 60}
+    site.add(report(1, **usual), report(5, **usual))
+    site.add(report(2, **usual | {"app": MARKUP, "key": "03ab66d1"}))
+    expect(page.locator("#nodes .differs")).to_have_text(["other app, key"])
+    page.locator("#nodes button[value='2']").click()
+    expect(page.locator("#nodes dd[data-key=app]")).to_have_text(f"{MARKUP}differs")
+    expect(page.locator("#nodes dd[data-key=image]")).to_have_text("77d2b4")

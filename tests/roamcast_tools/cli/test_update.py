@@ -71,6 +71,23 @@ def test_a_pi_runs_only_the_command_that_its_owner_configured(run, start):
 
 
 @pytest.mark.slow
+def test_an_update_stays_pending_for_a_node_that_is_away_until_it_is_cancelled(run, start):
+    words = "--json", "--state", start(0).state
+    absent = start(1)
+    absent.kill()
+    Path("app").write_text("first\n")
+    assert states(run("update", "app", "app", "--wait", 0, *words, status=1)) == {1: "away"}
+    absent.start()
+    wait_for((absent.state / "update/app").exists)
+    assert states(run("update", "status", *words)) == {1: "stored"}
+
+    absent.kill()
+    run("update", "app", "app", "--wait", 0, *words, status=1)
+    assert "withdrawn: 1" in run("update", "cancel", *words).err
+    assert states(run("update", "status", *words)) == {}
+
+
+@pytest.mark.slow
 def test_the_old_key_stays_until_all_have_the_new_and_a_stolen_node_never_gets_it(run, start):
     base, kept, stolen, absent = start(0), start(1), start(2), start(3)
     words = "update", "key", "--json", "--state", base.state

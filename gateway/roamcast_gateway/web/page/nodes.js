@@ -4,6 +4,7 @@ import { byId, html, patch } from "./dom.js";
 import { ago, duration, measure, format } from "./values.js";
 
 const ORDER = ["silent", "unknown", "unheard", "alive"];
+const VERSIONS = ["app", "image", "key"]; // all that a leaf reports
 const LOW_BATTERY = 20;
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 const rank = ({ state, full, differs }) => 2 * ORDER.indexOf(state) + (full.length || differs.length ? 0 : 1);
@@ -42,7 +43,7 @@ export class NodeTable {
 
 function row(node, network) {
   const { battery, volts, free, uptime } = node.telemetry;
-  const reports = uptime != null || node.neighbours.length > 0; // a leaf tells only its versions
+  const reports = Object.keys(node.telemetry).some((name) => !VERSIONS.includes(name));
   const charge = battery != null ? `${fixed(battery, 0)}%` : volts && `${fixed(volts, 2)} V`;
   const role = node.id === network.gateway ? "gateway" : "";
   const open = node.id === network.selected;
@@ -91,7 +92,7 @@ function details(node, network) {
     ["id", node.id],
     ["reports", node.interval && `every ${duration(node.interval)} (${node.interval_from})`],
     ["stack", stack],
-    ...["app", "image", "key"].map(version),
+    ...VERSIONS.map(version),
     ["up", uptime != null && duration(uptime)],
     ["free", free != null && memory(free)],
     ["hears", node.neighbours.map(link).join(", ")],
