@@ -252,6 +252,7 @@ class Driver:
         now = self.clock()
         if node.deadline() <= now:
             node.advance(now)
+            now = node.clock.now  # later, if a timer has read the clock to publish
         if node.storage.promises:  # before they can be put in a frame
             self.flush()
         outgoing = []

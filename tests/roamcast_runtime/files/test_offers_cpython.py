@@ -1,0 +1,71 @@
+"""Offers and their takers on two drivers, under ticks that the test moves."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from drivers import Pair
+from files import content
+from roamcast_runtime.files.arrivals import Taker
+from roamcast_runtime.files.offer import Offer, describe
+from roamcast_runtime.files.parts import Parts
+from roamcast_runtime.files.terms import DONE
+from roamcast_runtime.spool import Spool
+
+SIZE = 3000
+
+
+class Exchange(Pair):
+    def __init__(self, folder, closing):
+        super().__init__()
+        (folder / "parts").mkdir()
+        (folder / "file").write_bytes(content(SIZE))
+        self.parts = Parts(str(folder / "parts"), 0, 8)
+        self.spool = Spool(str(folder / "file"), False)
+        closing.callback(self.spool.close)
+        closing.callback(lambda: [spool.close() for spool in self.parts.open])
+
+    def taker(self):
+        return Taker(self.receiver, "TRUE", self.parts, lambda: None)
+
+    def offer(self):
+        """Returns once the takers have been told."""
+        self.run(3000)
+        copy = self.sender.node.files().serve(self.spool.digest(), SIZE, self.spool)
+        offer = Offer(self.sender, copy, describe({}, "a", SIZE, 1000), bytes(8), 10_000, 300_000)
+        self.run(3000)
+        return offer
+
+    def decide(self, taker, state):
+        [arrival] = taker.arrivals()
+        arrival.decide(taker, state)
+
+
+@pytest.fixture
+def pair(tmp_path):
+    with ExitStack() as closing:
+        yield Exchange(tmp_path, closing)
+
+
+def test_time_never_runs_back_after_a_timer_has_offered_or_replied(pair):
+    """An event would leave before it was made, and its age can't be encoded."""
+
+    def slow(driver, clock, transmit):
+        def read():
+            pair.ticks[0] += 1
+            return clock()
+
+        def checked(link, now):
+            assert now >= driver.node.clock.now
+            return transmit(link, now)
+
+        driver.clock, driver.node.transmit = read, checked
+
+    for board in pair.boards:
+        board.link.due = lambda: 0  # as if something else waited to be sent
+        slow(board.driver, board.driver.clock, board.driver.node.transmit)
+    taker = pair.taker()
+    offer = pair.offer()
+    pair.decide(taker, DONE)
+    pair.run(1000)
+    assert offer.result() == [2]
