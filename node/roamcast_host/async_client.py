@@ -162,6 +162,7 @@ class AsyncReceiver:
 
     def close(self) -> None:
         self._closed = True
+        self._connection.tell(self._download.requests() + protocol.request("quit"))
         self._connection.close()
         if self._writing and not self._writing.done():
             self._writing.add_done_callback(lambda _: self._download.reset())

@@ -240,6 +240,7 @@ class Receiver:
 
     def close(self) -> None:
         self._closed = True
+        self._connection.tell(protocol.request("quit"))
         self._connection.close()
         self._download.reset()
 

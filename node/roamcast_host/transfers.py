@@ -20,7 +20,7 @@ from roamcast_runtime.driver import Driver
 from roamcast_runtime.files.arrivals import UNDECIDED, Arrival, Taker
 from roamcast_runtime.files.offer import Offer, describe
 from roamcast_runtime.files.parts import Parts
-from roamcast_runtime.files.terms import DONE, FETCHING, REFUSED, UNWANTED
+from roamcast_runtime.files.terms import DONE, FETCHING, LEFT, REFUSED, UNWANTED
 from roamcast_runtime.spool import Spool
 
 _RESERVE = 1 << 20  # bytes of the disk that files leave for the node's state
@@ -61,6 +61,7 @@ def _earlier(request: Message) -> dict[int, tuple[str, int, str]]:
     return {
         field(r, "node", int): (DONE if r.get("state") == DONE else FETCHING, 0, "")
         for r in receivers
+        if r.get("state") != LEFT
     }
 
 
@@ -157,8 +158,11 @@ class Receiving:
         self.greeting: Message = {"type": "subscribed", "sub": self._taker.number}
 
     def run(self, request: Message) -> list[Message]:
+        if request.get("op") == "quit":
+            self._taker.close(quits=True)
+            return []
         if request.get("op") not in ("decide", "read"):
-            raise Refused('this connection receives files: it takes "decide" and "read"')
+            raise Refused('this connection receives files: it takes "decide", "read" and "quit"')
         number = field(request, "file", int)
         arrival = self._open.get(number)
         if arrival not in self._taker.arrivals():
@@ -211,7 +215,7 @@ class Receiving:
         return [{"type": "progress", "file": number, "have": arrival.have}]
 
     def close(self) -> None:
-        self._taker.close()
+        self._taker.close(quits=False)
 
 
 def _offer_message(number: int, arrival: Arrival) -> Message:

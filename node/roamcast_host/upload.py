@@ -21,7 +21,7 @@ class Receipt(NamedTuple):
 
     node: int
     state: str
-    """`fetching`, `done` or `refused`."""
+    """`fetching`, `done`, `refused`, or `left` if its program has quit."""
     have: int
     size: int
 

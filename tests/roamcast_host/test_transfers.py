@@ -158,3 +158,18 @@ def test_the_asyncio_client_serves_two_folders_here_and_one_there(pair, ends):
     assert nodes == [1, 2] and [each.state for each in receipts[-1]] == ["done", "done"]
     assert [(ends.out / name / "map.bin").read_bytes() for name in "abc"] == [DATA] * 3
     assert {file.source for file in files} == {1}
+
+
+def test_a_sender_hears_that_a_receiver_was_closed(ends):
+    files = ends.receiver.receive_files("kind = 'quits'", ends.out)
+
+    def progress(receipts):
+        if receipts and receipts[0].state == "left":
+            raise EOFError
+        if receipts:
+            files.close()
+
+    with pytest.raises(EOFError):
+        ends.sender.send_file(
+            ends.path, {"kind": "quits"}, wait=PATIENCE, timeout=PATIENCE, progress=progress
+        )

@@ -9,6 +9,7 @@ from roamcast_runtime.files.terms import (
     DONE,
     FETCHING,
     ID,
+    LEFT,
     NAME,
     OFFER,
     REFUSED,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 
 UNDECIDED = "undecided"  # a taker's state before one of those that a reply has
+_AWAY = ""  # that of one that was cut off unfinished: it may be back, so the sender is told nothing
 
 # Times in ms.
 _TICK = 1000
@@ -79,11 +81,12 @@ class Taker:
             arrival = Arrival(self.driver, self.all, delivery)
         arrival.on_offer(self, delivery)
 
-    def close(self) -> None:
+    def close(self, quits: bool) -> None:
+        """Senders wait less long for a program that `quits` than for one that was cut off."""
         if self.driver.sinks.pop(self.number, None):
             self.driver.node.unsubscribe(self.number, self.driver.clock())
             for arrival in self.all:
-                arrival.leave(self)
+                arrival.leave(self, LEFT if quits else _AWAY)
             self.driver.wake()
 
 
@@ -105,7 +108,7 @@ class Arrival:
     spool: "Spool | None" = None
     parts: "Parts"
     reason = ""  # for a refusal
-    outcome = ""  # of the takers that have gone
+    outcome = UNWANTED  # of the takers that have gone
     token = b""
     replies = 0  # that are still to be sent
 
@@ -164,6 +167,8 @@ class Arrival:
             self.ids = self.ids[-3:] + [delivery.attrs[ID]]
         if taker not in self.states:
             self.states[taker] = UNDECIDED
+            if self.outcome != DONE:  # this may be the same program again
+                self.outcome = UNWANTED
             taker.on_change()
         self.offered = self.clock.now
         if delivery.token != self.token:
@@ -173,13 +178,14 @@ class Arrival:
             self._fetch()
             self.driver.wake()
 
-    def leave(self, taker: Taker) -> None:
-        """One that leaves unfinished may be back, so the sender is left to wait for it."""
-        state = self.states.pop(taker, UNDECIDED)
-        if state not in (UNDECIDED, FETCHING):
+    def leave(self, taker: Taker, unfinished: str) -> None:
+        state = self.states.pop(taker, UNWANTED)
+        if state in (UNDECIDED, FETCHING):
+            state = unfinished
+        if state != UNWANTED and self.outcome != DONE:
             self.outcome = state
-        elif not self.states:
-            self.outcome = ""
+        if state == unfinished:
+            self._report()
 
     def forget(self) -> None:
         self.stop(self.state() != DONE)
@@ -187,11 +193,11 @@ class Arrival:
 
     def state(self) -> str:
         """The node's: it is done when all its takers are."""
-        states = list(self.states.values()) or [self.outcome]
-        for state in (FETCHING, UNDECIDED, REFUSED, DONE, UNWANTED):
+        states = list(self.states.values()) + [self.outcome]
+        for state in (FETCHING, UNDECIDED, REFUSED, DONE, LEFT, _AWAY):
             if state in states:
                 return state
-        return ""
+        return UNWANTED
 
     # The transfer.
 
@@ -267,7 +273,7 @@ class Arrival:
 
     def _reply(self) -> None:
         state = self.state()
-        if not (self.replies and state):
+        if state == _AWAY or not self.replies:
             return
         reply: "dict[str, Any]" = {"state": FETCHING if state == UNDECIDED else state}
         reply["have"] = self.size if state == DONE else self.have

@@ -12,6 +12,7 @@ from roamcast_runtime.files.terms import (
     DONE,
     FETCHING,
     ID,
+    LEFT,
     LONGEST_NAME,
     NAME,
     OFFER,
@@ -38,6 +39,7 @@ _REPEAT = 2000  # for each `_FEW` receivers, as all of them reply
 _FEW = 8
 _SETTLE = 1000  # for word of a subscription that has just been made
 _UNINFORMED = 5000  # for replies, where the subscribers aren't known
+_RETURN = 30_000  # for a receiver that has quit to be started again
 
 
 def describe(values: "dict[str, Any]", name: str, size: int, limit: int) -> "dict[str, Any]":
@@ -84,7 +86,7 @@ class Offer:
         self.attrs.update({ID: id, DIGEST: copy.digest})
         self.wait = wait
         self.patience = patience
-        self.began = self.advanced = self.due = driver.clock()
+        self.began = self.advanced = self.left = self.due = driver.clock()
         self.questions: list[Question] = []
         self.receivers: "dict[int, Report]" = {}  # by their ids, which outlast restarts
         self.answered: set[bytes] = set()  # tags
@@ -95,7 +97,7 @@ class Offer:
         """The ids of the nodes that have the file."""
         if self.error:
             raise self.error
-        return sorted(self.receivers)
+        return self._nodes(DONE)
 
     def close(self) -> None:
         self.over = True
@@ -135,7 +137,7 @@ class Offer:
 
     def _hear(self, reply: "Delivery", now: int) -> None:
         state, have = reply.attrs.get("state"), reply.attrs.get("have")
-        if state not in (FETCHING, DONE, REFUSED, UNWANTED) or type(have) is not int:
+        if state not in (FETCHING, DONE, REFUSED, UNWANTED, LEFT) or type(have) is not int:
             return  # some program that answers every request
         before = self.receivers.get(reply.source)
         if len(self.answered) >= 2 * self.node.limits.publishers:
@@ -152,6 +154,8 @@ class Offer:
             return
         reason = str(reply.attrs.get("reason", ""))[:200]
         self.receivers[reply.source] = (state, min(max(have, 0), self.copy.size), reason)
+        if state == LEFT and not (before and before[0] == LEFT):
+            self.left = now
         if not before or have > before[1]:
             self.advanced = now
 
@@ -167,11 +171,17 @@ class Offer:
                         silent.add(tag)
         self.silent = silent
 
+    def _nodes(self, state: str) -> list[int]:
+        return sorted([node for node, report in self.receivers.items() if report[0] == state])
+
     def _judge(self, now: int) -> None:
-        fetching = any(report[0] == FETCHING for report in self.receivers.values())
         if self.copy.error:
             self._end(OSError(self.copy.error))
-        elif fetching or self.silent:
+        elif (
+            self._nodes(FETCHING)
+            or self.silent
+            or (self._nodes(LEFT) and now - self.left < _RETURN)
+        ):
             if now - self.advanced > self.patience:
                 waited = "no progress for %d seconds: " % (self.patience // 1000)
                 self._end(NoReply(waited + self._standing()))
@@ -180,9 +190,13 @@ class Offer:
                 self._end(NoSubscriber("no node is known to receive files with these attributes"))
         elif now - self.began >= (_SETTLE if self._informed() else _UNINFORMED):
             self._look_for_subscribers()
-            refused = any(report[0] == REFUSED for report in self.receivers.values())
             if not self.silent:
-                self._end(Refused(self._standing()) if refused else None)
+                self._end(self._verdict())
+
+    def _verdict(self) -> "Exception | None":
+        if self._nodes(REFUSED):
+            return Refused(self._standing())
+        return None if self._nodes(DONE) else NoSubscriber(self._standing())
 
     def _informed(self) -> bool:
         return all(s.router.informed() and not s.link.starting() for s in self.node.stacks)
@@ -194,9 +208,11 @@ class Offer:
                 parts.append("node %d refused the file (%s)" % (node, reason))
             elif state == FETCHING:
                 parts.append("node %d has %d of %d bytes" % (node, have, self.copy.size))
+            elif state == LEFT:
+                parts.append("the receiver at node %d has quit" % node)
         if self.silent:
             parts.append("subscribers that never answered: %d" % len(self.silent))
-        done = [str(node) for node in sorted(self.receivers) if self.receivers[node][0] == DONE]
+        done = [str(node) for node in self._nodes(DONE)]
         return "; ".join(parts + ["it is whole at node " + ", ".join(done)] * bool(done))
 
     def _end(self, error: "Exception | None") -> None:

@@ -44,7 +44,7 @@ class Receiver:
 
     def close(self) -> None:
         self._closed = True
-        self._taker.close()
+        self._taker.close(True)
         self._changed.set()
 
     def __aiter__(self) -> "Receiver":

@@ -14,3 +14,4 @@ FETCHING = "fetching"
 DONE = "done"
 REFUSED = "refused"  # with a "reason"
 UNWANTED = "unwanted"  # its filter was broader than its wishes
+LEFT = "left"  # its program has quit without the file

@@ -57,5 +57,6 @@ def examples():
         + request("offer"),
         request("receive", filter="a = 1")
         + request("decide", file=1, state="refused", reason="no")
-        + request("read", file=1, offset=0),
+        + request("read", file=1, offset=0)
+        + request("quit"),
     ]

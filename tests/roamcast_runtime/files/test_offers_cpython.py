@@ -6,10 +6,11 @@ import pytest
 
 from drivers import Pair
 from files import content
+from roamcast.errors import NoSubscriber
 from roamcast_runtime.files.arrivals import Taker
 from roamcast_runtime.files.offer import Offer, describe
 from roamcast_runtime.files.parts import Parts
-from roamcast_runtime.files.terms import DONE
+from roamcast_runtime.files.terms import DONE, FETCHING, LEFT, REFUSED, UNWANTED
 from roamcast_runtime.spool import Spool
 
 SIZE = 3000
@@ -69,3 +70,51 @@ def test_time_never_runs_back_after_a_timer_has_offered_or_replied(pair):
     pair.decide(taker, DONE)
     pair.run(1000)
     assert offer.result() == [2]
+
+
+def test_a_receiver_that_quits_is_awaited_for_half_a_minute(pair):
+    taker = pair.taker()
+    offer = pair.offer()
+    taker.close(quits=True)
+    pair.run(25_000)
+    assert not offer.over and offer.receivers[2][0] == LEFT
+    pair.run(10_000)
+    with pytest.raises(NoSubscriber, match="node 2 has quit"):
+        offer.result()
+
+
+@pytest.mark.parametrize("state", [FETCHING, REFUSED])
+def test_a_receiver_that_is_run_again_starts_afresh(pair, state):
+    first, slow = pair.taker(), pair.taker()
+    offer = pair.offer()
+    pair.decide(first, state)
+    first.close(quits=True)
+    second = pair.taker()
+    pair.run(5000)
+    for taker in (slow, second):
+        pair.decide(taker, DONE)
+    pair.run(1000)
+    assert offer.over and offer.result() == [2]
+
+
+def test_one_that_is_killed_is_awaited_though_another_there_does_not_want_the_file(pair):
+    gateway, taker = pair.taker(), pair.taker()
+    offer = pair.offer()
+    pair.decide(gateway, UNWANTED)
+    taker.close(quits=False)
+    pair.run(40_000)
+    assert not offer.over and offer.receivers[2][0] == FETCHING
+
+
+def test_one_that_has_the_file_and_exits_counts_even_if_its_first_reply_is_lost(pair):
+    gateway, taker = pair.taker(), pair.taker()
+    offer = pair.offer()
+    pair.decide(gateway, UNWANTED)
+    pair.boards[1].broken = True
+    pair.decide(taker, DONE)
+    taker.close(quits=True)
+    pair.run(500)
+    pair.boards[1].broken = False
+    pair.run(12_000)
+    assert offer.over and offer.result() == [2]
+    assert pair.receiver.arrivals[0].state() == DONE
