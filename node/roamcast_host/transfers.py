@@ -155,6 +155,7 @@ class Receiving:
         self._numbers = count(1)
         self._open: dict[int, Arrival] = {}  # by the number under which the client knows each
         self._told: dict[int, tuple[int, int]] = {}  # how many bytes it has, and when
+        self._reading = 0  # the file that it has last been told is whole
         self.greeting: Message = {"type": "subscribed", "sub": self._taker.number}
 
     def run(self, request: Message) -> list[Message]:
@@ -193,7 +194,8 @@ class Receiving:
                 del self._open[number], self._told[number]
                 failed = arrival.states.get(self._taker) == REFUSED
                 news.append({"type": "ended", "file": number, "reason": arrival.reason * failed})
-            elif arrival.states[self._taker] != UNDECIDED:
+        for number, arrival in self._open.items():
+            if arrival.states[self._taker] != UNDECIDED:
                 news += self._progress(number, arrival)
         for arrival in arrivals:
             if arrival not in self._open.values():
@@ -204,10 +206,12 @@ class Receiving:
 
     def _progress(self, number: int, arrival: Arrival) -> list[Message]:
         told, when = self._told[number]
-        if told > arrival.size:
+        if number == self._reading:
             return []
         if arrival.ready(self._taker):
-            self._told[number] = (arrival.size + 1, when)
+            if self._reading in self._open:  # a client that exits after that one gets no other
+                return []
+            self._reading = number
             return [{"type": "whole", "file": number}]
         if told == arrival.have or self._clock() - when < _PROGRESS_MS:
             return []

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from files import content
-from nodes import PATIENCE, Machine, free_ports, refusal, roamcast, udp_link
+from nodes import PATIENCE, Machine, free_ports, refusal, roamcast, udp_link, wait_for
 from roamcast.errors import NoReply, NoSubscriber, Refused
 from roamcast_host import protocol
 from roamcast_host.client import AsyncClient, Client
@@ -173,3 +174,28 @@ def test_a_sender_hears_that_a_receiver_was_closed(ends):
         ends.sender.send_file(
             ends.path, {"kind": "quits"}, wait=PATIENCE, timeout=PATIENCE, progress=progress
         )
+
+
+def test_a_receiver_that_stops_after_one_file_has_written_only_that(ends, tmp_path):
+    """Both are whole at the node before the client reads either."""
+    waiting = set()
+
+    class Patient(Destination):
+        def find(self, offer):
+            wait_for(lambda: len(waiting) == 2)
+
+    def send(name):
+        (tmp_path / name).write_bytes(name.encode() * 10)
+        more = {"wait": PATIENCE, "progress": lambda receipts: receipts and waiting.add(name)}
+        return ends.send(tmp_path / name, {"kind": "one"}, **more)
+
+    with Client(ends.sender.state) as client:
+        files = client.receive_files(
+            "kind = 'one'", Patient(ends.out), progress=lambda *_: time.sleep(0.2)
+        )
+        sendings = [send(name) for name in "ab"]
+        first = files.get(PATIENCE)
+        written = os.listdir(ends.out)
+        assert {first.name, files.get(PATIENCE).name} == {"a", "b"}
+        assert [sending.result() for sending in sendings] == [[1], [1]]
+    assert written == [first.name]
