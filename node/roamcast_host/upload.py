@@ -81,6 +81,8 @@ class Upload:
         now = os.fstat(self._file)
         if (now.st_size, now.st_mtime_ns) != (size, self._found.st_mtime_ns):
             raise Refused(f"{self._path} changed while it was being sent")
+        if os.pread(self._file, 1, size):  # as under /proc, where all files claim to be empty
+            raise Refused(f"{self._path} is longer than its stated size: send a copy of it")
         yield protocol.request("offer")
 
     def hear(self, message: Message) -> list[int] | None:

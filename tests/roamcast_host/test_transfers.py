@@ -18,6 +18,7 @@ from roamcast.errors import NoReply, NoSubscriber, Refused
 from roamcast_host import protocol
 from roamcast_host.client import AsyncClient, Client
 from roamcast_host.destination import Destination
+from roamcast_host.upload import Upload
 
 pytestmark = pytest.mark.slow
 
@@ -83,6 +84,7 @@ def test_the_commands_refuse_bad_input(pair, ends, tmp_path):
     for words, cause in (
         (("send", tmp_path / "large"), "64 MiB"),
         (("send", tmp_path / "pipe"), "not a regular file"),
+        (("send", "/proc/version"), "longer than its stated size"),
         (("send", tmp_path / "none"), "No such file"),
         (("send", ends.path, "file.size=1"), "set by the node"),
         (("receive", "a) OR (b", "--out", ends.out), "a) OR (b"),
@@ -199,3 +201,13 @@ def test_a_receiver_that_stops_after_one_file_has_written_only_that(ends, tmp_pa
         assert {first.name, files.get(PATIENCE).name} == {"a", "b"}
         assert [sending.result() for sending in sendings] == [[1], [1]]
     assert written == [first.name]
+
+
+def test_a_file_that_changes_while_it_is_read_is_not_offered(tmp_path):
+    (path := tmp_path / "log").write_bytes(DATA)
+    with Upload(path, {}, 1, 1, None) as upload:
+        lines = upload.lines()
+        next(lines)
+        os.truncate(path, 10)
+        with pytest.raises(Refused, match="changed while"):
+            list(lines)
