@@ -63,10 +63,10 @@ class Shelf(Destination):
     def wants(self, offer: File) -> bool:
         return filters.matches(self._filter, offer.attrs | {NAME: offer.name, SIZE: offer.size})
 
-    def check_room(self, offer: File, promised: int, state: str) -> None:
+    def check_room(self, offer: File, have: int, promised: int, state: str) -> None:
         if offer.size > self._bytes:
             raise Refused(f"the gateway holds {self._bytes} bytes of files: see --files-mb")
-        super().check_room(offer, promised, state)
+        super().check_room(offer, have, promised, state)
 
     def on_kept(self, file: File) -> None:
         entry = file._asdict() | {

@@ -165,6 +165,7 @@ class Daemon(Driver):
 
     def close(self) -> None:
         self._sensors.stop()
+        self._backend.transfers.close()
         self._files.close()
 
     def wake(self) -> None:

@@ -11,6 +11,7 @@ from roamcast.errors import Refused
 from roamcast_host.jsonform import Attrs
 from roamcast_host.protocol import Folder
 from roamcast_runtime.files.names import place
+from roamcast_runtime.files.parts import free_bytes
 
 
 class File(NamedTuple):
@@ -85,11 +86,11 @@ class Destination:
     def wants(self, offer: File) -> bool:
         return True
 
-    def check_room(self, offer: File, promised: int, state: str) -> None:
-        """`promised` bytes are on their way. The node holds its own copy for a time."""
-        disk = os.statvfs(self.folder)
+    def check_room(self, offer: File, have: int, promised: int, state: str) -> None:
+        """The node needs a copy too, and has `have` bytes of it. Others are `promised` theirs."""
         shared = os.stat(state).st_dev == os.stat(self.folder).st_dev
-        lacking = (1 + shared) * offer.size + promised - disk.f_bavail * disk.f_frsize
+        needed = offer.size + shared * (offer.size - have) + promised
+        lacking = needed - free_bytes(self.folder)
         if lacking > 0:
             raise Refused(f"no room: its folder lacks {lacking} bytes")
 

@@ -83,7 +83,7 @@ class Download:
     def _store(self, number: int, offer: File, message: Message) -> None:
         match message["type"]:
             case "offer":
-                self._consider(number, offer)
+                self._consider(number, offer, message["have"])
             case "whole":
                 self._drafts[number] = Draft(self._destination.folder)
                 self._read_on(number, offer)
@@ -93,7 +93,7 @@ class Download:
                 self._drafts[number].write(data)
                 self._read_on(number, offer)
 
-    def _consider(self, number: int, offer: File) -> None:
+    def _consider(self, number: int, offer: File, have: int) -> None:
         if self._offers[number][0] in self._had:
             self._decide(number, DONE)
         elif not self._destination.wants(offer):
@@ -102,7 +102,7 @@ class Download:
             self._done(number, file)
         else:
             promised = sum(file.size for _, file in self._offers.values()) - offer.size
-            self._destination.check_room(offer, promised, self._state)
+            self._destination.check_room(offer, have, promised, self._state)
             self._decide(number, FETCHING)
 
     def _read_on(self, number: int, offer: File) -> None:

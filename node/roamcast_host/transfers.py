@@ -19,7 +19,7 @@ from roamcast_host.protocol import KEEP_SECONDS, Message
 from roamcast_runtime.driver import Driver
 from roamcast_runtime.files.arrivals import UNDECIDED, Arrival, Taker
 from roamcast_runtime.files.offer import Offer, describe
-from roamcast_runtime.files.parts import Parts
+from roamcast_runtime.files.parts import Parts, size_of
 from roamcast_runtime.files.terms import DONE, FETCHING, LEFT, REFUSED, UNWANTED
 from roamcast_runtime.spool import Spool
 
@@ -44,6 +44,11 @@ class Transfers:
             return kind(self, self._parts, request)
         except OSError as error:
             raise not_stored(error.strerror, "it can't hold a file") from None
+
+    def close(self) -> None:
+        """Or the copies that are only being served would stay on the disk."""
+        for arrival in list(self.driver.arrivals or ()):
+            arrival.forget()
 
 
 def _ms(request: Message, name: str, default: int) -> int:
@@ -201,7 +206,7 @@ class Receiving:
             if arrival not in self._open.values():
                 self._open[number := next(self._numbers)] = arrival
                 self._told[number] = (-1, 0)
-                news.append(_offer_message(number, arrival))
+                news.append(_offer_message(number, arrival, self._taker.parts))
         return news
 
     def _progress(self, number: int, arrival: Arrival) -> list[Message]:
@@ -222,13 +227,14 @@ class Receiving:
         self._taker.close(quits=False)
 
 
-def _offer_message(number: int, arrival: Arrival) -> Message:
+def _offer_message(number: int, arrival: Arrival, parts: Parts) -> Message:
     return {
         "type": "offer",
         "file": number,
         "id": arrival.ids[-1].hex(),
         "name": arrival.name,
         "size": arrival.size,
+        "have": max(size_of(f"{parts.folder}/{arrival.part}"), 0),
         "sha256": arrival.digest.hex(),
         "source": arrival.source,
         "attrs": arrival.attrs,

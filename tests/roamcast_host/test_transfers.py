@@ -15,7 +15,7 @@ import pytest
 from files import content
 from nodes import PATIENCE, Machine, free_ports, refusal, roamcast, udp_link, wait_for
 from roamcast.errors import NoReply, NoSubscriber, Refused
-from roamcast_host import protocol
+from roamcast_host import destination, protocol
 from roamcast_host.client import AsyncClient, Client
 from roamcast_host.destination import Destination
 from roamcast_host.upload import Upload
@@ -120,8 +120,8 @@ def test_a_name_is_never_overwritten_and_the_same_file_travels_once(pair, ends):
 
 def test_a_file_that_does_not_fit_is_refused_before_it_travels(pair, ends):
     class Crowded(Destination):
-        def check_room(self, offer, promised, state):
-            super().check_room(offer, 1 << 60, state)
+        def check_room(self, offer, have, promised, state):
+            super().check_room(offer, have, 1 << 60, state)
 
     reasons = []
     files = ends.receiver.receive_files(
@@ -211,3 +211,25 @@ def test_a_file_that_changes_while_it_is_read_is_not_offered(tmp_path):
         os.truncate(path, 10)
         with pytest.raises(Refused, match="changed while"):
             list(lines)
+
+
+def test_a_part_that_is_resumed_needs_no_room_a_second_time(pair, ends, monkeypatch):
+    files = ends.receiver.receive_files("kind = 'tight'", ends.out)
+    data = content(10_000, 7)
+    ends.path.write_bytes(data)
+    (pair[1].state / "files" / hashlib.sha256(data).hexdigest()[:32]).write_bytes(data[:9000])
+    monkeypatch.setattr(destination, "free_bytes", lambda _: 11_000)
+    sending = ends.send(ends.path, {"kind": "tight"}, wait=PATIENCE)
+    wait_for(lambda: files.get(0.1) or sending.done())
+    assert sending.result() == [2] and (ends.out / "map.bin").read_bytes() == data
+
+
+def test_a_node_that_stops_keeps_no_copy_of_what_it_has_handed_over(machine, tmp_path):
+    node = machine.lone_node()
+    (tmp_path / "a").write_bytes(DATA)
+    with Client(node.state) as client, ThreadPoolExecutor() as pool:
+        files = client.receive_files("TRUE", tmp_path / "out")
+        pool.submit(client.send_file, tmp_path / "a", {}, timeout=1)
+        assert files.get(PATIENCE)
+        assert node.command.stop() == 0
+    assert os.listdir(node.state / "files") == []

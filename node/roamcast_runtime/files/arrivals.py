@@ -122,6 +122,7 @@ class Arrival:
         self.name: str = offer[NAME]  # as the sender has it: not fit for a path or a terminal
         self.size: int = offer[SIZE]
         self.digest: bytes = offer[DIGEST]
+        self.part = self.digest[:16].hex()  # its name among the parts
         self.attrs = _own(offer)
         self.states: dict[Taker, str] = {}
         self.offered = self.decided = self.clock.now
@@ -227,7 +228,7 @@ class Arrival:
 
     def _begin(self, parts: "Parts") -> None:
         files = self.driver.node.files()
-        spool = parts.begin(self.digest[:16].hex(), self.size)
+        spool = parts.begin(self.part, self.size)
         try:
             self.copy = files.fetch(self.digest, self.size, spool, self._on_end)
         except (Busy, OSError):
