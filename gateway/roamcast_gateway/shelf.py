@@ -24,6 +24,7 @@ VERSION = 1
 FOLDER = "gateway-files"
 MOST_FILES = 1000
 _INDEX = ".index.json"  # no received name starts with a dot
+_RESERVE = 256_000_000  # bytes of the disk that files leave for events, which nobody can send again
 _POLL_SECONDS = 0.25
 _RETRY_SECONDS = 1.0
 
@@ -66,7 +67,7 @@ class Shelf(Destination):
     def check_room(self, offer: File, have: int, promised: int, state: str) -> None:
         if offer.size > self._bytes:
             raise Refused(f"the gateway holds {self._bytes} bytes of files: see --files-mb")
-        super().check_room(offer, have, promised, state)
+        super().check_room(offer, have, promised + _RESERVE, state)
 
     def on_kept(self, file: File) -> None:
         entry = file._asdict() | {
@@ -74,7 +75,8 @@ class Shelf(Destination):
             "time": datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z"),
         }
         del entry["path"]
-        entries = [each for each in self._entries if each["name"] != file.name] + [entry]
+        # Those that a user has taken away don't count, or others would be deleted for them.
+        entries = [each for each in self.entries()[::-1] if each["name"] != file.name] + [entry]
         total = sum(each["size"] for each in entries)
         while len(entries) > 1 and (total > self._bytes or len(entries) > MOST_FILES):
             oldest = entries.pop(0)

@@ -5,7 +5,9 @@ from gateways import Gateway
 from nodes import PATIENCE
 from roamcast.errors import NoSubscriber, Refused
 from roamcast_gateway.shelf import Shelf
+from roamcast_host import destination
 from roamcast_host.client import Client
+from roamcast_host.destination import File
 
 
 @pytest.mark.slow
@@ -46,3 +48,25 @@ def test_an_index_that_cannot_be_read_is_refused(tmp_path, index, cause):
     (tmp_path / "gateway-files/.index.json").write_text(index)
     with pytest.raises(Refused, match=cause):
         Shelf(str(tmp_path), "TRUE", 1)
+
+
+def test_files_leave_room_on_the_disk_for_events(tmp_path, monkeypatch):
+    shelf, state = Shelf(str(tmp_path), "TRUE", 1024), str(tmp_path)
+    monkeypatch.setattr(destination, "free_bytes", lambda _: 260_000_000)
+    shelf.check_room(File("", "a", 2_000_000, "", 1, {}), 0, 0, state)
+    with pytest.raises(Refused, match="no room"):
+        shelf.check_room(File("", "a", 2_000_001, "", 1, {}), 0, 0, state)
+
+
+def test_no_file_is_deleted_to_make_room_that_a_user_has_already_made(tmp_path):
+    shelf, folder = Shelf(str(tmp_path), "TRUE", 0.001), tmp_path / "gateway-files"
+
+    def keep(name, size):
+        (folder / name).write_bytes(bytes(size))
+        shelf.on_kept(File("", name, size, "", 1, {}))
+
+    keep("old", 100)
+    keep("moved", 800)
+    (folder / "moved").unlink()
+    keep("new", 800)
+    assert [entry["name"] for entry in shelf.entries()] == ["new", "old"]
