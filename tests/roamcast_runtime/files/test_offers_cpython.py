@@ -48,28 +48,21 @@ def pair(tmp_path):
         yield Exchange(tmp_path, closing)
 
 
-def test_time_never_runs_back_after_a_timer_has_offered_or_replied(pair):
-    """An event would leave before it was made, and its age can't be encoded."""
+def test_time_never_runs_back_after_a_timer_has_published():
+    """As offers and their replies do. One that left before it was made would end the node."""
+    pair = Pair()
+    driver = pair.sender
+    pair.receiver.node.subscribe("TRUE", pair.receiver.clock())
+    pair.run(3000)
 
-    def slow(driver, clock, transmit):
-        def read():
-            pair.ticks[0] += 1
-            return clock()
+    def publish_twice():
+        driver.node.publish({"n": 1}, driver.clock())
+        pair.ticks[0] += 3
+        driver.node.publish({"n": 2}, driver.clock())
 
-        def checked(link, now):
-            assert now >= driver.node.clock.now
-            return transmit(link, now)
-
-        driver.clock, driver.node.transmit = read, checked
-
-    for board in pair.boards:
-        board.link.due = lambda: 0  # as if something else waited to be sent
-        slow(board.driver, board.driver.clock, board.driver.node.transmit)
-    taker = pair.taker()
-    offer = pair.offer()
-    pair.decide(taker, DONE)
-    pair.run(1000)
-    assert offer.result() == [2]
+    driver.node.clock.after(0, publish_twice)
+    driver.turn()
+    assert driver.node.clock.now == driver.clock()
 
 
 def test_a_receiver_that_quits_is_awaited_for_half_a_minute(pair):
