@@ -1,15 +1,18 @@
 """The fleet's app, on a board that goes on where it would restart into an update."""
 
-import machine
+import asyncio
+
 import sensor
 
 
 async def main(driver):
-    def go_on():
-        updates = driver.node.notices.updates
-        updates.host.switched = driver.node.context.stopping = False
-        updates.host.dismiss()
-        updates.leaves_at = None
+    await asyncio.gather(sensor.main(driver), stay(driver.node.notices))
 
-    machine.reset = go_on
-    await sensor.main(driver)
+
+async def stay(notices):
+    while True:
+        await asyncio.sleep(1)
+        if notices.updates and notices.updates.host.switched:
+            notices.updates.host.switched = False
+            notices.updates.host.dismiss()
+            notices.updates.leaves_at = None
