@@ -231,7 +231,7 @@ def _offer_message(number: int, arrival: Arrival, parts: Parts) -> Message:
     return {
         "type": "offer",
         "file": number,
-        "id": arrival.ids[-1].hex(),
+        "id": arrival.id.hex(),
         "name": arrival.name,
         "size": arrival.size,
         "have": max(size_of(f"{parts.folder}/{arrival.part}"), 0),

@@ -41,6 +41,7 @@ _TICK = 1000
 _LINGER = 15_000  # for which a file that has been handed over is still served to neighbours
 _LAPSE = 60_000  # without an offer, after which the rest isn't sought
 _REPEATS = 3  # of the last reply, as no offer will come once the subscription has ended
+_OFFERS = 4  # of one file by one node, that are told apart
 
 
 class Taker:
@@ -109,7 +110,6 @@ class Arrival:
     parts: "Parts"
     reason = ""  # for a refusal
     outcome = UNWANTED  # of the takers that have gone
-    token = b""
     replies = 0  # that are still to be sent
 
     def __init__(self, driver: "Driving", all: "list[Arrival]", delivery: "Delivery") -> None:
@@ -118,7 +118,8 @@ class Arrival:
         self.clock = driver.node.clock
         self.all = all
         self.source = delivery.source
-        self.ids: list[bytes] = [offer[ID]]
+        self.id: bytes = offer[ID]  # of the latest offer
+        self.tokens: dict[bytes, bytes] = {}  # for replies, by the offers' ids
         self.name: str = offer[NAME]  # as the sender has it: not fit for a path or a terminal
         self.size: int = offer[SIZE]
         self.digest: bytes = offer[DIGEST]
@@ -157,23 +158,24 @@ class Arrival:
         self.copy = self.spool = None
 
     def stands_for(self, delivery: "Delivery") -> bool:
-        """A sender that has started again makes a new offer of the same file."""
+        """A node may offer a file anew: its program has started again, or runs twice."""
         offer = delivery.attrs
         theirs = delivery.source, offer[NAME], offer[SIZE], offer[DIGEST], _own(offer)
         same = theirs == (self.source, self.name, self.size, self.digest, self.attrs)
-        return same and (offer[ID] in self.ids or self.state() in (UNDECIDED, FETCHING))
+        return same and (offer[ID] in self.tokens or self.state() in (UNDECIDED, FETCHING))
 
     def on_offer(self, taker: Taker, delivery: "Delivery") -> None:
-        if delivery.attrs[ID] not in self.ids:
-            self.ids = self.ids[-3:] + [delivery.attrs[ID]]
+        self.id = delivery.attrs[ID]
+        if self.id not in self.tokens and len(self.tokens) >= _OFFERS:
+            del self.tokens[min(self.tokens, key=lambda id: read_token(self.tokens[id])[2])]
         if taker not in self.states:
             self.states[taker] = UNDECIDED
             if self.outcome != DONE:  # this may be the same program again
                 self.outcome = UNWANTED
             taker.on_change()
         self.offered = self.clock.now
-        if delivery.token != self.token:
-            self.token = delivery.token
+        if delivery.token != self.tokens.get(self.id):
+            self.tokens[self.id] = delivery.token
             self.replies = max(self.replies, 1)
             self.clock.after(0, self._reply)  # once all takers have been handed the offer
             self._fetch()
@@ -215,7 +217,7 @@ class Arrival:
             except (Refused, OSError) as error:
                 self._fail(str(error))
         if self.copy:
-            self.copy.lead(read_token(self.token)[4])
+            self.copy.lead(read_token(self.tokens[self.id])[4])
 
     def _is_its_turn(self) -> bool:
         """Two offers of one content share a part, which the second gets when the first is done."""
@@ -281,7 +283,9 @@ class Arrival:
         if state == REFUSED:
             reply["reason"] = self.reason
         try:
-            self.driver.node.reply(self.token, reply, self.driver.clock())
+            for token in self.tokens.values():
+                if read_token(token)[2] > self.clock.now:  # its request is still open
+                    self.driver.node.reply(token, reply, self.driver.clock())
             self.replies -= 1
         except Busy:  # the next tick tries again
             return

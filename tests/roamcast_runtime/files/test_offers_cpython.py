@@ -29,11 +29,11 @@ class Exchange(Pair):
     def taker(self):
         return Taker(self.receiver, "TRUE", self.parts, lambda: None)
 
-    def offer(self):
+    def offer(self, id=bytes(8)):
         """Returns once the takers have been told."""
         self.run(3000)
         copy = self.sender.node.files().serve(self.spool.digest(), SIZE, self.spool)
-        offer = Offer(self.sender, copy, describe({}, "a", SIZE, 1000), bytes(8), 10_000, 300_000)
+        offer = Offer(self.sender, copy, describe({}, "a", SIZE, 1000), id, 10_000, 300_000)
         self.run(3000)
         return offer
 
@@ -111,3 +111,12 @@ def test_one_that_has_the_file_and_exits_counts_even_if_its_first_reply_is_lost(
     pair.run(12_000)
     assert offer.over and offer.result() == [2]
     assert pair.receiver.arrivals[0].state() == DONE
+
+
+def test_two_programs_that_send_the_same_file_both_hear_of_its_arrival(pair):
+    taker = pair.taker()
+    offers = [pair.offer(bytes([n]) * 8) for n in range(2)]
+    pair.decide(taker, DONE)
+    taker.close(quits=True)
+    pair.run(5000)
+    assert [offer.over and offer.result() for offer in offers] == [[2], [2]]
