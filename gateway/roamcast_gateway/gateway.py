@@ -22,6 +22,7 @@ from roamcast_host.jsonform import Attrs
 from roamcast_host.roster import Roster
 
 _NODE_SECONDS = 5  # a node that was started at the same moment is up by then
+_SIGNAL_SECONDS = 0.5
 
 Work = Callable[[threading.Event], None]
 """Runs until the event is set."""
@@ -84,7 +85,8 @@ class Gateway:
         for thread in threads:
             thread.start()
         for thread in threads:
-            thread.join()
+            while thread.is_alive():  # a signal that another thread takes wouldn't end a plain join
+                thread.join(_SIGNAL_SECONDS)
         if failures:
             raise failures[0]
         self.network.save()

@@ -1,5 +1,7 @@
 import json
+import os
 import re
+import signal
 import socket
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -276,3 +278,12 @@ def test_late_and_expired_events_say_so_in_a_search_and_a_stream(machine):
             {"late"},
             set(),
         ]
+
+
+@pytest.mark.slow
+def test_a_signal_stops_it_whichever_thread_takes_that(machine):
+    """As when it is told to stop while it is suspended."""
+    command = Gateway(machine, machine.lone_node().state).command
+    threads = map(int, os.listdir(f"/proc/{command.process.pid}/task"))
+    os.kill(min(set(threads) - {command.process.pid}), signal.SIGTERM)
+    assert command.process.wait(PATIENCE) == 0
