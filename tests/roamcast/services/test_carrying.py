@@ -141,6 +141,17 @@ def test_a_full_carrier_takes_no_more_and_still_accepts_its_own_events():
     assert len(meet(net, "mule", "base").received("base")) == 164
 
 
+def test_copies_for_a_subscriber_that_has_left_for_good_make_room_for_new_events():
+    net = apart("sensor", "laptop", "base")
+    net.subscribe("laptop")
+    net.boot("mule", profile="board")
+    meet(meet(net, "mule", "laptop"), "mule", "base").crash("laptop")
+    for lap in range(4):
+        keep(net.run(30_000), "sensor", range(40 * lap, 40 * lap + 40))
+        meet(meet(net.run(8000), "mule", "sensor"), "mule", "base")
+        assert sorted(net.received("base")) == list(range(40 * lap + 40))
+
+
 def test_a_node_that_has_opted_out_carries_nothing_but_is_carried_for():
     net = apart("mule", "base")
     for name in ("sensor", "idler", "base"):

@@ -103,15 +103,16 @@ class Cargo:
 
     # Copies that come.
 
-    def has_room(self, size: int) -> bool:
+    def has_room(self, size: int, name: bytes = b"") -> bool:
+        """Without a name, for an event that no subscriber has had."""
         node, own = self.node, self.own()
         if node.tight or node.stopping or (own and not own.subscriptions.storage.working):
             return False
-        return self.policy.willing and self._to_evict(size) is not None
+        return self.policy.willing and self._to_evict(size, name) is not None
 
     def would_take(self, name: bytes, size: int, tickets: int) -> bool:
         parcel = self.find(name)
-        return self.policy.wants(tickets, parcel.tickets) if parcel else self.has_room(size)
+        return self.policy.wants(tickets, parcel.tickets) if parcel else self.has_room(size, name)
 
     def take(self, event: "Event", tickets: int) -> Parcel | None:
         """Stores a copy, or gives more tickets to the one that is here."""
@@ -125,9 +126,9 @@ class Cargo:
             copies = self._copies()
         except Busy:
             return None
-        if not (copies.supersede(event) and self.has_room(len(event.body))):
+        if not (copies.supersede(event) and self.has_room(len(event.body), event.name)):
             return None
-        for held in self._to_evict(len(event.body)) or ():
+        for held in self._to_evict(len(event.body), event.name) or ():
             self._evict(held)
         parcel = self.table[event.name] = Parcel(copies, copies.add(event), tickets)
         parcel.meant = b"".join([each.tag for each in self.lacking(parcel)[:_MEANT]])
@@ -151,16 +152,21 @@ class Cargo:
         self._save(parcel)
         return parcel
 
-    def _to_evict(self, size: int) -> "list[Held] | None":
-        """The copies that would have to go for one of this size; None if they may not."""
+    def _to_evict(self, size: int, name: bytes) -> "list[Held] | None":
+        """The copies that would have to go for a new one; None if they may not.
+
+        One that more subscribers have had gives way, as the rest may have left for good.
+        """
         limits = self.node.limits
+        known = self.subscribers.table.values() if name else ()
+        had = sum([self.returns.show(each, name) for each in known])
         count = len(self.carried()) + 1 - limits.kept
         size += (self.copies.store.size if self.copies else 0) - limits.kept_bytes
         going = []
         for held in self.carried():
             if count <= 0 and size <= 0:
                 break
-            if self.policy.may_evict(self.table[held.name]):
+            if len(held.receipts) // 4 > had or self.policy.may_evict(self.table[held.name]):
                 going.append(held)
                 count, size = count - 1, size - len(held.body)
         return going if count <= 0 and size <= 0 else None
