@@ -227,3 +227,19 @@ def test_a_connected_network_never_loads_it():
     net.run(20_000).boot("a")
     assert net.run(120_000).received("d") == [1, 2]
     assert not any(net[name].carrying for name in net.names)
+
+
+def test_a_moving_network_falls_silent_again_once_a_subscriber_is_back_from_a_restart():
+    net = Network(ciphers=[], mtu=250).join("rover", *"abcd")
+    net.subscribe("d")
+    net.run(5000).cut("c", "d")
+    net.run(60_000).boot("d")
+    net.subscribe("d")
+    began = net.join("c", "d").run(90_000).now
+    for n, (old, new) in enumerate(zip("abcb", "bcba")):
+        keep(net, "a", [n])
+        net.join("rover", new).run(4000).cut("rover", old)
+        net.run(16_000)
+    assert net.received("d") == [0, 1, 2, 3] and net["rover"].carrying
+    assert not net.sent("carry", began)
+    assert len(net.sent("hello", began)) < 50

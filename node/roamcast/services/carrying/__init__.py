@@ -214,7 +214,7 @@ class Carrying:
         """A contact may last only seconds, and ordinary beacons are up to thirty apart."""
         last = max([self.called] + [peer.heard for peer in self.visits])
         alone = self.clock.now - last >= self.contacts.patience()
-        missing = self.count() or any(each.absent for each in self.subscribers.table.values())
+        missing = self.count() or self.subscribers.any_missing()
         if alone and missing and self.contacts.travelling():
             self.called = self.clock.now
             stack.overlay.hello()

@@ -60,6 +60,9 @@ class Subscribers:
         others = [each for each in self.table.values() if each.tag != but]
         return any(each.interest and not each.absent for each in others)
 
+    def any_missing(self) -> bool:
+        return any(each.interest and each.absent for each in self.table.values())
+
     def news(self, after: int) -> "list[tuple[int, Any]]":
         now = self.clock.now
         return [

@@ -121,7 +121,7 @@ class Visit:
         if contact.known:
             due = bool(news or offers) or self._doubtful()
         else:
-            due = len(news) > 1 or more or self._has_events()
+            due = ((len(news) > 1 or more) and self._gap_is_open()) or self._has_events()
         if due:
             flags = ROOM * room | STRANGER * (not contact.known) | MORE * more
             self.asking = (self._pack(flags, news, offers), told, (room, myself[1]))
@@ -140,6 +140,10 @@ class Visit:
         """Whether it may have gone. A route through it would keep copies from the next to come."""
         silence = self.clock.now - self.peer.heard
         return self.contact.passing() and silence > self.contacts.patience()
+
+    def _gap_is_open(self) -> bool:
+        """That a subscriber has withdrawn can wait: whoever still misses it will speak first."""
+        return self.cargo.subscribers.any_missing() or bool(self.cargo.returns.table)
 
     def _has_events(self) -> bool:
         cargo = self.cargo
