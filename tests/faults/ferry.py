@@ -21,6 +21,8 @@ _PATIENCE = 10  # further rounds
 _REISSUE = 3_600_000  # ms after which a publisher makes up for tickets that were wiped
 _DRIFT = 1.025
 _BLUR = 500  # ms, for time on the air
+# These recoveries' answers are relayed unopened, so no hop adds its time in a queue to the age.
+_UNOPENED = ("push", "pull", "source", "pull-source")
 
 
 def with_ferry(case):
@@ -100,8 +102,7 @@ class FerryReferee:
         event = self.referee.events.get(delivery.id)
         if self.began is not None and event and event.accepted >= self.began:
             age = self.world.now - event.accepted
-            # An epidemic recovery's answers leave out their time in queues.
-            vague = delivery.age_bound or "recovery" in self.world.case.options
+            vague = delivery.age_bound or self.world.case.options.get("recovery") in _UNOPENED
             least = 0 if vague else age / _DRIFT - _BLUR
             what = f"{delivery.id} is {age} ms old at node {station.place}, not {delivery.age_ms}"
             require(least <= delivery.age_ms <= age * _DRIFT + _BLUR, "true age", what)

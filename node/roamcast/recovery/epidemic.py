@@ -6,6 +6,7 @@ be reached, so they go back along the path that the gossip took, and any hop of 
 """
 
 from roamcast.chance import happens
+from roamcast.link.layer import STALE
 from roamcast.recovery import Recovery
 from roamcast.recovery.cache import Cache, Recent
 from roamcast.wire.epidemic import SERIAL_BYTES, SOURCE, Gossip
@@ -80,6 +81,10 @@ class Epidemic(Recovery):
         """Sends an event to the end of a path, if it is in the cache."""
         event = self.cache.get(name)
         if not event or self.clock.now - event.born >= event.life:
+            return False
+        # No hop adds its wait to an answer's age, so one that expires must outlast the longest.
+        age = event.delayed() + event.earlier()[0] + self.clock.now - event.born
+        if 0 < event.expires <= age + STALE * hops(path):
             return False
         fragments = len(event.body) // self.link.room
         if fragments:

@@ -16,11 +16,11 @@ def line(recovery, subscribers="bd", stack="tree", broadcast=False, **options):
     return net.run(4000)
 
 
-def lose_one(net, before="c", after="d", keep=0):
+def lose_one(net, before="c", after="d", keep=0, expires=0):
     """Event 1 of three is lost on one link."""
     net.publish("a", n=0)
     net.run(200).hears.discard((before, after))
-    net.publish("a", keep=keep, n=1)
+    net["a"].publish({"n": 1}, net.now, keep, expires=expires)
     net.run(200).hears.add((before, after))
     net.publish("a", n=2)
     return net.run(3000)
@@ -39,6 +39,11 @@ def test_each_recovery_repairs_a_loss_on_wires_and_on_a_radio():
             assert sorted(net.received("d")) == [0, 1, 2]
             ways = [r["via"] for r in net.records["d"] if r["type"] == "deliver"]
             assert sorted(ways) == ["recovery", "route", "route"]
+
+
+def test_an_event_that_could_expire_unseen_in_the_queues_on_its_way_is_not_sent_again():
+    for expires, received in ((5000, [0, 2]), (8000, [0, 1, 2])):
+        assert sorted(lose_one(line("push", "d"), expires=expires).received("d")) == received
 
 
 def test_pull_needs_another_subscriber_and_source_does_not():
