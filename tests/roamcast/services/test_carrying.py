@@ -174,6 +174,15 @@ def test_a_carried_value_replaces_an_older_one_and_never_follows_a_newer():
     assert net.received("base") == [2]
 
 
+def test_a_carrier_counts_a_stale_value_that_it_is_handed():
+    net = apart("sensor", "slow", "quick", "base")
+    keep(net, "sensor", [1], latest="door")
+    meet(net.run(10_000), "sensor", "slow")
+    keep(net, "sensor", [2], latest="door")
+    meet(meet(net, "sensor", "quick"), "slow", "quick")
+    assert carried(net, "quick") == 1 and net["quick"].status()["drops"]["superseded"] >= 1
+
+
 def test_a_value_that_seems_younger_after_a_restart_does_not_follow_a_live_one():
     net = apart("sensor", "mule", "base")
     keep(net, "sensor", [1], latest="door")

@@ -125,8 +125,13 @@ class Cargo:
         try:
             copies = self._copies()
         except Busy:
+            self.node.drop("low_memory", event.name)
             return None
-        if not (copies.supersede(event) and self.has_room(len(event.body), event.name)):
+        if not copies.supersede(event):
+            self.node.drop("superseded", event.name)
+            return None
+        if not self.has_room(len(event.body), event.name):  # others took it since the wish
+            self.node.drop("copy_evicted", event.name)
             return None
         for held in self._to_evict(len(event.body), event.name) or ():
             self._evict(held)
