@@ -29,7 +29,7 @@ class Memory:
         self.ticket = b""  # it starts with the parent's id
         self.joined = now  # when that became its parent
         self.got = b""  # the name of the thing collected last
-        self.failures = 0  # wakes in a row without an answer
+        self.failures = 0  # searches in a row without an answer
         self.retry = now  # until when a wake makes only one call
         self.drops = 0
         self.readings: "list[Reading]" = []  # oldest first
