@@ -5,6 +5,7 @@ import json
 import pytest
 
 from nodes import refusal, roamcast
+from roamcast_tools.cli.set import _tell
 
 
 @pytest.mark.slow
@@ -57,3 +58,8 @@ def test_all_nodes_or_a_group_too_large_for_one_notice_are_set(machine):
 )
 def test_bad_input_is_refused_before_a_node_is_needed(tmp_path, words, cause):
     assert cause in refusal(roamcast("set", *words, "--state", tmp_path))
+
+
+def test_a_nodes_reason_cannot_command_the_terminal(capsys):
+    _tell("7", {"state": "skipped", "reason": "no setting\033[2J"}, False)
+    assert "\033" not in capsys.readouterr().out

@@ -26,7 +26,7 @@ from roamcast_tools.cli import BAD_INPUT, FAILED
 from roamcast_tools.cli._input import assignments
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number
-from roamcast_tools.common.terminal import say
+from roamcast_tools.common.terminal import printable, say
 from roamcast_tools.field.orders import Order
 
 
@@ -78,6 +78,6 @@ def _tell(name: str, outcome: dict[str, Any], quiet: bool) -> None:
     elif not quiet and outcome["state"] == "pending":
         print(f"node {name}: no answer yet; the order stays pending for a day")
     elif not quiet and outcome["state"] == "skipped":
-        print(f"node {name}: skipped, as it has {outcome['reason']}", flush=True)
+        print(f"node {name}: skipped, as it has {printable(outcome['reason'])}", flush=True)
     elif not quiet:
         print(f"node {name}: acknowledged after {outcome['after_s']:g} s", flush=True)
