@@ -8,9 +8,9 @@ from benchmarks.updates import Flash, credentials
 from roamcast_host.keys import Cipher
 from roamcast_runtime.updates import reports
 from roamcast_runtime.updates.recipient import Recipient
-from roamcast_runtime.updates.warrants import APP, KEY, Credentials, Order
+from roamcast_runtime.updates.warrants import APP, KEY, MOST_NODES, Credentials, Order
 from roamcast_tools.field.updates import package
-from roamcast_tools.field.updates.rollout import AWAY, Rollout
+from roamcast_tools.field.updates.rollout import AWAY, CodeRollout, Rollout
 from updates import OLD_KEY, Estate
 
 FIRST, SECOND = b"first " * 400, b"second " * 400
@@ -162,3 +162,26 @@ def test_a_report_counts_only_with_its_own_nodes_tag_for_this_order():
     assert rollout.hear(2, report(listed[2]), 0)
     assert not rollout.hear(2, report(None, state=reports.REFUSED), 0)
     assert rollout.short_of(reports.ACCEPTS) == [1]
+
+
+def test_an_absent_node_needs_no_first_if_all_others_only_store_the_update():
+    listed = {node: credentials(node) for node in (1, 2, 3)}
+    made = package.make(APP, 1, FIRST, listed)
+    rollout = CodeRollout(made.order, b"", made.tokens, listed)
+    for node in (1, 2):
+        assert not rollout.released
+        (event,) = reports.reports(listed[node], made.order, reports.STORED, b"", 100)
+        rollout.hear(node, event["report"], 0)
+    assert rollout.released
+
+
+def test_unfinished_reports_from_made_up_ids_fill_no_table():
+    listed = {1: credentials(1)}
+    order = package.make(KEY, 1, NEW_KEY, listed).order
+    rollout = Rollout(order, b"", b"", listed)
+    half = reports.reports(None, order, reports.REFUSED, bytes(100), 100)[0]["report"]
+    for source in range(2, 4 * MOST_NODES):
+        rollout.hear(source, half, 0)
+    assert len(rollout._parts) + len(rollout.statuses) <= 3 * MOST_NODES + 1
+    (event,) = reports.reports(listed[1], order, reports.ACCEPTS, b"", 100)
+    assert rollout.hear(1, event["report"], 0)

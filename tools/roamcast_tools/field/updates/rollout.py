@@ -138,6 +138,8 @@ class Rollout:
     def _assemble(
         self, source: int, head: tuple[int, int, bool], part: int, text: bytes
     ) -> str | None:
+        if source not in self.listed and len(self._parts) >= MOST_NODES + len(self.listed):
+            return ""  # anybody can make ids up. The refusal counts, without its reason
         if source not in self._parts or self._parts[source][0] != head:
             self._parts[source] = head, {}
         parts = self._parts[source][1]
@@ -154,7 +156,7 @@ class Rollout:
             behind = status.state < self.goal or node == self.first
             return behind and not self.has_ended(node)
 
-        return [n for n in self.listed if overdue(n, self.statuses[n])]
+        return [n for n, status in self.statuses.items() if n in self.listed and overdue(n, status)]
 
 
 class CodeRollout(Rollout):
@@ -185,7 +187,8 @@ class CodeRollout(Rollout):
 
     def _steer(self) -> None:
         states = {node: status.state for node, status in self.statuses.items()}
-        if {TRYING, DONE} & set(states.values()):
+        alone = sum(state != STORED for state in states.values()) == 1  # so it is the first itself
+        if {TRYING, DONE} & set(states.values()) or (alone and AWAY in states.values()):
             self.release()
         elif self.first is None or states[self.first] in (REFUSED, STORED):  # it proved nothing
             ready = [node for node, state in states.items() if state == READY]
