@@ -68,7 +68,7 @@ def _write_secret(args: argparse.Namespace) -> int:
     if os.path.lexists(args.secret):
         raise Refused(f"{args.secret} is the owner's: give the secret another name")
     with refusing(f"can't write {args.secret}"):
-        write_whole(args.secret, [owner.secret(args.id, Member("linux")).encode()])
+        write_whole(args.secret, [owner.fresh_secret(args.id, Member("linux")).encode()])
     owner.enrol(args.id, Member("linux"))
     say(f"wrote {args.secret}, for node {args.id} alone")
     return 0

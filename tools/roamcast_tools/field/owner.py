@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from roamcast.errors import Refused
 from roamcast_host.files import private, read_text, refuse_newer, refusing, write_whole
@@ -122,6 +122,10 @@ class Owner:
         generation = self._successor(node, member).generation
         return Secret(node, self.fleet.version, node_secret(self.master, node, generation))
 
+    def fresh_secret(self, node: int, member: Member) -> Secret:
+        """It also bars the orders that a list restored from a backup has forgotten."""
+        return self.secret(node, member)._replace(since=self.next_version())
+
     def enrol(self, node: int, member: Member) -> None:
         with self.changing() as fleet:
             for other, known in fleet.nodes.items():  # the board may have had another id
@@ -191,5 +195,8 @@ def _decode(stored: dict[str, Any]) -> Fleet:
         int(node): Member(each["kind"], each["chip"], list(each["stacks"]), int(each["generation"]))
         for node, each in stored.get("nodes", {}).items()
     }
+    for each in nodes.values():
+        if each.kind not in (None, *get_args(Kind)) or not 0 <= each.generation < 2**32:
+            raise ValueError(each)
     pending = {int(topic): Pending(**each) for topic, each in stored.get("pending", {}).items()}
     return Fleet(int(stored.get("version", 0)), nodes, list(stored.get("exposed", [])), pending)

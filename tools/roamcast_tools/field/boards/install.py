@@ -109,7 +109,7 @@ def install(port: str, bundle: Bundle, node_id: int | None) -> Installed:
         config = {"v": CONFIG_VERSION} | bundle.config | {"id": node_id, "chip": chip}
         member = Member("leaf" if config["mode"] == "leaf" else "board", chip, [*bundle.stacks])
         if bundle.owner:
-            secret = bundle.owner.secret(node_id, member)
+            secret = bundle.owner.fresh_secret(node_id, member)
             config |= {"secret": secret.value.hex(), "since": secret.since}
         files = bundle.files | stage() | {CONFIG: json.dumps(config).encode(), "main.py": MAIN}
         try:

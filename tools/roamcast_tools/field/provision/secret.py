@@ -41,7 +41,9 @@ def find(
             return Secret(node, 0, bytes(SECRET_BYTES)), None
     owner = obtain(path, None)
     assert owner
-    return owner.secret(node, LINUX), owner
+    if preview or present:  # to provision a card again changes only what differs
+        return owner.secret(node, LINUX), owner
+    return owner.fresh_secret(node, LINUX), owner
 
 
 def _drawn_id(system: System) -> int | None:
