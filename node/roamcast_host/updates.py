@@ -17,7 +17,7 @@ from roamcast_host.secret import Secret
 from roamcast_runtime.spool import Spool
 from roamcast_runtime.updates.reports import DONE, FAILED, LONGEST_TEXT, STARTING, STORED
 from roamcast_runtime.updates.service import Job, Updates
-from roamcast_runtime.updates.warrants import Credentials, Order
+from roamcast_runtime.updates.warrants import APP, Credentials, Order
 
 COMMAND_SECONDS = 600
 _DIGEST_BYTES = 32
@@ -95,6 +95,9 @@ class Installer:
         return self._read("installed") == order.digest
 
     def install(self, order: Order, code: Iterator[bytes]) -> None:
+        if order.kind != APP:  # the owner's list may have lost what kind of node this is
+            self._attempt = order, FAILED, b"it runs Linux, and an image is for boards"
+            return
         app = self._place("app")
         self._place("installed").unlink(missing_ok=True)
         write_whole(app, code)
@@ -153,7 +156,7 @@ class Installer:
         return b""
 
     def _place(self, name: str) -> Path:
-        (self._folder / "parcels").mkdir(parents=True, exist_ok=True)
+        (self._folder / "parcels").mkdir(0o700, parents=True, exist_ok=True)
         return self._folder / name
 
 
