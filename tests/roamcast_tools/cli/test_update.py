@@ -6,14 +6,19 @@ import stat
 from pathlib import Path
 
 import pytest
+from benchmarks.updates import credentials
 
 from nodes import free_ports, udp_link, wait_for
 from roamcast.errors import Refused
 from roamcast_host import keys
 from roamcast_host.keys import KeyFile, Keys, read_keys
 from roamcast_host.secret import read_secret
+from roamcast_host.updates import Installer
+from roamcast_runtime.updates.reports import FAILED
+from roamcast_runtime.updates.warrants import IMAGE
 from roamcast_tools.cli import main
 from roamcast_tools.field.owner import Fleet, Member, Owner, obtain
+from roamcast_tools.field.updates import control, package
 from roamcast_tools.field.updates.targets import Census
 
 
@@ -174,3 +179,80 @@ def test_all_means_the_nodes_that_an_app_is_written_for(run):
     app.write_text("def read():\n  return (\n")
     with pytest.raises(Refused, match=r"app.py, line \d: SyntaxError"):
         census.app(app, None)
+
+
+@pytest.mark.slow
+def test_a_key_for_some_nodes_does_not_wait_for_the_rest_nor_count_the_local_node(run, start):
+    words = "--json", "--state", start(0).state
+    start(1), start(2)
+    printed = run("update", "key", "--to", 1, *words, status=1)  # long before --wait is over
+    assert states(printed)[1] == "accepts" and "wasn't among those" in printed.out
+    assert 0 not in states(run("update", "status", *words, status=1))
+    assert "may still accept the old key" in run("update", "cancel", *words).err
+
+
+@pytest.mark.slow
+def test_a_local_node_with_a_key_file_of_its_own_follows_a_key_for_others(run, start):
+    local, _ = start(1), start(2)
+    words = "--key", "network.key", "--to", 2, "--json", "--state", local.state
+    assert states(run("update", "key", *words)) == {1: "installed", 2: "installed"}
+    assert read_keys("1.key") == read_keys("2.key") == read_keys("network.key")
+
+
+@pytest.mark.slow
+def test_no_key_is_sent_that_the_local_node_could_not_read(run, start, monkeypatch):
+    base = start(0)
+    run("keygen", "network.key", "--secret", "1.secret", "--id", 1)
+
+    def spoil(path, new):
+        keys.write_keys(path, new)
+        path.chmod(0o644)
+
+    monkeypatch.setattr(control, "write_keys", spoil)
+    printed = run("update", "key", "--wait", 0, "--state", base.state, status=2)
+    assert "didn't take its keys" in printed.err and not Owner(Path("network.owner")).pending()
+
+
+@pytest.mark.slow
+def test_nodes_that_all_refuse_do_not_keep_the_command_waiting(run, start, monkeypatch):
+    words = "--owner", "other.owner", "--json", "--state", start(0).state
+    start(1)
+    for node in (1, 2):
+        run("keygen", "network.key", "--secret", f"other{node}", "--id", node, *words[:2])
+    monkeypatch.setattr(control, "_AWAY_S", 0)
+    Path("app").write_text("first\n")
+    printed = run("update", "app", "app", "--to", "1,2,99", *words, status=1)
+    assert states(printed) == {1: "refused", 2: "away", 99: "away"}
+    assert printed.err.startswith("node 99: this owner gave it no secret")
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(control.Operator, "_follow", interrupt)
+    assert "stays pending" in run("update", "app", "app", *words, status=130).err
+
+
+def test_a_new_secret_bars_orders_that_a_restored_list_has_forgotten(run):
+    owner, listing = obtain(None, Path("network.key")), Path("network.owner.json")
+    backup = listing.read_bytes()
+    sent = owner.next_version()
+    listing.write_bytes(backup)
+    run("keygen", "network.key", "--secret", "1.secret", "--id", 1)
+    assert sent <= read_secret(Path("1.secret")).since < owner.next_version()
+
+
+def test_a_pi_takes_no_image_for_an_app_and_lets_no_other_user_read_updates(tmp_path):
+    installer = Installer(tmp_path, None, None, None, None)
+    order = package.make(IMAGE, 1, b"image", {1: credentials(1)}).order
+    installer.stock(order.digest, 0, b"image")
+    installer.install(order, iter([b"image"]))
+    assert installer.attempt()[1] == FAILED and not (tmp_path / "update/app").exists()
+    assert stat.S_IMODE((tmp_path / "update/parcels").stat().st_mode) == 0o700
+
+
+@pytest.mark.parametrize(("right", "wrong"), [('"linux"', '"Linux"'), ('n": 0\n', 'n": -1\n')])
+def test_a_list_with_a_mistake_in_it_is_refused(run, right, wrong):
+    run("keygen", "network.key", "--secret", "1.secret", "--id", 1)
+    listing = Path("network.owner.json")
+    listing.write_text(listing.read_text().replace(right, wrong))
+    assert "damaged" in run("keygen", "network.key", "--secret", "2", "--id", 2, status=2).err

@@ -19,7 +19,7 @@ from roamcast_host import roster
 from roamcast_host.client import Client
 from roamcast_host.keys import read_keys
 from roamcast_host.protocol import state_folder
-from roamcast_runtime.updates.warrants import APP, IMAGE
+from roamcast_runtime.updates.warrants import APP, IMAGE, KEY
 from roamcast_tools.cli import FAILED
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number, path, whole
@@ -98,7 +98,12 @@ def run(args: argparse.Namespace) -> int:
     names = roster.find(args.roster, Path(state_folder(args.state)))
     with Client(args.state) as client, Progress() as progress:
         command = _Command(args, client, names, progress)
-        rows, complete = getattr(command, args.action)()
+        try:
+            rows, complete = getattr(command, args.action)()
+        except KeyboardInterrupt:
+            if args.action in ("app", "image", "key"):
+                say("what was sent stays pending: run this again, or `roamcast update cancel`")
+            raise
     show(args.json, rows, map(printable, outcomes.summary(rows, names)))
     return 0 if complete else FAILED
 
@@ -120,6 +125,9 @@ class _Command:
         self._operator = Operator(client, self._owner, self._tell)
         self._to = roster.select(getattr(args, "to", None) or [roster.ALL], names)
         self._first: int | None = None
+        for node in self._to or ():
+            if node not in self._owner.fleet.nodes:  # most likely a slip of the finger
+                say(f"node {roster.label(node, names)}: {outcomes.NO_SECRET}")
 
     def app(self) -> Result:
         return self._send(APP, *self._census().app(self._args.file, self._to))
@@ -134,6 +142,8 @@ class _Command:
             self._owner.leave_out(self._stolen(near), read_keys(key).fingerprints().values())
         census = self._census()
         nodes = census.all if self._to is None else census.chosen(self._to)
+        if self._local["id"] in {*census.all} - {*nodes}:  # or it might not follow the others
+            nodes = [*nodes, self._local["id"]]
         patience = Patience(self._args.wait, census.leaves, self._args.give_up)
         while True:
             rollout, retired = self._operator.change_key(key, nodes, census.all + near, patience)
@@ -162,6 +172,8 @@ class _Command:
         for topic in pending:
             self._operator.withdraw(topic)
         say(f"updates withdrawn: {len(pending)}")
+        if any(each.kind == KEY for each in pending.values()):
+            say("nodes may still accept the old key, until `roamcast update key` is run again")
         return [], True
 
     def _send(self, kind: int, code: bytes, nodes: list[int]) -> Result:

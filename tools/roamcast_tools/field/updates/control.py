@@ -40,6 +40,7 @@ class Operator:
         self._client = client
         self._owner = owner
         self._on_news = on_news
+        self._local: int = client.status()["id"]
         self._reports = client.subscribe("roamcast = 'update'")
 
     def send_code(
@@ -61,7 +62,9 @@ class Operator:
         def over() -> bool:
             left = [node for node in nodes if not self._has_ended(rollout, node)]
             away = all(not (rollout.statuses[n].proven or n in patience.leaves) for n in left)
-            waited = rollout.released and time.monotonic() - began > _AWAY_S
+            # With no answer at all, it waits on for a node that could try it first.
+            answered = any(status.state != AWAY for status in rollout.statuses.values())
+            waited = (rollout.released or answered) and time.monotonic() - began > _AWAY_S
             return rollout.halted or not left or (away and waited)
 
         self._follow(rollout, topic, over, patience.seconds)
@@ -83,21 +86,19 @@ class Operator:
             exposed = keys.fingerprints().get("next") in self._owner.fleet.exposed
             keys = keys if keys.next and not exposed else Keys(keys.current).added()
             key = keys.next or keys.current
-        self._use(path, keys)
-        local = self._client.status()["id"]
-        made, topic = self._prepare(KEY, key, nodes or [local], 0)
+        self._use(path, keys, nodes)
+        made, topic = self._prepare(KEY, key, nodes or [self._local], 0)
         listed = {node: self._owner.credentials(node) for node in nodes}
         rollout = Rollout(made.order, sha256(made.warrants).digest(), made.tokens[0], listed)
         rollout.expect(awaited)
-        left_out = {node for node, each in self._owner.fleet.nodes.items() if not each.kind}
-        rollout.ignore(left_out | {local} - {*nodes})  # which takes its keys from the file
+        rollout.ignore(self._bystanders(nodes))
         lost: set[int] = set()
         old = keys.old or keys.current
         steps = (ACCEPTS, keys), (SEALS, Keys(key, old=old)), (DONE, Keys(key))
         for token, (goal, own) in zip(made.tokens, steps, strict=True):
             if key not in read_keys(path):
                 raise Refused(f"something else has changed {path} meanwhile: run this again")
-            self._use(path, own)
+            self._use(path, own, nodes)
             rollout.open(token, goal)
             behind = self._await(rollout, topic, lost, patience)
             if behind and goal != DONE and not patience.give_up:
@@ -114,6 +115,8 @@ class Operator:
         listing, token = bytes.fromhex(pending.listing), bytes.fromhex(pending.token)
         rollout = Rollout(order, listing, token, listed)
         rollout.first = pending.first
+        if order.kind == KEY:
+            rollout.ignore(self._bystanders(listed))
         rollout.ask_everybody()
         began = time.monotonic()
 
@@ -187,8 +190,11 @@ class Operator:
         def over() -> bool:
             early = rollout.goal == ACCEPTS and time.monotonic() - began < _STRANGERS_S
             # Whoever has the old key can make a node refuse, and must not hasten giving it up.
-            hoped_for = patience.give_up and behind() & self._owner.fleet.nodes.keys()
-            return not (early or hoped_for) and all(self._has_ended(rollout, n) for n in behind())
+            members = self._owner.fleet.nodes.keys()
+            hoped_for = patience.give_up and behind() & members & rollout.listed.keys()
+            passed_over = members - rollout.listed.keys()  # with no warrant, they can prove nothing
+            ended = all(self._has_ended(rollout, node) for node in behind() - passed_over)
+            return ended and not (early or hoped_for)
 
         self._follow(rollout, topic, over, patience.seconds)
         return behind()
@@ -198,6 +204,14 @@ class Operator:
         refused = rollout.statuses[node].state == REFUSED
         return rollout.has_ended(node) or (refused and node not in self._owner.fleet.nodes)
 
-    def _use(self, path: Path, keys: Keys) -> None:
+    def _bystanders(self, listed: Collection[int]) -> set[int]:
+        """Those who were left out, and a local node that takes its keys from the file."""
+        left_out = {node for node, each in self._owner.fleet.nodes.items() if not each.kind}
+        return left_out | {self._local} - {*listed}
+
+    def _use(self, path: Path, keys: Keys, listed: Collection[int]) -> None:
+        """Were the local node left behind, the others would move to a key that it can't hear."""
         write_keys(path, keys)
         self._client.reload()
+        if self._local not in listed and self._client.status()["keys"] != keys.fingerprints():
+            raise Refused(f"the local node didn't take its keys from {path}: see its messages")

@@ -39,14 +39,16 @@ _PHRASES = {
     "stored": "stored, and not run, for want of --on-update",
     "cut off": "cut off, until flashed or given the key file",
 }
-_NO_SECRET = "this owner gave it no secret: flash or provision it again, or run it with --secret"
+NO_SECRET = "this owner gave it no secret: flash or provision it again, or run it with --secret"
 
 
 def one(rollout: Rollout, node: int, fleet: Fleet, retired: bool = False) -> Outcome:
     order, status = rollout.order, rollout.statuses[node]
     state, reason = _STATES[status.state], status.text.strip()
     if status.state == AWAY and node not in fleet.nodes:  # release 0.1.0 doesn't answer
-        reason = _NO_SECRET
+        reason = NO_SECRET
+    elif node in fleet.nodes and node not in rollout.listed:
+        reason = "it wasn't among those that the key was sent to"
     if retired and state not in ("sends", "installed"):
         state = "cut off"
     name = str(order.version) if order.kind == KEY else order.digest[:3].hex()
