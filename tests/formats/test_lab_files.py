@@ -69,7 +69,9 @@ def test_a_report_becomes_a_replay(release, tmp_path, capsys):
     report = unpack(release / "lab/report.tar.xz", tmp_path / "report")
     assert main(["replay", str(report), "--out", str(tmp_path / "replay"), "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
-    assert printed == {"scenario": str(tmp_path / "replay/replay.toml"), "notes": []}
+    assert (printed["scenario"], printed["notes"]) == (str(tmp_path / "replay/replay.toml"), [])
+    found = printed["delivery"]
+    assert len(found["runs"]) == 5 and found["low"] < found["original"] == 0.75 < found["high"]
     assert simulate(build(load(printed["scenario"])))["events"] == 6
 
 

@@ -1,5 +1,6 @@
 """The accuracy benchmark at a small size, and the commands on one of its runs."""
 
+import re
 from statistics import fmean
 
 import pytest
@@ -51,8 +52,10 @@ def test_on_moving_nodes_latencies_and_connectivity_are_inferred(drive):
 
 def test_a_replay_delivers_as_the_original_did(drive, tmp_path, capsys):
     folder, known, _ = drive
-    assert main(["replay", str(folder.with_suffix(".report")), "--out", str(tmp_path)]) == 0
-    plan = build(load(capsys.readouterr().out.strip()))
+    report = str(folder.with_suffix(".report"))
+    assert main(["replay", report, "--out", str(tmp_path), "--runs", "3"]) == 0
+    printed = capsys.readouterr()
+    plan = build(load(printed.out.strip()))
     crashes = [each for each in plan.actions if isinstance(each, Crash) and each.at > 0]
     assert sorted((round(each.at, -3), each.node) for each in crashes[:4]) == [
         *((40_000, node) for node in (1, 2, 3)),
@@ -62,13 +65,12 @@ def test_a_replay_delivers_as_the_original_did(drive, tmp_path, capsys):
     result = simulate(plan)
     assert (result["stack"], result["events"]) == ("flood", known.result["events"])
     assert result["wanted"] == pytest.approx(known.result["wanted"], rel=0.01)
-    # So short a run moves by a point or two with its luck, so each side is a mean of four.
+    # So short a run moves by a point or two with its luck, so each side is a mean of several.
     original = build(load("walk", DRIVE))
-    replayed, true = (
-        fmean([first["delivery"], *(accuracy.delivery(each, luck) for luck in (1, 2, 3))])
-        for first, each in ((result, plan), (known.result, original))
-    )
-    assert replayed == pytest.approx(true, abs=0.03)
+    true = fmean([known.result["delivery"], *(accuracy.delivery(original, n) for n in (1, 2, 3))])
+    replayed, low, high, _, measured = map(float, re.findall(r"([\d.]+)%", printed.err))
+    assert replayed == pytest.approx(100 * true, abs=3)
+    assert low < measured < high
 
 
 def test_a_journey_shows_the_frame_that_the_blamed_link_lost(drive):

@@ -99,8 +99,8 @@ def test_a_trial_has_figures_for_a_paper_with_the_users_labels(capsys):
 def test_a_replay_keeps_the_options_of_a_phase(stack, played):
     phases = [Phase(1, stack, 0, 1000, 2000)._asdict()]
     finished = SimpleNamespace(rows=lambda _: phases, boots={})
-    finished.summary = {"period_ms": {"begin": 0}}
+    finished.summary = {"period_ms": {"begin": 0}, "phases": [{"phase": 1, "delivery": 0.9}]}
     period = replay._period(finished, 1)
-    assert period.stack == played
+    assert (period.stack, period.delivery) == (played, 0.9 if played == stack else None)
     written = tomllib.loads(replay._scenario(finished, period, [], [], []))["stack"]
     assert written.get("probability") == (0.5 if played == stack else None)

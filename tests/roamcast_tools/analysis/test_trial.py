@@ -204,18 +204,17 @@ def test_one_phase_is_replayed_with_its_own_stack_and_events(out, tmp_path, caps
 
 
 def test_a_node_that_only_its_twin_heard_is_replayed_with_a_note(out, tmp_path, monkeypatch):
-    measured = link_intervals.measured
+    drawn = link_intervals.drawn
 
     def with_a_twin(*given):
-        return [
-            each._replace(receiver=1) if each.sender == 1 else each for each in measured(*given)
-        ]
+        for draw in drawn(*given):
+            yield [each._replace(receiver=1) if each.sender == 1 else each for each in draw]
 
     def unheard(replayed):
         return sum(int(note.split()[0]) for note in replayed.notes if "reach nobody" in note)
 
     before = unheard(replay.write(Finished(out), tmp_path))
-    monkeypatch.setattr(link_intervals, "measured", with_a_twin)
+    monkeypatch.setattr(link_intervals, "drawn", with_a_twin)
     assert unheard(replay.write(Finished(out), tmp_path)) == before + 1
     plan = build(load(tmp_path / "replay.toml"))
     assert not plan.topology.hearers(1, "radio", 6000)

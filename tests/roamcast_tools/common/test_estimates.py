@@ -1,6 +1,15 @@
+from random import Random
+
 import pytest
 
-from roamcast_tools.common.estimates import critical_t, estimate, of_share, paired, verdict
+from roamcast_tools.common.estimates import (
+    critical_t,
+    estimate,
+    of_one_more,
+    of_share,
+    paired,
+    verdict,
+)
 
 
 @pytest.mark.parametrize(
@@ -13,6 +22,14 @@ def test_critical_values_are_those_of_the_printed_tables(freedom, tabled):
 
 def test_the_margin_is_t_times_the_standard_error_of_the_known_values():
     assert estimate([1, None, 2, 3]) == pytest.approx((2, 4.303 / 3**0.5), abs=0.001)
+
+
+def test_a_prediction_interval_holds_one_more_sample_95_times_in_100():
+    random = Random(1)
+    found = [of_one_more([None, *(random.gauss() for _ in range(5))]) for _ in range(2000)]
+    held = sum(abs(random.gauss() - mean) <= margin for mean, margin in found)
+    assert held / 2000 == pytest.approx(0.95, abs=0.015)
+    assert of_one_more([7]) == (7, None)
 
 
 def test_too_few_values_give_no_interval():

@@ -36,6 +36,14 @@ def test_links_and_events_are_as_measured(tmp_path, as_saved):
     assert list(plan.topology.changes(plan.end)) == [(5000, edge, True), (20_000, edge, False)]
 
 
+def test_seeds_take_several_files_of_links_in_turn(tmp_path):
+    scenario = saved(tmp_path)
+    scenario.write_text(SCENARIO.replace('"links.csv"', '["links.csv", "deaf.csv"]'))
+    (tmp_path / "deaf.csv").write_text(LINKS.replace("1,2,1,-60", "1,2,0,-60"))
+    grid = lay_out(str(scenario), ["stack.name=flood"], 3)
+    assert [task.run(grid.files)["delivered"] for task in grid.tasks["flood",]] == [1, 0, 1]
+
+
 def test_a_sweep_ships_both_files(tmp_path):
     grid = lay_out(str(saved(tmp_path)), ["stack.name=flood"], 1)
     [task] = grid.tasks["flood",]

@@ -1,20 +1,22 @@
 """Turn a run's measured links, outages and workload into a scenario, and print its path.
 
-`sim` and `emulate` then tell what another stack would have done. RUN is the folder of a report
-from `roamcast analyze`, or else logs, which are analysed first.
+The scenario is simulated a few times, to show how close it comes to the run. `sim`, `sweep` and
+`emulate` then tell what another stack would have done. RUN is the folder of a report from
+`roamcast analyze`, or else logs, which are analysed first.
 
 Examples:
     roamcast replay report --out replay
-    roamcast sim replay/replay.toml --out flooded --set stack.name=flood
+    roamcast sweep replay/replay.toml --vary stack.name=adaptive,flood --seeds 10 --out compared
 """
 
 import argparse
 
 from roamcast_tools.analysis import replay
 from roamcast_tools.analysis.finished import opened
+from roamcast_tools.analysis.replay import outcome
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import whole
-from roamcast_tools.common.terminal import say, show
+from roamcast_tools.common.terminal import Progress, say, show
 
 
 def configure(parser: Parser) -> None:
@@ -22,9 +24,15 @@ def configure(parser: Parser) -> None:
     add("run")
     add("--out", "the folder for the scenario and its files", default="replay")
     add("--phase N", "only this phase of a trial", type=whole())
+    add(
+        "--runs N",
+        "how often to simulate it; 0 only writes it",
+        type=whole(0, replay.DRAWS),
+        default=outcome.RUNS,
+    )
     add("--trial")
     add("--master")
-    add("--json", "print the scenario's path and the notes on it as JSON")
+    add("--json", "print the scenario's path, the notes on it and its delivery as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -33,6 +41,13 @@ def run(args: argparse.Namespace) -> int:
         written = replay.write(report, args.out, args.phase)
     for note in written.notes:
         say(f"note: {note}")
-    scenario = str(args.out / replay.SCENARIO)
-    show(args.json, {"scenario": scenario, "notes": written.notes}, [scenario])
+    scenario = args.out / replay.SCENARIO
+    if not args.json:
+        print(scenario, flush=True)  # it can be used at once, and the replays may take long
+    with Progress() as progress:
+        found = outcome.replayed(scenario, args.runs, progress=progress.show)
+    for line in found.told(written.delivery):
+        say(line)
+    delivery = found.as_json(written.delivery)
+    show(args.json, {"scenario": str(scenario), "notes": written.notes, "delivery": delivery}, [])
     return 0

@@ -66,6 +66,13 @@ def estimate(samples: Iterable[float | None]) -> Estimate:
     return Estimate(statistics.fmean(known), critical_t(len(known) - 1) * error)
 
 
+def of_one_more(samples: Iterable[float | None]) -> Estimate:
+    """With the margin of a prediction interval: for a further sample, and not for the mean."""
+    known = [sample for sample in samples if sample is not None]
+    mean, margin = estimate(known)
+    return Estimate(mean, margin and margin * math.sqrt(len(known) + 1))
+
+
 def critical_t(freedom: int) -> float:
     """The margin in standard errors: a quantile of Student's t."""
     return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))

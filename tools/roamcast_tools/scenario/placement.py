@@ -15,8 +15,8 @@ from roamcast_tools.traces.track import Point, Track
 from .chance import stream
 from .layout import Layout, Setting, lossless, on_run_clock
 from .mobility import anywhere
-from .schema import Mistake, Section, flag, key, listed, named, number, pair, text, under, whole
-from .values import located, metres, milliseconds, node_count
+from .schema import Mistake, Section, flag, key, named, number, pair, text, under, whole
+from .values import files, located, metres, milliseconds, node_count
 
 _time = number(-MAX_MAGNITUDE, MAX_MAGNITUDE)
 
@@ -60,10 +60,6 @@ def _rows(count: int, columns: int, spacing: float) -> Layout:
     return Layout(nodes, tracks, lossless(across + down))
 
 
-def _files(value: Any) -> tuple[str, ...]:
-    return listed(text, at_least=1)(value) if isinstance(value, list) else (text(value),)
-
-
 def _shifts(value: Any) -> dict[int, float]:
     shifts = named(_time)(value)
     for node in shifts:
@@ -73,7 +69,7 @@ def _shifts(value: Any) -> dict[int, float]:
 
 
 class _FromFile(Section):
-    file: tuple[str, ...] = key(_files)
+    file: tuple[str, ...] = key(files)
 
     def _read(self, setting: Setting, **timing: Any) -> Trace:
         with under("file"):

@@ -17,7 +17,7 @@ from .layout import Layout, LinkInterval, Setting
 from .limits import MAX_EVENTS
 from .plan import Hearer, Publish, Subscribe
 from .schema import Mistake, Section, key, table, text, under, whole
-from .values import Selector, located, milliseconds, node_ids, seconds
+from .values import Selector, files, located, milliseconds, node_ids, seconds
 from .workload import WorkloadContext
 
 LINK_COLUMNS = ("start", "stop", "sender", "receiver", "link", "delivery", "signal")
@@ -32,14 +32,18 @@ def _source(folder: Path, file: str) -> Source:
 
 
 class Measured(Section):
-    """Each row of a CSV file says for a time what share of one node's frames another hears."""
+    """Each row of a CSV file says for a time what share of one node's frames another hears.
 
-    file: str = key(text)
+    Several files are draws of the same links, which seeds take in turn.
+    """
+
+    file: tuple[str, ...] = key(files)
     ids: Sequence[int] = key(node_ids, ())
 
     def layout(self, setting: Setting) -> Layout:
         with under("file"):
-            source, needed = _source(setting.folder, self.file), set(LINK_COLUMNS) - _OPTIONAL
+            source = _source(setting.folder, self.file[(setting.seed - 1) % len(self.file)])
+            needed = set(LINK_COLUMNS) - _OPTIONAL
             rows = find_table(source, {name: (name,) for name in LINK_COLUMNS}, needed)
             if rows is None:
                 raise source.refuse(None, f"there is no header like {','.join(LINK_COLUMNS)}")

@@ -30,6 +30,10 @@ def located(name: str, *folders: Path) -> Path:
     return next(filter(os.path.exists, paths), paths[-1])
 
 
+def files(value: Any) -> tuple[str, ...]:
+    return listed(text, at_least=1)(value) if isinstance(value, list) else (text(value),)
+
+
 def milliseconds(time: float) -> int:
     return round(time * 1000)
 

@@ -1,10 +1,17 @@
-"""Turns a run's measured links, outages and workload into a scenario."""
+"""Turns a run's measured links, outages and workload into a scenario.
+
+media            which radios and wires there were
+counts           what the logs say of each pair of radios
+chain            a model of such counts, which draws the links that could have left them
+link_intervals   those draws, and the wires, as a scenario has them
+outcome          the scenario's delivery over several draws
+"""
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import cycle, pairwise
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -19,9 +26,12 @@ from roamcast_tools.analysis.replay.media import Medium, media_of
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.sheets import as_csv
 from roamcast_tools.common.folder import claim
+from roamcast_tools.scenario.layout import LinkInterval
 from roamcast_tools.scenario.recorded import EVENTS_VERSION, LINK_COLUMNS
 
-SCENARIO, LINKS, EVENTS = "replay.toml", "links.csv", "events.jsonl"
+DRAWS = 10
+SCENARIO, EVENTS = "replay.toml", "events.jsonl"
+LINKS = ("links.csv", *(f"links-draw-{number}.csv" for number in range(2, DRAWS + 1)))
 _LONGEST_WARMUP_MS = 120_000  # routes have long since formed; more would only cost time
 _QUIET_MS = 30_000  # the longest time between beacons
 _TOGETHER_MS = 1000  # a node that starts this close to the run's edge is taken to span it
@@ -36,6 +46,8 @@ class Replay:
     stop: int
     end: int
     stack: str
+    delivery: float | None = None
+    """The original's, if it ran the same stack throughout."""
     notes: list[str] = field(default_factory=list)
     """Where the scenario departs from the original."""
 
@@ -44,37 +56,50 @@ class Replay:
 
 
 def claim_folder(out: Path) -> None:
-    claim(out, ".roamcast-replay", (SCENARIO, LINKS, EVENTS))
+    claim(out, ".roamcast-replay", (SCENARIO, *LINKS, EVENTS))
 
 
 def write(report: Finished, out: Path, phase: int | None = None) -> Replay:
     replay = _period(report, phase)
     media = media_of(report)
-    links = [
-        (replay.second(start), replay.second(stop), sender, receiver, *rest)
-        for start, stop, sender, receiver, *rest in link_intervals.measured(report, media)
-        if start < replay.end and stop > replay.begin and sender != receiver  # twins play as one
-    ]
-    if not links:
-        raise Refused("no node logged a frame from another in that time, so there are no links")
     lives = _lives(report, replay)
+    sheets, senders = [], set()
+    for intervals in link_intervals.drawn(report, media, DRAWS):
+        links = _links(intervals, replay, lives)
+        senders |= {link[2] for link in links}
+        if links:  # no scenario can do without, so another draw takes this one's place
+            sheets.append(as_csv(LINK_COLUMNS, links).encode())
+    if not sheets:
+        raise Refused("no node logged a frame from another in that time, so there are no links")
     events = list(_events(report, replay, lives))
     script = [*_outages(replay, lives), *_subscriptions(report, replay, lives)]
     if any(boot["level"] == "brief" for boot in report.boots.values()):
         replay.notes.append("links into nodes with brief logs rest on a sample of frames")
     if left_out := report.summary["quality"]["boots_left_out"]:
         replay.notes.append(f"{left_out:,} boots that can't be placed in time are played as down")
-    if unheard := lives.keys() - {link[2] for link in links}:
+    if unheard := lives.keys() - senders:
         replay.notes.append(
             f"{len(unheard):,} of the nodes reach nobody: no log has heard them, as with leaves"
         )
     scenario = _scenario(report, replay, media, sorted(lives), script)
     claim_folder(out)
-    known = [link for link in links if link[2] in lives and link[3] in lives]
-    (out / LINKS).write_bytes(as_csv(LINK_COLUMNS, sorted(known, key=lambda row: row[:5])).encode())
+    for name, sheet in zip(LINKS, cycle(sheets)):
+        (out / name).write_bytes(sheet)
     (out / EVENTS).write_text("".join(events), encoding="utf-8")
     (out / SCENARIO).write_text(scenario, encoding="utf-8")
     return replay
+
+
+def _links(
+    intervals: list[LinkInterval], replay: Replay, lives: Container[int]
+) -> list[tuple[Any, ...]]:
+    rows = [
+        (replay.second(start), replay.second(stop), sender, receiver, *rest)
+        for start, stop, sender, receiver, *rest in intervals
+        if start < replay.end and stop > replay.begin
+        if sender != receiver and sender in lives and receiver in lives  # twins play as one
+    ]
+    return sorted(rows, key=lambda row: row[:5])
 
 
 def _period(report: Finished, phase: int | None) -> Replay:
@@ -94,6 +119,9 @@ def _period(report: Finished, phase: int | None) -> Replay:
     stack = stacks[0] if _is_built_in(stacks[0]) else "adaptive"
     begin = min(first["start"], max(begin, first["start"] - _LONGEST_WARMUP_MS))
     replay = Replay(begin, first["start"], last["stop"], max(last["stop"], last["end"]), stack)
+    if stacks == [stack]:
+        summaries = [row for row in report.summary["phases"] if row["phase"] == phase]
+        replay.delivery = (summaries[0] if summaries else report.summary)["delivery"]
     if stacks[0] != stack:
         original = stacks[0] or "an unknown stack"
         replay.notes.append(f"it runs {stack} in place of {original}: choose with --set stack.name")
@@ -190,6 +218,7 @@ def _scenario(
     stack, options = choice.split(replay.stack)
     lines = [
         "# Measured links, outages and workload. Try another stack with --set stack.name=NAME.",
+        "# Each seed plays one draw of the links that the logs allow, so run several seeds.",
         "# The measured losses include the original's collisions, so no more are simulated.",
         *_keys(
             version=1,
