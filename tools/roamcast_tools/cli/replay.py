@@ -6,7 +6,8 @@ The scenario is simulated a few times, to show how close it comes to the run. `s
 
 Examples:
     roamcast replay report --out replay
-    roamcast sweep replay/replay.toml --vary stack.name=adaptive,flood --seeds 10 --out compared
+    roamcast sweep replay/replay.toml --vary stack.name=adaptive,flood \\
+        --seeds 10 --out compared
 """
 
 import argparse
