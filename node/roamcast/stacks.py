@@ -83,5 +83,7 @@ def _check(option: str, value: "Any", default: "Any", low: "Any", high: "Any") -
     if type(default) is str:
         if not (type(value) is str and low(value)):
             raise Refused("%s must be like %s: %s" % (option, default, high))
+    elif type(default) is bool and value not in (False, True):
+        raise Refused("%s must be true or false" % option)
     elif not (type(value) in (int, type(default)) and low <= value <= high):
         raise Refused("%s must be like %s, from %s to %s" % (option, default, low, high))

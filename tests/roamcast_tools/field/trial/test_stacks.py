@@ -49,6 +49,7 @@ def test_two_settings_of_a_users_router_are_two_arms():
     ("word", "cause"),
     [
         ("flood,jiter=5", "no option 'jiter'"),
+        ("adaptive,carry=no", "carry must be true or false"),
         ("flood,jitter=5000", "from 0 to 1000"),
         ("flood,mpr", "expected NAME=VALUE"),
         ("flood,jitter=1,jitter=2", "given twice"),
