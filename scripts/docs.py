@@ -18,7 +18,7 @@ from tests.formats import public, versions
 from roamcast.drops import REASONS, WHEN_FULL
 from roamcast.records import RECORDS
 from roamcast.stacks import LAYERS, STACKS
-from roamcast_tools.analysis.schemas import ROWS, SCHEMAS
+from roamcast_tools.analysis.schemas import ROWS, SCHEMAS, labels
 from roamcast_tools.cli._table import COMMANDS
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -51,7 +51,8 @@ def records() -> str:
 
 def tables() -> str:
     made = [name for name in SCHEMAS if name not in ("records", "truth")]
-    return _table("Table, Row, Columns", ((f"`{k}`", ROWS[k], _code(SCHEMAS[k])) for k in made))
+    rows = ((f"`{name}`", ROWS[name], _code(SCHEMAS[name] | labels(name))) for name in made)
+    return _table("Table, Row, Columns", rows)
 
 
 def commands() -> str:

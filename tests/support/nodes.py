@@ -39,8 +39,8 @@ def refusal(done):
     return done.stderr
 
 
-def wait_for(condition):
-    end = time.monotonic() + PATIENCE
+def wait_for(condition, seconds=PATIENCE):
+    end = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < end, "the condition never held"
         time.sleep(POLL)

@@ -46,8 +46,8 @@ def test_a_trial_that_is_asked_for_is_looked_for_despite_the_truth(spark, tmp_pa
 
 def test_with_crashes_reboots_late_subscriptions_and_drifting_clocks(spark, tmp_path, monkeypatch):
     # The other tests get Spark's settings for tiny runs.
-    monkeypatch.setattr("roamcast_tools.analysis.spark.TINY", 0)
-    monkeypatch.setattr("roamcast_tools.analysis.spark.SMALL", 0)
+    monkeypatch.setattr("roamcast_tools.analysis.settings.TINY", 0)
+    monkeypatch.setattr("roamcast_tools.analysis.settings.SMALL", 0)
     (tmp_path / "rough.toml").write_text(ROUGH)
     result = simulate(build(load(tmp_path / "rough.toml")), tmp_path / "rough")
     (tmp_path / "rough/result.json").unlink()

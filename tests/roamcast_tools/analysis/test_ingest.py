@@ -14,11 +14,12 @@ import pytest
 from roamcast.errors import Refused
 from roamcast_gateway.store import Store
 from roamcast_host.protocol import Event
+from roamcast_tools.analysis.logs import plain, reuse
 from roamcast_tools.analysis.logs.ingest import ingest
 from roamcast_tools.analysis.logs.parsing import _PLAIN_FRAME, frames
 from roamcast_tools.analysis.logs.runs import find_runs
 from roamcast_tools.analysis.pipeline import analyze
-from roamcast_tools.analysis.spark import tuned
+from roamcast_tools.analysis.settings import tuned
 from roamcast_tools.analysis.tables import Tables
 from roamcast_tools.scenario import build, load
 from roamcast_tools.sim import simulate
@@ -39,6 +40,7 @@ DAMAGE = {
     "a stub appended": (lambda a, b, c, d: a + b + c[:-1] + d[:2], 3, 1, 0),
     "start rotated away": (lambda a, b, c, d: c + d, 2, 0, 2),
     "from Windows": (lambda *lines: "\ufeff" + "\n".join(lines).replace("\n", "\r\n"), 4, 0, 0),
+    "from an old Mac": (lambda *lines: "".join(lines).replace("\n", "\r"), 4, 0, 0),
     "spaced out": (lambda *lines: "".join(lines).replace('":', '": '), 4, 0, 0),
     "not all records": (lambda a, b, c, d: a + 'hello\n[1]\n{"id":3}\nnull\n' + b, 2, 4, 0),
     "wrong type": (lambda a, b, c, d: a + b.replace('"n":1', '"n":"x"') + c, 2, 1, 1),
@@ -57,8 +59,8 @@ def read(spark, logs, report, earlier):
         return ingest(Tables(spark, str(report), tiny), find_runs([logs])[0], str(earlier))
 
 
-@pytest.fixture(scope="module")
-def damaged(spark, tmp_path_factory):
+@pytest.fixture(scope="module", params=["", "file://"], ids=["by Arrow", "by Spark"])
+def damaged(spark, tmp_path_factory, request):
     folder, report = tmp_path_factory.mktemp("damage"), tmp_path_factory.mktemp("report")
     for node, (name, (damage, *_)) in enumerate(DAMAGE.items()):
         (folder / f"{name}.jsonl").write_bytes(damage(*published(node)).encode())
@@ -71,7 +73,7 @@ def damaged(spark, tmp_path_factory):
         gzip.compress("".join(published(102, 999)).encode())[:4000]
     )
     (folder / "no archive.jsonl.gz").write_text("hello")
-    return read(spark, folder, report, folder).census
+    return read(spark, f"{request.param}{folder}", report, folder).census
 
 
 @pytest.mark.parametrize("name", DAMAGE)
@@ -129,13 +131,53 @@ def test_a_second_run_reads_only_what_is_new_and_forgets_what_has_gone(spark, tm
     (logs / "a again.jsonl").unlink()  # the copy whose records counted
     (logs / "b.jsonl").write_text("".join(published(2, 5)))
     (logs / "d.jsonl").write_text("".join(published(4)))
-    before = (logs / "c.jsonl").stat()
-    (logs / "c.jsonl").write_text("?" * before.st_size)  # would show if it were read
-    os.utime(logs / "c.jsonl", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert read(spark, logs, tmp_path / "third", tmp_path / "first").files_read == 2
     records = pyarrow.parquet.read_table(tmp_path / "third/tables/v1/records").to_pylist()
     assert Counter(record["node"] for record in records) == {1: 4, 2: 6, 3: 4, 4: 4}
     assert {record["type"] for record in records} == {"boot", "publish"}
+
+
+@pytest.mark.parametrize("changed", ["log", "parser", "table"])
+def test_nothing_stale_is_used_again(spark, tmp_path, monkeypatch, changed):
+    (log := tmp_path / "a.jsonl").write_text("".join(published(1)))
+    read(spark, log, tmp_path / "first", tmp_path / "none")
+    if changed == "log":  # as `cp -p` may leave it: with the same size and date
+        before = log.stat()
+        log.write_text("".join(published(2)))
+        os.utime(log, ns=(before.st_atime_ns, before.st_mtime_ns))
+    elif changed == "parser":
+        code = reuse.shipped_code()
+        code["roamcast_tools/analysis/logs/parsing.py"] += b"\n"
+        monkeypatch.setattr(reuse, "shipped_code", lambda: code)
+        monkeypatch.setattr(reuse, "code", reuse.code.__wrapped__)
+    else:
+        next(tmp_path.glob("first/tables/v1/records/type=publish/*")).unlink()
+    again = read(spark, log, tmp_path / "second", tmp_path / "first")
+    assert (again.files_read, again.census.types["publish"]) == (1, 3)
+    assert [node for node, _ in again.census.logs] == [2 if changed == "log" else 1]
+
+
+def test_arrow_and_spark_make_the_same_records(spark, tmp_path):
+    simulate(build(load("demo", ["warmup=3", "duration=2", "drain=0"])), logs := tmp_path / "logs")
+    (logs / "truth.jsonl").unlink()
+
+    def left_to_spark():
+        plain.store(find_runs([logs])[0].logs, str(tmp_path / "plain"), "")
+        return (tmp_path / "plain/type=unparsed").exists()
+
+    assert not left_to_spark()
+    odd = Log(99)
+    odd.at(1, "publish", event="e", attrs={"a": [1, -2.5], "b": {"$bytes": "AA"}, "v": 1}, keep=0)
+    odd.at(2, "publish", event="f", attrs={"é": 1e300}, keep=0)
+    odd.at(3, "mark", mark=1, text='"attrs":{}', age=None)
+    odd.at(4, "position", lat=-45, lon=9.25)
+    odd.at(5, "deliver", event="e", sub=2**63, age=0, hops=2**31, via="route")
+    odd.save(logs / "nodes/99")
+    tables = []
+    for name, prefix in (("arrow", ""), ("spark", "file://")):
+        found = read(spark, f"{prefix}{logs}", tmp_path / name, tmp_path / "none")
+        tables.append(sorted(map(str, found.records.drop("file").collect())))
+    assert tables[0] == tables[1] and len(tables[0]) > 500
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from roamcast_tools.analysis.pipeline import analyze
-from roamcast_tools.analysis.schemas import SCHEMAS
+from roamcast_tools.analysis.schemas import SCHEMAS, labels
 from written_logs import Log, line
 
 pytestmark = pytest.mark.slow
@@ -123,7 +123,8 @@ def test_clean_logs_have_no_damage(summary):
 def test_tables_open_without_spark_and_have_their_stated_columns(out):
     tables = {name: pyarrow.parquet.read_table(out / "tables/v1" / name) for name in SCHEMAS}
     for name, table in tables.items():
-        assert table.column_names == list(SCHEMAS[name])
+        assert [c for c in table.column_names if c not in labels(name)] == list(SCHEMAS[name])
+        assert set(labels(name)) <= set(table.column_names)
     [missed] = [pair for pair in tables["pairs"].to_pylist() if not pair["delivered"]]
     assert (missed["event"], missed["node"], missed["connected"]) == ("b", 4, False)
     assert missed["cause"] == "partitioned"

@@ -31,7 +31,7 @@ def stacks(day, lost=()):
             frames.append({"by": "block", "key": str(number * BLOCKS)} | sent)
     pairs = [
         {"by": by, "key": key, "cause": cause, "pairs": n, "connected": n}
-        | {"recovered": 0, "latency": [10, 40]}
+        | {"recovered": 0, "latency": [10, 40], "within": []}
         for (by, key, cause), n in counts.items()
     ]
     timeline = SimpleNamespace(phases=phases, trial=True)

@@ -87,12 +87,18 @@ def test_a_submitted_job_reads_a_file_system_that_only_its_spark_knows(tmp_path)
     (tmp_path / "run 1").mkdir()
     (tmp_path / "run 1/node.jsonl").write_text('{"v":2,"node":7}\n')
     (tmp_path / "submit.py").write_text(
-        "from roamcast_tools.cli import main\nraise SystemExit(main())"
+        "import pathlib\n"
+        "from roamcast_tools.analysis.spark import session\n"
+        "from roamcast_tools.cli import main\n"
+        "with session(None, pathlib.Path('spark.log')) as spark:\n"
+        "    assert spark.conf.get('spark.sql.maxConcurrentOutputFileWriters') == '20'\n"
+        "    raise SystemExit(main())"
     )
     programs = Path(sys.executable).parent
     done = subprocess.run(
         [
             *(programs / "spark-submit", "--master", "local[1]"),
+            *("--conf", "spark.sql.maxConcurrentOutputFileWriters=20"),
             *("--driver-java-options", "-XX:TieredStopAtLevel=1"),
             *("--conf", f"spark.hadoop.fs.viewfs.mounttable.store.link./t={tmp_path.as_uri()}"),
             *("submit.py", "analyze", "viewfs://store/t/run*", "--out", "viewfs://store/t/report"),

@@ -3,9 +3,11 @@
 import pytest
 from pyspark.errors import AnalysisException
 
+from roamcast.errors import Refused
 from roamcast_tools.analysis.metrics import links
 from roamcast_tools.analysis.schemas import SCHEMAS, ddl
 from roamcast_tools.analysis.steps import step
+from roamcast_tools.analysis.threads import together
 
 pytestmark = pytest.mark.slow
 
@@ -60,3 +62,11 @@ def test_a_step_sees_only_its_inputs_and_braces_are_plain_text(spark):
 def test_a_route_ends_with_its_stack_and_no_later_phase_repairs_it(repairs):
     flood, adaptive = ({"type": "stack", "t": t} for t in (4000, 60_000))
     assert repairs(route(1000, 2), flood, adaptive, route(61_000, 3)) == []
+
+
+def test_a_failure_ends_the_query_beside_it(spark):
+    def fail():
+        raise Refused("at once")
+
+    with pytest.raises(Refused, match="at once"):  # or else the test runs out of time
+        together(spark.range(0, 10**15, 1, 1).where("hash(id) = hash(-id)").count, fail)

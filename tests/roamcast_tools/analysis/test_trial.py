@@ -154,7 +154,7 @@ def test_the_slider_moves_through_time_and_text_stays_text(out):
 
 def test_an_anonymized_report_holds_no_name_place_date_or_content(run, out, tmp_path, monkeypatch):
     shutil.copytree(out, tmp_path / "report")  # nor does it leave those of an earlier one
-    monkeypatch.setattr(pipeline._Draft, "analyze", lambda *_: run)
+    monkeypatch.setattr(pipeline.saved, "recall", lambda *_: run)
     [shared] = pipeline.analyze([out.parent / run.name], tmp_path / "report", anonymize=True)
     files = [path for path in (tmp_path / "report").rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {"", ".html", ".json", ".svg", ".csv", ".pdf", ".png"}

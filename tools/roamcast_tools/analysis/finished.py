@@ -15,7 +15,7 @@ import pyarrow.dataset
 from roamcast.errors import Refused
 from roamcast_tools.analysis.logs.runs import find_runs
 from roamcast_tools.analysis.pipeline import MARKER, SUMMARY, Progress, analyze
-from roamcast_tools.analysis.schemas import FOLDER, VERSION, Row, Rows
+from roamcast_tools.analysis.schemas import FOLDER, SCHEMAS, VERSION, Row, Rows, labels
 from roamcast_tools.analysis.storage import is_uri
 from roamcast_tools.analysis.summary.findings import SUMMARY_VERSION
 from roamcast_tools.analysis.timing.clocks import Clock
@@ -29,7 +29,7 @@ class Finished:
         self._folder = folder
         if (folder / "by-run").is_dir():
             runs = sorted(path.name for path in (folder / "by-run").iterdir())
-            raise Refused(f"{folder} compares several runs: name one, as {folder}/by-run/{runs[0]}")
+            raise Refused(f"{folder} holds several runs: name one, as {folder}/by-run/{runs[0]}")
         versions = [path.name[1:] for path in folder.glob("tables/v*")]
         if any(version.isdecimal() and int(version) > VERSION for version in versions):
             raise Refused(f"{folder} {_UPGRADE}")
@@ -80,7 +80,10 @@ class Finished:
         for name, value in equal.items():
             condition &= pyarrow.dataset.field(name) == value
         try:
-            yield from pyarrow.dataset.dataset(path).to_batches(columns=columns, filter=condition)
+            stored = pyarrow.dataset.dataset(path)
+            added = labels(name) if (name := table.partition("/")[0]) in SCHEMAS else ()
+            columns = columns or [each for each in stored.schema.names if each not in added]
+            yield from stored.to_batches(columns=columns, filter=condition)
         except (OSError, pyarrow.ArrowException):
             raise Refused(f"{path} is missing or damaged: analyse again") from None
 

@@ -15,7 +15,11 @@ Columns = dict[str, str]
 Row = dict[str, Any]
 Rows = list[Row]
 
-_ARROW = {"int": "int32", "long": "int64", "boolean": "bool"}
+_ARROW = {
+    **{"int": "int32", "long": "int64", "boolean": "bool"},
+    "array<string>": pyarrow.list_(pyarrow.string()),
+    "map<string,long>": pyarrow.map_(pyarrow.string(), pyarrow.int64()),
+}
 
 
 def columns(spelled: str) -> Columns:
@@ -30,9 +34,12 @@ def casts(schema: Columns) -> list[str]:
     return [f"cast(`{name}` AS {kind}) AS `{name}`" for name, kind in schema.items()]
 
 
+def arrow_schema(schema: Columns) -> Any:
+    return pyarrow.schema([(name, _ARROW.get(kind, kind)) for name, kind in schema.items()])
+
+
 def as_arrow(rows: Iterable[Row], schema: Columns) -> Any:
-    types = [(name, _ARROW.get(kind, kind)) for name, kind in schema.items()]
-    return pyarrow.Table.from_pylist(list(rows), pyarrow.schema(types))
+    return pyarrow.Table.from_pylist(list(rows), arrow_schema(schema))
 
 
 _TYPES = columns("""
@@ -72,7 +79,8 @@ SCHEMAS = {
         expires long, latest string, asks boolean"""),
     "deliveries": columns("""
         event string, node long, subscription string, own boolean, matches boolean, latency long,
-        age long, hops int, via string, clocks_agree boolean, boot string, late boolean"""),
+        age long, hops int, via string, clocks_agree boolean, boot string, late boolean,
+        phase int"""),
     "frames": columns("""
         frame string, node long, link string, t long, kind string, own boolean, size int,
         bitrate double"""),
@@ -87,8 +95,22 @@ SCHEMAS = {
         event string, source long, node long, t long, phase int, connected boolean, path int,
         distance double, delivered boolean, latency long, hops int, via string, cause string,
         holder long, peer long, reason string, flow string, successor string, hindrance string"""),
-    "left_out": columns("event string, source long, node long, t long, cause string"),
+    "left_out": columns("event string, source long, node long, t long, cause string, phase int"),
 }
+
+# The tables whose rows are each of one phase, with the column that says which: itself, or a time.
+PHASED = {
+    **dict.fromkeys(("events", "deliveries", "pairs", "left_out"), "phase"),
+    **dict.fromkeys(("positions", "frames", "partitions"), "t"),
+    **{"links": "start", "repairs": "broken"},
+}
+
+
+def labels(table: str) -> Columns:
+    """The columns that a table gains when it is stored, so that those of many runs can be one."""
+    every = columns("run string, phase int, stack string" if table in PHASED else "run string")
+    return {name: kind for name, kind in every.items() if name not in SCHEMAS[table]}
+
 
 # What one row of each table stands for, other than the logs' own `records` and `truth`.
 ROWS = {

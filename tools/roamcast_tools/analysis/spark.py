@@ -1,4 +1,4 @@
-"""Starts Spark quietly, with our code on its executors, and puts its failures in one line."""
+"""Starts or reaches Spark, with our code on its executors, and puts its failures in one line."""
 
 import importlib.util
 import logging
@@ -9,10 +9,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 import pyspark
@@ -20,63 +22,19 @@ from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.logger import PySparkLogger
-from pyspark.sql import SparkSession
+from pyspark.sql import SparkSession, is_remote
+from pyspark.sql.functions import udf
 
 from roamcast.errors import Refused
+from roamcast_tools.analysis.settings import DRIVER_MEMORY, LOCAL, Site, defaults
 
-LOCAL = "local[*]"
 OLDEST_JAVA = 17
 
 _SHIPPED = ("roamcast", "roamcast_runtime", "roamcast_host", "roamcast_radio", "roamcast_tools")
-_SETTINGS = {
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.sql.ui.explainMode": "simple",  # plans are spelled out even with no page to show them
-    # Past 32 files Spark would list them with a task each, which takes longer than reading them.
-    "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
-    # Or else the records would be sorted by type before they are written.
-    "spark.sql.maxConcurrentOutputFileWriters": "32",
-    "spark.hadoop.parquet.block.size": str(32 << 20),  # which each of those writers may hold
-    # One analysis compiles several hundred classes, and the next can use most of them again.
-    "spark.sql.codegen.cache.maxEntries": "2000",
-    # Recording each column's call site costs several round trips to Java per expression.
-    "spark.python.sql.dataFrameDebugging.enabled": "false",
-    # Each of these costs more in planning than it saves these queries.
-    "spark.sql.constraintPropagation.enabled": "false",
-    "spark.sql.artifact.isolation.enabled": "false",
-    # Past 128 groups in a task Spark would sort the rows to collect them.
-    "spark.sql.objectHashAggregate.sortBased.fallbackThreshold": "50000",
-    # These columns hardly repeat, which Parquet would find out anew for each file.
-    **{f"spark.hadoop.parquet.enable.dictionary#{name}": "false" for name in ("frame", "n", "t")},
-    "spark.hadoop.parquet.size.statistics.enabled": "false",
-}
-_LOCAL_SETTINGS = {"spark.driver.memory": "2g"}
-# Hadoop's default local file system litters with checksums and can't take a colon in a path.
-# Its clients for S3 and YARN can't do without it, though.
-_PLAIN_FILES = {"spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem"}
-# Each task and each broadcast clears a buffer of this size, however little it has to hold.
-_LIGHT_SETTINGS = {"spark.buffer.pageSize": "1m", "spark.broadcast.blockSize": "256k"}
-
-_JAVA = (
-    "-Xlog:disable -Xlog:all=warning:stderr -XX:+DisplayVMOutputToStderr "  # the output is ours
-    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote "  # of Spark's own classes
-    "-XX:+UseTransparentHugePages -XX:ReservedCodeCacheSize=256m -XX:-DontCompileHugeMethods"
-)
-# Java's optimising compiler takes half the processor time of a short job and never pays it back.
-_LIGHT_JAVA = f"{_JAVA} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms400m"
-# In a long job it does pay, for the code that each row runs, and still not for the planner's.
-# With less inlining it takes 40% less time.
-_HEAVY_JAVA = (
-    f"{_JAVA} -XX:+UseParallelGC -XX:InitialRAMPercentage=10 -XX:Tier4InvocationThreshold=100000 "
-    "-XX:Tier4MinInvocationThreshold=12000 -XX:Tier4CompileThreshold=300000 "
-    "-XX:MaxInlineLevel=9 -XX:FreqInlineSize=150 -XX:InlineSmallCode=1000 -XX:LoopOptsCount=5"
-)
-
-# Bytes of logs, up to which:
-TINY = 20_000_000  # each query is one task, and is interpreted
-SMALL = 100_000_000  # no query is planned again as it runs, or compiled whole
-LIGHT = 500_000_000  # a light Spark is the quicker
-_PARTITION = 200_000_000  # far less of them is ever shuffled
+_CONNECT = "sc://"
+_CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"  # by which PySpark knows which kind of session it has
+_FIRST_RETRIES = 4  # a few seconds, where Spark Connect would try for ten minutes
+_PROBES = 16  # tasks, so that several executors get one
 
 
 @contextmanager
@@ -89,23 +47,32 @@ def session(
 ) -> Iterator[SparkSession]:
     """The process's running Spark if it has one, or else a new one that writes only to `log`.
 
-    A `light` one starts sooner and is slower at heavy queries. With `uris` it can reach file
-    systems other than the local one.
+    `master` may be the URL of a Spark Connect server, and without it the site chooses. A `light`
+    Spark starts sooner and is slower at heavy queries. With `uris` it can reach file systems other
+    than the local one.
     """
-    running = SparkSession.getActiveSession()
     try:
-        if running:
-            yield running
-            return
-        check_java()
-        progress("starting Spark")
-        with tempfile.TemporaryDirectory(prefix="roamcast-spark-") as scratch:
-            spark = _start(master, log, light, uris, Path(scratch))
-            try:
-                yield spark
-            finally:
-                with suppress(Py4JError, ConnectionError):  # Java may be what has died
-                    spark.stop()
+        with ExitStack() as stack:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="roamcast-spark-"))
+            code = Path(scratch, "roamcast-code.zip")
+            spark = SparkSession.getActiveSession()
+            if not spark:
+                site = Site.read()
+                if (chosen := master or site.master or LOCAL).startswith(_CONNECT):
+                    progress("connecting to Spark")
+                    log.write_text("")
+                    spark = stack.enter_context(_connected(chosen))
+                else:
+                    check_java()
+                    progress("starting Spark")
+                    spark = _start(master, site, log, light, uris)
+                    stack.callback(_stop, spark)
+                    search_path = list(sys.path)
+                    spark.sparkContext.addPyFile(_pack_code(code))
+                    sys.path[:] = search_path  # or the driver would find our packages in there
+            if is_remote():
+                spark.addArtifacts(_pack_code(code), pyfile=True)
+            yield spark
     except (Py4JError, PySparkException, ConnectionRefusedError) as error:
         trace = str(error)
         if "JAVA_GATEWAY_EXITED" in trace:  # only Java's last words say why, as for a bad master
@@ -115,39 +82,19 @@ def session(
         raise Refused(f"Spark failed: {_cause(trace)} (details in {log})") from error
 
 
-@contextmanager
-def tuned(spark: SparkSession, size: int) -> Iterator[bool]:
-    """For logs of so many bytes, and says whether they are tiny.
-
-    A small run's time goes on planning, compiling and starting tasks, and hardly any on its rows.
-    The session may be a notebook's, so it gets its settings back: these would ruin a large query,
-    and without generated code Spark can't even list its tables.
-    """
-    tiny, small = size < TINY, size < SMALL
-    partitions = max(2 * spark.sparkContext.defaultParallelism, size // _PARTITION)
-    settings: dict[str, str | int] = {
-        "adaptive.enabled": not small,
-        "codegen.wholeStage": not small,
-        "shuffle.partitions": 1 if small else partitions,
-        "codegen.factoryMode": "NO_CODEGEN" if tiny else "FALLBACK",
-        # Tables of one partition are then joined where they are.
-        "autoBroadcastJoinThreshold": -1 if tiny else "10m",
-        "maxSinglePartitionBytes": sys.maxsize if tiny else "128m",
-    }
-    with ExitStack() as restore:
-        for name, value in settings.items():
-            key = f"spark.sql.{name}"
-            restore.callback(_put_back, spark, key, spark.conf.get(key, None))
-            spark.conf.set(key, value)
-        yield tiny
+def is_here(spark: SparkSession) -> bool:
+    """Whether it does all its work in the driver, on this machine."""
+    master = None if is_remote() else spark.sparkContext.master
+    return re.fullmatch(r"local(\[.*\])?", master or "") is not None
 
 
-def _put_back(spark: SparkSession, key: str, value: str | None) -> None:
-    with suppress(Py4JError, ConnectionError):  # if Java has died, the first error says why
-        if value is None:
-            spark.conf.unset(key)
-        else:
-            spark.conf.set(key, value)
+def unseen(spark: SparkSession, paths: Sequence[str]) -> set[str]:
+    """Those of this machine's files that some executor lacks."""
+    lacking = udf(
+        lambda: [p for p in paths if not os.path.exists(p)], "array<string>", useArrow=False
+    )
+    rows = spark.range(0, _PROBES, 1, _PROBES).select(lacking()).collect()
+    return {path for [found] in rows for path in found}
 
 
 def check_java() -> None:
@@ -182,32 +129,76 @@ def shipped_code() -> dict[str, bytes]:
     return code
 
 
-def _start(master: str | None, log: Path, light: bool, uris: bool, scratch: Path) -> SparkSession:
-    submitted = "PYSPARK_GATEWAY_PORT" in os.environ  # spark-submit has chosen the master
-    master = master or (None if submitted else LOCAL)
-    java = _LIGHT_JAVA if light else _HEAVY_JAVA
-    settings = _SETTINGS | (_LIGHT_SETTINGS if light else {})
-    settings["spark.driver.extraJavaOptions"] = java
-    if master:
-        settings["spark.master"] = master
-    if master and master.startswith("local"):
-        settings |= _LOCAL_SETTINGS | ({} if uris else _PLAIN_FILES)
-        settings["spark.executor.extraJavaOptions"] = java  # a real cluster has its own
+def _start(master: str | None, site: Site, log: Path, light: bool, uris: bool) -> SparkSession:
+    java = site.java_options(light)
+    # Spark puts the site's own Java options after these, and prefers any memory that it sets.
+    launch = {
+        "SPARK_SUBMIT_OPTS": f"{java} {os.environ.get('SPARK_SUBMIT_OPTS', '')}",
+        "SPARK_DRIVER_MEMORY": os.environ.get("SPARK_DRIVER_MEMORY", DRIVER_MEMORY),
+    }
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ  # Java is running, with a master of its own
+    if (master or ("" if submitted else site.master or LOCAL)).startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("SPARK_HOME", str(Path(pyspark.__file__).parent))
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     _hush_python()
     interrupt = signal.getsignal(signal.SIGINT)
-    with _stderr_to(log), _no_java_left_behind():
-        SparkContext.getOrCreate(SparkConf().setAppName("roamcast").setAll([*settings.items()]))
+    with _stderr_to(log), _no_java_left_behind(), _environment(launch):
+        SparkContext._ensure_initialized(conf=SparkConf().setMaster(master) if master else None)
+        conf = SparkConf()  # now that Java runs, this has all that the site has set
+        if master:
+            conf.setMaster(master)
+        local = conf.get("spark.master", LOCAL).startswith("local")
+        settings = defaults(light, local and not uris)
+        if local:  # a real cluster's executors have their own
+            settings["spark.executor.defaultJavaOptions"] = java
+        for key, value in settings.items():
+            conf.setIfMissing(key, value)
+        if conf.get("spark.app.name", "pyspark-shell") == "pyspark-shell":
+            conf.setAppName("roamcast")
+        context = SparkContext.getOrCreate(conf)
         # PySpark's handler calls into Java, which breaks whatever call the interrupt lands in.
         signal.signal(signal.SIGINT, interrupt)
-        spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
-    spark.sparkContext.setLogLevel("WARN")  # spark-submit would print thousands of lines
-    search_path = list(sys.path)
-    spark.sparkContext.addPyFile(str(_pack_code(scratch / "roamcast-code.zip")))
-    sys.path[:] = search_path  # or the driver too would find our packages in the archive
+        spark = SparkSession(context)
+    if not (site.logs_its_own_way or conf.contains("spark.log.level")):
+        context.setLogLevel("WARN")  # spark-submit would print thousands of lines
     return spark
+
+
+def _stop(spark: SparkSession) -> None:
+    with suppress(Py4JError, PySparkException, ConnectionError):  # Java may be what has died
+        spark.stop()
+
+
+@contextmanager
+def _connected(url: str) -> Iterator[SparkSession]:
+    _hush_python()
+    with _environment({_CONNECT_MODE: "1"}):
+        spark: Any = SparkSession.builder.remote(url).getOrCreate()
+        from pyspark.sql.connect.client.retries import DefaultPolicy  # loads gRPC
+
+        patient = spark.client.get_retry_policies()
+        spark.client.set_retry_policies([DefaultPolicy(max_retries=_FIRST_RETRIES)])
+        try:
+            with warnings.catch_warnings(action="ignore"):  # it warns of what it then raises
+                spark.conf.get("spark.sql.session.timeZone")
+            spark.client.set_retry_policies(patient)
+            yield spark
+        finally:
+            spark.client.set_retry_policies([])
+            _stop(spark)
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def _hush_python() -> None:
@@ -245,14 +236,16 @@ def _no_java_left_behind() -> Iterator[None]:
         raise
 
 
-def _pack_code(archive: Path) -> Path:
+def _pack_code(archive: Path) -> str:
+    """Undated, since a Connect session takes an archive twice only if it is the very same."""
     with zipfile.ZipFile(archive, "w") as packed:
         for name, source in shipped_code().items():
-            packed.writestr(name, source)
-    return archive
+            packed.writestr(zipfile.ZipInfo(name), source)
+    return str(archive)
 
 
 def _cause(text: str) -> str:
     """The innermost exception's message, from the text of a Java or Python stack trace."""
     causes = re.findall(r"\w(?:Error|Exception|Refused): (.+)", text)
+    causes = causes or re.findall(r'details = "(.+)"', text)  # gRPC's
     return str(causes[-1] if causes else text.strip().partition("\n")[0])[:300]

@@ -4,15 +4,17 @@ import inspect
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, ParamSpec
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import udf
 
-from roamcast_tools.analysis.schemas import SCHEMAS, Columns, Row, Rows, as_arrow, casts
+from roamcast_tools.analysis.schemas import SCHEMAS, Columns, Row, Rows, as_arrow, casts, ddl
+from roamcast_tools.analysis.threads import together
 
 _Inputs = ParamSpec("_Inputs")
+_MANY = 4  # queries, which are worth planning on two cores
 
 
 def step(query: Callable[_Inputs, str]) -> Callable[_Inputs, DataFrame]:
@@ -33,6 +35,15 @@ def step(query: Callable[_Inputs, str]) -> Callable[_Inputs, DataFrame]:
 
 def collect(queries: Mapping[str, str], **frames: DataFrame | None) -> dict[str, Rows]:
     """The rows of several small aggregates, fetched together so that they share the cores."""
+    names = list(queries)
+    if len(names) < _MANY:
+        return _fetch(queries, frames)
+    halves = ({name: queries[name] for name in names[first::2]} for first in (0, 1))
+    some, others = together(*(partial(_fetch, half, frames) for half in halves))
+    return some | others
+
+
+def _fetch(queries: Mapping[str, str], frames: Mapping[str, DataFrame | None]) -> dict[str, Rows]:
     tagged = " UNION ALL ".join(
         f"SELECT '{name}', to_json(struct(*), map('ignoreNullFields', 'false')) FROM ({query})"
         for name, query in queries.items()
@@ -45,7 +56,7 @@ def collect(queries: Mapping[str, str], **frames: DataFrame | None) -> dict[str,
 
 def constant(rows: Iterable[Row], schema: Columns) -> DataFrame:
     """The driver's rows: the way for text from logs into a query."""
-    return SparkSession.active().createDataFrame(as_arrow(rows, schema)).coalesce(1)
+    return SparkSession.active().createDataFrame(as_arrow(rows, schema), ddl(schema)).coalesce(1)
 
 
 def register(name: str, code: Callable[..., Any], result: str) -> None:

@@ -55,7 +55,9 @@ SHARED = {
     "--align": {"action": "store_true", "help": "line up GPS logs of different times"},
     "--label": repeated("NAME=TEXT", "what figures call a stack, a setting or a metric"),
     "--capture": _argument("FILE", "write every frame to this new pcap file", type=path),
-    "--master": _argument("URL", "a Spark master (default: local[*])"),
+    "--master": _argument(
+        "URL", "a Spark master, or sc://HOST for Spark Connect (default: the site's, else local[*])"
+    ),
     "run": _argument("RUN", "a report, or a folder of logs", type=place),
     "--trial": _argument(
         "NAME",

@@ -1,11 +1,13 @@
 """Turn logs into Parquet tables, metrics and an HTML report, with Spark.
 
 Each DIR is a run: a collected trial, the --out of `sim` or `emulate`, or a folder of nodes'
-folders. Several runs are compared. The state folders of nodes started by hand, or their log
-folders, together make one run. A DIR, and REPORT, may be any URI that Spark reads.
+folders. Trials of the same stacks and workload are pooled by stack, and other runs are compared.
+The state folders of nodes started by hand, or their log folders, together make one run. A DIR, and
+REPORT, may be any URI that Spark reads.
 
 Examples:
     roamcast analyze trials/orchard --out report
+    roamcast analyze day1 day2 --out report
     roamcast analyze runs/adaptive runs/flood --out report
     roamcast analyze pi1/state pi2/state pi3/state --out report
 """
@@ -16,6 +18,7 @@ import posixpath
 
 from roamcast_tools.analysis import report
 from roamcast_tools.analysis.pipeline import analyze
+from roamcast_tools.analysis.summary.pools import study
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import place
 from roamcast_tools.common.terminal import say
@@ -47,7 +50,10 @@ def run(args: argparse.Namespace) -> int:
         labels=args.label,
     )
     if args.json:
-        print(json.dumps({each.name: each.summary for each in found}))
+        summaries = {each.name: each.summary for each in found}
+        for pool in study(found).pools:
+            summaries |= {each.name: each.summary | {"pool": pool.summary} for each in pool.runs}
+        print(json.dumps(summaries))
     else:
         print(report.text(found))
         print(f"\nReport: {posixpath.join(args.out, report.PAGE)}")

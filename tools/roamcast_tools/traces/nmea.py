@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 
-import pynmea2
-
 from roamcast_host.position import has_fix
 
 from .gps import CLOCK_STEP_SECONDS, NO_FIX, Fix, GpsLog, on_earth, unwrap
@@ -30,7 +28,7 @@ def read_nmea(source: Source) -> list[GpsLog] | None:
     for line, sentence in _position_sentences(source):
         try:
             fix, day = _reading(sentence)
-        except (pynmea2.ParseError, ValueError, TypeError, AttributeError):
+        except (ValueError, TypeError, AttributeError):  # pynmea2's ParseError is the first
             damaged += 1
             continue
         kind = sentence[3:6]
@@ -69,6 +67,8 @@ def _position_sentences(source: Source) -> Iterator[tuple[int, str]]:
 
 def _reading(text: str) -> tuple[Fix | None, int | None]:
     """The fix, timed from midnight, and its day since 1970 if the sentence has one."""
+    import pynmea2  # only here: Spark's executors load this package, and may lack it
+
     sentence = pynmea2.parse(text)
     if not has_fix(sentence):
         return None, None

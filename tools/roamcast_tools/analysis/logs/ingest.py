@@ -1,8 +1,8 @@
 """Fills the tables `records`, `truth` and `gateway`, reading only logs that are new or changed."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sql
@@ -11,13 +11,14 @@ from roamcast.errors import Refused
 from roamcast_gateway import database
 from roamcast_host.jsonform import dumps
 from roamcast_tools.analysis import storage
-from roamcast_tools.analysis.logs import census, parsing
+from roamcast_tools.analysis.logs import census, parsing, plain, reuse
 from roamcast_tools.analysis.logs.census import Census
 from roamcast_tools.analysis.logs.runs import GATEWAY, Run
-from roamcast_tools.analysis.schemas import FOLDER, FRAME_COLUMNS, SCHEMAS, VERSION, Row, columns
+from roamcast_tools.analysis.schemas import FOLDER, FRAME_COLUMNS, Row, columns
 from roamcast_tools.analysis.steps import constant
 from roamcast_tools.analysis.storage import File
 from roamcast_tools.analysis.tables import Tables
+from roamcast_tools.analysis.threads import together
 
 _MANIFEST = "_files.json"
 
@@ -36,40 +37,44 @@ class Ingested:
 def ingest(tables: Tables, run: Run, earlier: str) -> Ingested:
     """`earlier` is where an earlier report on this run would be."""
     old = f"{earlier}/{FOLDER}/records"
-    known = _files_read(tables, earlier)
+    manifest = _manifest(earlier)
+    known = {File(*file): uri for *file, uri in manifest.get("files", ())}
     fresh = [file for file in run.logs if file not in known]
-    untouched = not fresh and len(known) == len(run.logs)
-    if untouched:
-        records = tables.open("records", old)
+    untouched = not fresh and len(known) == len(run.logs) and manifest["run"] == tables.run
+
+    def logs() -> DataFrame:
+        if untouched:
+            return tables.open("records", old)
+        return _store_records(tables, fresh, [known[f] for f in run.logs if f in known], old)
+
+    if file := run.truth:
+        records, truth = together(
+            logs, lambda: tables.store("truth", parsing.truth_records(tables, file))
+        )
     else:
-        records = _store_records(tables, fresh, [known[f] for f in run.logs if f in known], old)
-    truth = tables.store("truth", parsing.truth_records(tables, run.truth)) if run.truth else None
+        records, truth = logs(), None
     counted = census.take(run, records, truth)
     if not untouched and _has_repeats(counted.irregular(records)):
         records = _mark_repeats(tables)
         counted = census.take(run, records, truth)
     gateway = tables.put("gateway", _gateway_events(run))
-    manifest = {
-        "v": VERSION,
-        "columns": SCHEMAS["records"],
-        "files": [[*file, counted.uris.get(run.name_of(file))] for file in run.logs],
-    }
-    tables.storage.write(f"{tables.folder}/{_MANIFEST}", json.dumps(manifest).encode())
+    # Each file has the name that its rows have in `file`.
+    files = [[*file, counted.uris.get(run.name_of(file))] for file in run.logs]
+    reuse.leave(
+        f"{tables.folder}/{_MANIFEST}",
+        old if untouched else f"{tables.folder}/records",
+        {"run": tables.run, "folder": run.folder, "files": files},
+    )
     return Ingested(records, truth, gateway, counted, len(fresh), old if untouched else None)
 
 
-def _files_read(tables: Tables, earlier: str) -> dict[File, str | None]:
-    """Each with the name that its rows have in `file`. Whatever is amiss, all is read afresh."""
-    folder = f"{earlier}/{FOLDER}"
-    if not all(tables.storage.exists(f"{folder}/{name}") for name in (_MANIFEST, "records")):
-        return {}
-    try:
-        manifest = json.loads(storage.read(f"{folder}/{_MANIFEST}"))
-        if (manifest["v"], manifest["columns"]) == (VERSION, SCHEMAS["records"]):
-            return {File(*file): uri for *file, uri in manifest["files"]}
-    except (ValueError, TypeError, KeyError):
-        pass
-    return {}
+def folder_read(report: str) -> str | None:
+    """The folder of the logs whose records a run's report holds, if they can be used again."""
+    return _manifest(report).get("folder")
+
+
+def _manifest(report: str) -> Row:
+    return reuse.find(f"{report}/{FOLDER}/{_MANIFEST}", f"{report}/{FOLDER}/records") or {}
 
 
 def _store_records(
@@ -77,7 +82,12 @@ def _store_records(
 ) -> DataFrame:
     parts = []
     if fresh:
-        tables.store("records", parsing.frames(tables, fresh))
+        near = list(filter(plain.can_read, fresh)) if tables.are_here else []
+        if near:
+            Path(folder := f"{tables.folder}/records").mkdir(parents=True)
+            plain.store(near, folder, tables.run)
+        if others := sorted(set(fresh) - set(near)):
+            tables.store("records", parsing.frames(tables, others))
         unparsed = f"{tables.folder}/records/type={parsing.UNPARSED}"
         if tables.storage.exists(unparsed):
             tables.storage.move(unparsed, aside := f"{tables.scratch}/unparsed")

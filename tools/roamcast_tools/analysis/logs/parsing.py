@@ -17,6 +17,7 @@ from roamcast_tools.analysis.storage import File
 from roamcast_tools.analysis.tables import Tables
 
 UNPARSED = "unparsed"
+PACKED = (".gz", ".bz2")
 
 _TRUTH_TYPES = "run boot subscription publish link frames position"
 _LARGEST_CHECKED = 64 << 20  # bytes of an archive, which the check has to hold in memory
@@ -91,7 +92,7 @@ def truth_records(tables: Tables, file: File) -> DataFrame:
 
 
 def _lines(tables: Tables, files: Sequence[File]) -> DataFrame:
-    packed = [file for file in files if file.location.endswith((".gz", ".bz2"))]
+    packed = [file for file in files if file.location.endswith(PACKED)]
     plain = sorted(set(files) - set(packed))
     parts = [tables.files(plain, "text", "value string")] if plain else []
     if packed:

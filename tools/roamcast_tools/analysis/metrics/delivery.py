@@ -195,6 +195,6 @@ def left_out(candidates: DataFrame, verdicts: DataFrame) -> str:
     # What was published in a gap is left out even if it is known to have arrived after it: only
     # such late arrivals could be known, and they alone would flatter the delivery.
     return f"""
-        SELECT event, source, node, t, if(wanted, '{NO_LOG}', '{SUBSCRIBER_DOWN}') AS cause
+        SELECT event, source, node, t, phase, if(wanted, '{NO_LOG}', '{SUBSCRIBER_DOWN}') AS cause
         FROM candidates LEFT JOIN verdicts USING (event, node)
         WHERE if(wanted, verdicts.cause = '{NO_LOG}' OR gap <= t, latency IS NULL)"""

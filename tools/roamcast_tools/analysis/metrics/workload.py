@@ -79,10 +79,10 @@ def deliveries(
     return f"""
         SELECT event, node, coalesce(name, concat(deliver.boot, '/', sub)) AS subscription, own,
                array_contains(filters, filter) AS matches, age, hops, via,
-               deliver.boot, late IS true AS late,
+               deliver.boot, late IS true AS late, phase,
                deliver.t - published AS elapsed, {agree} AS clocks_agree,
                greatest(0, if(clocks_agree, elapsed, age)) AS latency
         FROM {stamped("deliver", "event, sub, age, hops, via, late")} deliver
         {join} subscriptions USING (node, boot, sub)
-        {join} (SELECT event, own, filters, t AS published FROM events) USING (event)
+        {join} (SELECT event, own, filters, phase, t AS published FROM events) USING (event)
         WHERE {within}"""

@@ -167,7 +167,7 @@ def paired(columns: Sequence[Column]) -> list[tuple[str, list[Row]]]:
         (
             f"{each.stack} against {each.against}",
             [
-                Row(METRICS[key].label, _paired_cells(key, difference))
+                Row(METRICS[key].label, paired_cells(key, difference))
                 for key, difference in each.differences.items()
                 if difference.pairs
             ],
@@ -185,7 +185,7 @@ def lead(key: str, columns: Sequence[Column]) -> str:
     difference = rounds.difference(one, other, key)
     if difference.low is None or not (difference.higher or difference.lower):
         return ""
-    size, interval, wins, verdict = _paired_cells(key, difference)
+    size, interval, wins, verdict = paired_cells(key, difference)
     said = f"The lead over {other.label} is {size} (95% CI {interval}), in {wins} rounds"
     return f"{said}." if difference.settled else f"{said}; {verdict}."
 
@@ -194,7 +194,7 @@ def _verdict(key: str, difference: Difference) -> str:
     return verdict(difference, "round", more_is_better=METRICS[key].is_share)
 
 
-def _paired_cells(key: str, difference: Difference) -> list[str]:
+def paired_cells(key: str, difference: Difference) -> list[str]:
     share = METRICS[key].is_share
     scale, unit = (100, "points") if share else (1, "ms")
     places = 2 if key == "airtime_per_delivery_ms" else 1

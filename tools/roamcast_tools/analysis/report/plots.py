@@ -11,10 +11,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
+from roamcast_tools.analysis.report import days
 from roamcast_tools.analysis.report.figures import CAUSES, cost_key
 from roamcast_tools.analysis.schemas import Rows
 from roamcast_tools.analysis.style import FAINT, MUTED, canvas, colour
 from roamcast_tools.analysis.summary.findings import Column, Findings
+from roamcast_tools.analysis.summary.pools import Pool, Study
 from roamcast_tools.common.terminal import printable
 
 # Narrow enough that the text can still be read on a phone.
@@ -25,14 +27,17 @@ _LETTERS_ACROSS = 62  # a plot, at the smallest size
 _FEWEST_FRAMES = 20  # on which a link's quality is plotted
 
 Drawing = Callable[[Axes], None]
+Curve = tuple[str, list[int]]
+"""A name, and each percentile."""
 
 
 def of_run(run: Findings) -> dict[str, str]:
     sheets, wanted = run.sheets, run.summary["wanted"]
     subscribers = [row for row in sheets["nodes"] if row["wanted"]]
+    stacks = [column.label for column in run.stacks]
     plots: dict[str, tuple[object, Drawing]] = {
         "over_time": (wanted, partial(_over_time, run)),
-        "latency": (sheets["latency"], partial(_latency, [run])),
+        "latency": (sheets["latency"], partial(_latency, list(_latency_curves(run)))),
         "deadlines": (run.summary["carried"], partial(_deadlines, run)),
         "by_node": (subscribers, partial(_by_node, run, subscribers)),
         "by_hops": (sheets["by_hops"], partial(_by, sheets["by_hops"], "hops", "Hops")),
@@ -40,7 +45,7 @@ def of_run(run: Findings) -> dict[str, str]:
             sheets["by_distance"],
             partial(_by, sheets["by_distance"], "from_metres", "Distance, from (m)"),
         ),
-        "phases": (len(run.phases) > 1, partial(_intervals, run.phases)),
+        "phases": (len(run.phases) > 1, partial(_intervals, run.phases, stacks)),
         "airtime_by_node": (any(row["frames"] for row in sheets["nodes"]), partial(_cost, run)),
         "partitions": (run.summary["partitions"]["most_groups"], partial(_partitions, run)),
         "durations": (sheets["durations"], partial(_durations, sheets["durations"])),
@@ -52,19 +57,35 @@ def of_run(run: Findings) -> dict[str, str]:
     ):
         rows = [row for row in sheets[f"links_by_{name}"] if row["sent"] >= _FEWEST_FRAMES]
         plots[f"links_by_{name}"] = rows, partial(_quality, rows, x, label)
+    return _drawn(plots)
+
+
+def of_study(study: Study) -> dict[str, str]:
+    """Of what stands side by side."""
+    if not (columns := study.columns):
+        return {}
+    curves = [curve for group in study.groups for curve in _latency_curves(group, named=True)]
+    kinds = list(dict.fromkeys(map(_kind, columns)))
+    return _drawn(
+        {
+            "delivery": (any(c.wanted for c in columns), partial(_intervals, columns, kinds)),
+            "latency": (any(times for _, times in curves), partial(_latency, curves)),
+        }
+    )
+
+
+def of_pool(pool: Pool) -> dict[str, str]:
+    curves = list(_latency_curves(pool))
+    return _drawn(
+        {
+            "delivery": (any(stack.wanted for stack in pool.stacks), partial(_by_day, pool)),
+            "latency": (any(times for _, times in curves), partial(_latency, curves)),
+        }
+    )
+
+
+def _drawn(plots: dict[str, tuple[object, Drawing]]) -> dict[str, str]:
     return {name: _svg(draw) for name, (shown, draw) in plots.items() if shown}
-
-
-def of_runs(runs: Sequence[Findings]) -> dict[str, str]:
-    plots: dict[str, tuple[str, Drawing]] = {
-        "delivery": ("latency_all", partial(_intervals, [run.whole for run in runs])),
-        "latency": ("latency", partial(_latency, runs)),
-    }
-    return {
-        name: _svg(draw)
-        for name, (sheet, draw) in plots.items()
-        if any(run.sheets[sheet] for run in runs)
-    }
 
 
 def _svg(draw: Drawing) -> str:
@@ -151,26 +172,26 @@ def _by_node(run: Findings, rows: Rows, axes: Axes) -> None:
     axes.set_xlabel("Subscriber")
 
 
-def _latency_curves(runs: Sequence[Findings]) -> Iterator[tuple[str, list[int]]]:
-    """A name and percentiles for each run, or for each of its stacks: a blend describes none."""
-    for run in runs:
-        if len(run.stacks) < 2:
-            yield _short(run.name), [row["ms"] for row in run.sheets["latency"]]
-            continue
-        rows = run.sheets["latency_by_stack"]
-        for stack in (column.label for column in run.stacks):
-            name = f"{_short(run.name, 8)}: {_short(stack)}" if len(runs) > 1 else _short(stack)
-            yield name, [row["ms"] for row in rows if row["stack"] == stack]
+def _latency_curves(group: Findings | Pool, named: bool = False) -> Iterator[Curve]:
+    """One for a run, or for each of its stacks: a blend describes none."""
+    if isinstance(group, Findings) and len(group.stacks) < 2:
+        yield _short(group.name), [row["ms"] for row in group.sheets["latency"]]
+        return
+    for stack in (column.label for column in group.stacks):
+        name = f"{_short(group.name, 8)}: {_short(stack)}" if named else _short(stack)
+        if isinstance(group, Pool):
+            yield name, group.latencies[stack]
+        else:
+            yield name, [r["ms"] for r in group.sheets["latency_by_stack"] if r["stack"] == stack]
 
 
-def _latency(runs: Sequence[Findings], axes: Axes) -> None:
-    curves = list(_latency_curves(runs))
+def _latency(curves: Sequence[Curve], axes: Axes) -> None:
     for index, (name, times) in enumerate(curves):
         label = f" {name}"  # a leading underscore would hide it
         axes.step(times, range(len(times)), color=colour(index), where="pre", label=label)
     # Most pairs take milliseconds and the repaired ones seconds; some take 0.
     axes.set_xscale("symlog", linthresh=1, linscale=0.3)
-    longest = max(row["ms"] for run in runs for row in run.sheets["latency"])
+    longest = max((ms for _, times in curves for ms in times), default=0)
     axes.set_ylabel("Deliveries")
     axes.set(xlabel="Latency (ms)", xlim=(0, max(10, 1.3 * longest)), ylim=(0, 103))
     axes.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))
@@ -198,17 +219,43 @@ def _deadlines(run: Findings, axes: Axes) -> None:
     _legend(axes)
 
 
-def _intervals(columns: Sequence[Column], axes: Axes) -> None:
-    kinds = list(dict.fromkeys(column.label.rpartition(": ")[2] for column in columns))
+def _kind(column: Column) -> str:
+    return column.label.rpartition(": ")[2]
+
+
+def _intervals(columns: Sequence[Column], kinds: Sequence[str], axes: Axes) -> None:
+    """`kinds` are the names that have a colour, in its order."""
     for row, column in enumerate(columns):
-        value, low, high = column.estimates["delivery"]
-        tint = colour(kinds.index(column.label.rpartition(": ")[2]))
-        if low is not None and high is not None:
-            axes.plot([low, high], [row, row], color=tint, linewidth=2, clip_on=False)
-        if value is not None:
-            axes.plot(value, row, "o", color=tint, clip_on=False)
-    axes.set_yticks(range(len(columns)), [_short(column.label, 20) for column in columns])
-    axes.set(xlabel="Delivery", ylim=(len(columns) - 0.5, -0.5))
+        kind = _kind(column)
+        _interval(axes, column, row, colour(kinds.index(kind) if kind in kinds else len(kinds)))
+    _delivery_by_row(axes, [column.label for column in columns])
+
+
+def _by_day(pool: Pool, axes: Axes) -> None:
+    rows, arms = days.each(pool), len(pool.stacks)
+    axes.axhspan(len(rows) - 1.5, len(rows) - 0.5, color="#f4f5f7", linewidth=0, zorder=0)
+    for index, arm in enumerate(stack.label for stack in pool.stacks):
+        shift = (index - (arms - 1) / 2) * min(0.25, 0.8 / arms)
+        axes.plot([], [], "o", color=colour(index), label=f" {_short(arm, 18)}")
+        for row, (_, stacks) in enumerate(rows):
+            if arm in stacks:
+                _interval(axes, stacks[arm], row + shift, colour(index))
+    _delivery_by_row(axes, [name for name, _ in rows])
+    axes.grid(False, axis="y")
+    _legend(axes)
+
+
+def _interval(axes: Axes, column: Column, row: float, tint: str) -> None:
+    value, low, high = column.estimates["delivery"]
+    if low is not None and high is not None:
+        axes.plot([low, high], [row, row], color=tint, linewidth=2, clip_on=False)
+    if value is not None:
+        axes.plot(value, row, "o", color=tint, clip_on=False)
+
+
+def _delivery_by_row(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), [_short(name, 20) for name in names])
+    axes.set(xlabel="Delivery", ylim=(len(names) - 0.5, -0.5))
     axes.set_xlim(right=min(1, axes.get_xlim()[1]))
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))

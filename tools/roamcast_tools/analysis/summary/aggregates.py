@@ -29,6 +29,7 @@ def queries(timeline: Timeline, has_latest: bool) -> dict[str, str]:
         "drops": _drops(timeline),
         "partitions": _partitions(timeline),
         **(_topology(timeline) if drawn else {}),
+        **({"histogram": _HISTOGRAM} if timeline.trial else {}),
         # Only the ground truth names flows.
         **({"ages": series.value_ages(timeline)} if has_latest and timeline.from_truth else {}),
     }
@@ -102,6 +103,13 @@ def _latencies(timeline: Timeline) -> str:
                           WHERE delivered)
                     WHERE key IS NOT NULL GROUP BY ALL))
         WHERE upto = pairs OR upto * 100 div total > (upto - pairs) * 100 div total"""
+
+
+# Percentiles can't be pooled, but counts can. Four digits are exact up to 10 s.
+_HISTOGRAM = """
+    SELECT stack, count(*) AS pairs,
+           latency - latency % bigint(pow(10, greatest(0, length(string(latency)) - 4))) AS ms
+    FROM pairs JOIN phases USING (phase) WHERE delivered AND connected IS NOT false GROUP BY ALL"""
 
 
 def _frames(timeline: Timeline) -> str:

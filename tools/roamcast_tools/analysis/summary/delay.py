@@ -1,10 +1,8 @@
 """Figures for delay that leave out no pair: by deadline, and against the best possible."""
 
-from collections.abc import Iterable
-from typing import Any
-
 from pyspark.sql import DataFrame
 
+from roamcast_tools.analysis.metrics.best import delays_at_best
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.steps import collect, register
 from roamcast_tools.analysis.summary.tallies import Pairs
@@ -30,7 +28,9 @@ def metrics(
     best: Row = {"reached": None, "within": None, "percentiles": []}
     if timeline.connectivity == "truth" and whole.wanted and (carried or any_kept):
         register(
-            "best", _best, "struct<reached: long, within: array<long>, percentiles: array<long>>"
+            "best",
+            delays_at_best,
+            "struct<reached: long, within: array<long>, percentiles: array<long>>",
         )
         best = collect({"best": _BEST}, contacts=contacts, pairs=pairs)["best"][0]["best"]
     known, times = best["reached"] is not None, best["percentiles"]
@@ -42,12 +42,3 @@ def metrics(
         "latency_best_ms": {f"p{p}": times[p] if times else None for p in _PERCENTILES},
     }
     return figures, [{"percentile": p, "ms": ms} for p, ms in enumerate(times)]
-
-
-def _best(links: Any, journeys: Iterable[Any], connected: int) -> tuple[int, list[int], list[int]]:
-    """This runs on an executor. The connected pairs come first, with no delay."""
-    delays = sorted(delay.least_delays(links, list(journeys)))
-    reached = connected + len(delays)
-    within = [connected + sum(ms <= 1000 * s for ms in delays) for s in delay.DEADLINES_S]
-    ranks = [max(p * reached - 1, 0) // 100 - connected for p in range(101 if reached else 0)]
-    return reached, within, [delays[rank] if rank >= 0 else 0 for rank in ranks]

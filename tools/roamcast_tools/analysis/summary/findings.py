@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -16,9 +17,9 @@ from roamcast_tools.analysis.summary import aggregates, delay, flows, quality, r
 from roamcast_tools.analysis.summary.energy import Energy
 from roamcast_tools.analysis.summary.intervals import Interval
 from roamcast_tools.analysis.summary.rounds import Rounds
-from roamcast_tools.analysis.summary.tallies import Tallies
+from roamcast_tools.analysis.summary.tallies import Batch, Tallies
 from roamcast_tools.analysis.timing.timeline import Timeline
-from roamcast_tools.analysis.timing.trials import Plan
+from roamcast_tools.analysis.timing.trials import Phase, Plan
 from roamcast_tools.observe.delivery import share
 
 SUMMARY_VERSION = 1
@@ -35,6 +36,26 @@ class Column(NamedTuple):
     """Only a trial's stacks have them."""
 
 
+class Sample(NamedTuple):
+    """What one run adds to a stack's pooled figures."""
+
+    phases: list[Batch]
+    blocks: list[Batch]
+    latencies: list[list[int]]
+    """Each time in ms, and how many connected pairs took it."""
+
+
+class Day(NamedTuple):
+    """A run that was a trial, as it is pooled with others."""
+
+    trial: str
+    """Tells it from any other, even when the summary is anonymized."""
+    stacks: list[str]
+    workload: Any
+    """These two are its design: as planned, if its record is there."""
+    samples: dict[str, Sample]
+
+
 @dataclass(frozen=True)
 class Findings:
     name: str
@@ -48,6 +69,7 @@ class Findings:
     topology: topology.Topology | None
     labels: dict[int, str]
     """What each node is called in the report."""
+    day: Day | None = None
 
     def with_energy(self, energy: Energy | None) -> "Findings":
         if not energy:
@@ -88,17 +110,17 @@ def gather(
         "drops": _drops(found["drops"]),
         "connectivity": timeline.connectivity,
         **_network(found),
-        "intervals": _intervals(whole),
+        "intervals": as_figures(whole),
         "phases": [
             {
                 "phase": phase.phase,
                 "stack": phase.stack,
                 **tallies.of("phase", phase.phase).columns(),
             }
-            | {"intervals": _intervals(column)}
+            | {"intervals": as_figures(column)}
             for phase, column in zip(timeline.phases, phases, strict=False)
         ],
-        "stacks": {column.label: _intervals(column) for column in stacks},
+        "stacks": {column.label: as_figures(column) for column in stacks},
         "differences": rounds.sheet(stacks),
         "clocks": quality.clocks(timeline),
         "quality": health,
@@ -127,7 +149,31 @@ def gather(
         node: (plan.nodes[node].name if node in plan.nodes else None) or str(node) for node in nodes
     }
     drawn = topology.assemble(found, timeline)
-    return Findings(name, summary, sheets, whole, stacks, phases, drawn, labels)
+    day = _day(found, tallies, timeline, plan)
+    return Findings(name, summary, sheets, whole, stacks, phases, drawn, labels, day)
+
+
+def _day(found: dict[str, Rows], tallies: Tallies, timeline: Timeline, plan: Plan) -> Day | None:
+    if not timeline.trial:
+        return None
+    samples = {
+        stack: Sample(
+            *tallies.batches(numbers),
+            sorted(
+                [row["ms"], row["pairs"]] for row in found["histogram"] if row["stack"] == stack
+            ),
+        )
+        for stack, numbers in _phases_by_stack(timeline.phases).items()
+    }
+    planned = plan if plan.id == timeline.trial.id else Plan()
+    trial = f"{timeline.trial.id} {timeline.trial.name}"
+    return Day(trial, sorted(planned.stacks | samples.keys()), planned.workload, samples)
+
+
+def _phases_by_stack(phases: Sequence[Phase]) -> dict[str, list[int]]:
+    """By name, so that a stack has one place and colour however a day shuffled them."""
+    stacks = sorted({str(phase.stack) for phase in phases})
+    return {stack: [p.phase for p in phases if str(p.stack) == stack] for stack in stacks}
 
 
 def _column(label: str, tallies: Tallies, by: str, key: object, phases: list[int]) -> Column:
@@ -137,20 +183,19 @@ def _column(label: str, tallies: Tallies, by: str, key: object, phases: list[int
 
 def _trial_columns(tallies: Tallies, timeline: Timeline) -> tuple[list[Column], list[Column]]:
     phases = timeline.phases if timeline.trial else []
-    runs = {p.stack: [each.phase for each in phases if each.stack == p.stack] for p in phases}
     round_of = rounds.numbers(phases)
     return (
         [
-            _column(str(stack), tallies, "stack", stack, numbers)._replace(
+            _column(stack, tallies, "stack", stack, numbers)._replace(
                 rounds={round_of[phase]: tallies.figures(phase) for phase in numbers}
             )
-            for stack, numbers in runs.items()
+            for stack, numbers in _phases_by_stack(phases).items()
         ],
         [_column(f"{p.phase}: {p.stack}", tallies, "phase", p.phase, [p.phase]) for p in phases],
     )
 
 
-def _intervals(column: Column) -> Row:
+def as_figures(column: Column) -> Row:
     return {name: each._asdict() for name, each in column.estimates.items()}
 
 

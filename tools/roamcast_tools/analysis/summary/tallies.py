@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 from roamcast.wire.frame import airtime_us
 from roamcast_tools.analysis.metrics.causes import CAUSES, PAST_EXPIRY, SUPERSEDED
@@ -60,6 +60,18 @@ class Pairs:
         }
 
 
+class Batch(NamedTuple):
+    """A stretch of time, which gives one estimate of each figure."""
+
+    delivered: int
+    wanted: int
+    connected_delivered: int
+    connected: int
+    p50: int | None
+    p95: int | None
+    airtime_ms: float | None
+
+
 class Tallies:
     def __init__(self, pairs: Rows, frames: Rows, radio: bool, sampled: bool) -> None:
         """`sampled` says that some node logged only a sample of its frames."""
@@ -98,23 +110,34 @@ class Tallies:
         return {metric: interval.value for metric, interval in found.items()}
 
     def estimates(self, whole: Pairs, phases: Sequence[int]) -> dict[str, Interval]:
-        """The batches are the phases if there are enough of them, and else their blocks."""
-        blocks = [[phase * BLOCKS + block for block in range(BLOCKS)] for phase in phases]
-        if len(phases) >= FEWEST_BATCHES:
-            batches = [self.of("phase", phase) for phase in phases]
-        else:
-            blocks = [[block] for each in blocks for block in each]
-            batches = [self.of("block", block) for [block] in blocks]
-        airtime: list[Any] = [self.cost("block", each, own=False)["airtime_ms"] for each in blocks]
-        costs = [(ms, batch.delivered) for ms, batch in zip(airtime, batches, strict=True)]
-        return {
-            "delivery": intervals.share([(each.delivered, each.wanted) for each in batches]),
-            "connected_delivery": intervals.share(
-                [(each.connected_delivered, each.connected) for each in batches]
-            ),
-            "latency_p50_ms": intervals.around(whole.p50, [each.p50 for each in batches]),
-            "latency_p95_ms": intervals.around(whole.p95, [each.p95 for each in batches]),
-            "airtime_per_delivery_ms": intervals.ratio(
-                costs if self.radio and not self.sampled else []
-            ),
-        }
+        return estimates(whole.p50, whole.p95, *self.batches(phases))
+
+    def batches(self, phases: Sequence[int]) -> tuple[list[Batch], list[Batch]]:
+        """Of those phases, and of their blocks."""
+        blocks = {phase: range(phase * BLOCKS, (phase + 1) * BLOCKS) for phase in phases}
+        return (
+            [self._batch(self.of("phase", phase), blocks[phase]) for phase in phases],
+            [self._batch(self.of("block", b), [b]) for phase in phases for b in blocks[phase]],
+        )
+
+    def _batch(self, pairs: Pairs, blocks: Iterable[int]) -> Batch:
+        airtime = None if self.sampled else self.cost("block", blocks, own=False)["airtime_ms"]
+        counts = pairs.delivered, pairs.wanted, pairs.connected_delivered, pairs.connected
+        return Batch(*counts, pairs.p50, pairs.p95, airtime)
+
+
+def estimates(
+    p50: int | None, p95: int | None, phases: Sequence[Batch], blocks: Sequence[Batch]
+) -> dict[str, Interval]:
+    """The batches are the phases if there are enough of them, and else their blocks."""
+    batches = phases if len(phases) >= FEWEST_BATCHES else blocks
+    costs = [(each.airtime_ms, each.delivered) for each in batches if each.airtime_ms is not None]
+    return {
+        "delivery": intervals.share([(each.delivered, each.wanted) for each in batches]),
+        "connected_delivery": intervals.share(
+            [(each.connected_delivered, each.connected) for each in batches]
+        ),
+        "latency_p50_ms": intervals.around(p50, [each.p50 for each in batches]),
+        "latency_p95_ms": intervals.around(p95, [each.p95 for each in batches]),
+        "airtime_per_delivery_ms": intervals.ratio(costs),
+    }

@@ -47,6 +47,8 @@ class Plan:
     started: int | None = None
     nodes: Mapping[int, Entry] = field(default_factory=dict)
     expected: frozenset[int] = frozenset()
+    stacks: frozenset[str] = frozenset()
+    workload: Any = None
 
 
 def read_plan(run: Run) -> Plan:
@@ -58,7 +60,10 @@ def read_plan(run: Run) -> Plan:
         with storage(file.location).fetched(file.location) as path:
             plan = trial_record.read(path)
         listed = {int(node): _entry(fields) for node, fields in plan["nodes"].items()}
-        return Plan(plan["id"], plan["started"], nodes | listed, frozenset(listed))
+        phases = plan.get("phases")
+        stacks = frozenset(map(str, phases if isinstance(phases, list) else ()))
+        known = nodes | listed, frozenset(listed), stacks, plan.get("workload")
+        return Plan(plan["id"], plan["started"], *known)
     return Plan(nodes=nodes)
 
 

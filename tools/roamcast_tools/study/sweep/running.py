@@ -1,13 +1,15 @@
 """Runs the tasks that have no result yet, and saves each result as soon as it arrives."""
 
 import json
+import pickle
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from pyspark import SparkContext
+from pyspark.sql import SparkSession, is_remote
+from pyspark.sql.functions import udf
 
 from roamcast.errors import Refused
 from roamcast_tools.analysis.spark import session
@@ -34,7 +36,7 @@ def complete(
     if missing:
         with (
             session(master, out / "spark.log") as spark,
-            closing(_run(spark.sparkContext, missing, grid.files)) as finished,
+            closing(_run(spark, missing, grid.files)) as finished,
         ):
             for task, result in finished:
                 _save(folder, task, result)
@@ -44,19 +46,24 @@ def complete(
 
 
 def _run(
-    context: SparkContext, tasks: Sequence[Task], files: Mapping[str, bytes]
+    spark: SparkSession, tasks: Sequence[Task], files: Mapping[str, bytes]
 ) -> Generator[tuple[Task, Result], None, None]:
     """A job for each task, since Spark hands back a job's results only once it has them all."""
-    shipped = context.broadcast(files)
+    shipped = None if is_remote() else spark.sparkContext.broadcast(files)
+    inline = {} if shipped else files  # Spark Connect has neither broadcasts nor RDDs
 
     def attempt(task: Task) -> Result | Refused:
         try:
-            return task.run(shipped.value)
+            return task.run(shipped.value if shipped else inline)
         except Refused as error:  # returned, because Spark would retry and then wrap it
             return error
 
     def submit(task: Task) -> tuple[Task, Result]:
-        [outcome] = context.parallelize([task], 1).map(attempt).collect()
+        if shipped:
+            [outcome] = spark.sparkContext.parallelize([task], 1).map(attempt).collect()
+        else:
+            pickled = udf(lambda: pickle.dumps(attempt(task)), "binary", useArrow=False)
+            outcome = pickle.loads(spark.range(0, 1, 1, 1).select(pickled()).collect()[0][0])
         if isinstance(outcome, Refused):
             raise outcome
         return task, outcome
@@ -67,7 +74,10 @@ def _run(
             yield future.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-        context.cancelAllJobs()
+        if shipped:
+            spark.sparkContext.cancelAllJobs()
+        else:
+            spark.interruptAll()
 
 
 def _recall(folder: Path, task: Task) -> Result | None:
