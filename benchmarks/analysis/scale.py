@@ -1,7 +1,9 @@
-"""Times `roamcast analyze`, from start to exit, on many records and on a tenth of them.
+"""Times `roamcast analyze`, from start to exit, on many records, a tenth of them, and a few.
 
 It should take at most 10 times as long as a warm Spark takes to read the same files with a schema
 and count them by type, and at most 10 times as long as on the tenth. The driver has 2 GB.
+The smallest run, five seconds of `demo`, should take at most 20 s. It is then added as a second day
+to the report on the many, which should cost about as much as it did alone.
 
 The logs are those of a simulated `walk`, repeated end to end as one long run of the same boots,
 with clocks that are apart and drift, and no ground truth.
@@ -23,7 +25,7 @@ from benchmarks.analysis.injection import CLOCKS
 from pyspark.sql import SparkSession
 
 from roamcast_tools.analysis.schemas import NODE_FIELDS, ddl
-from roamcast_tools.analysis.spark import LOCAL
+from roamcast_tools.analysis.settings import LOCAL
 from roamcast_tools.scenario import build, load
 from roamcast_tools.sim import simulate
 
@@ -78,15 +80,31 @@ class Walk:
         return _MOVING.sub(blank, "".join(repeated).replace("%", "%%")), values
 
 
-def analyse(logs: Path, walk: Walk, repeats: int) -> dict[str, Any]:
-    command = [sys.executable, "-m", "roamcast_tools.cli", "analyze", logs, "--json"]
+def timed(out: Path, *runs: Path) -> tuple[dict[str, Any], float]:
+    """Each run's summary by name, and the seconds that the command took."""
+    command = [sys.executable, "-m", "roamcast_tools.cli", "analyze", *runs, "--json"]
     began = time.perf_counter()
-    done = subprocess.run([*command, "--out", f"{logs}.report"], stdout=subprocess.PIPE, check=True)
-    seconds = time.perf_counter() - began
-    [summary] = json.loads(done.stdout).values()
+    done = subprocess.run([*command, "--out", out], stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout), round(time.perf_counter() - began, 1)
+
+
+def analyse(logs: Path, walk: Walk, repeats: int) -> dict[str, Any]:
+    summaries, seconds = timed(logs.with_suffix(".report"), logs)
+    summary = summaries[logs.name]
     for key in ("events", "wanted", "delivered"):
         assert summary[key] == repeats * walk.result[key], (key, summary[key])
-    return {"records": summary["quality"]["records"], "seconds": round(seconds, 1)}
+    return {"records": summary["quality"]["records"], "seconds": seconds}
+
+
+def smallest_and_added(scratch: Path) -> tuple[float, float]:
+    """The seconds for a small day alone, and for adding it to the report on all the records."""
+    day = scratch / "day"
+    simulate(build(load("demo", ["warmup=5", "duration=5", "drain=2"])), day)
+    (day / "truth.jsonl").unlink()
+    alone, first = timed(scratch / "day.report", day)
+    both, second = timed(scratch / "all.report", scratch / "all", day)
+    assert both["day"]["delivered"] == alone["day"]["delivered"] > 0
+    return first, second
 
 
 def read_and_count(logs: Path, warming: Path) -> float:
@@ -112,6 +130,7 @@ def measure(scratch: Path, records: int) -> dict[str, Any]:
     walk, found = Walk(scratch / "walk"), {}
     for name, size in (("tenth", records // 10), ("all", records)):
         found[name] = analyse(scratch / name, walk, walk.repeat(scratch / name, size))
+    smallest, added = smallest_and_added(scratch)
     reading = read_and_count(scratch / "all", scratch / "tenth")
     over_reading = found["all"]["seconds"] / reading
     over_tenth = found["all"]["seconds"] / found["tenth"]["seconds"]
@@ -119,7 +138,9 @@ def measure(scratch: Path, records: int) -> dict[str, Any]:
         "read_and_count_seconds": round(reading, 1),
         "times_read_and_count": round(over_reading, 1),
         "times_the_tenth": round(over_tenth, 1),
-        "holds": over_reading <= 10 and over_tenth <= 10,
+        "smallest_run_seconds": smallest,
+        "add_a_day_seconds": added,
+        "holds": over_reading <= 10 and over_tenth <= 10 and smallest <= 20,
     }
 
 
