@@ -156,9 +156,11 @@ def _events(index: int, fault: Fault, random: Random) -> Iterator[Publish]:
         "subscriber_down": (20, 4970, 5000),  # still on their way at the crash
         "dropped": (60, 0, 2000),  # a board's queue holds 32
     }.get(fault.cause, (15, 500, 8000))
+    # Or the back pressure of the round's other faults would hold them until after the crash.
+    urgent = fault.cause == "subscriber_down"
     for _ in range(count):
         at = fault.at + random.randrange(first, last)
-        yield Publish(at, random.randrange(len(_CORE)), attrs | {"fault": index})
+        yield Publish(at, random.randrange(len(_CORE)), attrs | {"fault": index}, urgent=urgent)
 
 
 def _run(simulation: Simulation, folder: Path, faults: list[Fault]) -> Known:
@@ -166,9 +168,9 @@ def _run(simulation: Simulation, folder: Path, faults: list[Fault]) -> Known:
     observer, contents, filters, arrivals = simulation.observer, {}, {}, {}
     publish, subscribe = observer.publish, observer.subscribe
 
-    def published(t: int, node: int, boot: str, event: str, attrs: dict[str, Any]) -> None:
+    def published(t: int, node: int, boot: str, event: str, attrs: Any, **labels: Any) -> None:
         contents[event] = attrs
-        publish(t, node, boot, event, attrs)
+        publish(t, node, boot, event, attrs, **labels)
 
     def subscribed(t: int, node: int, boot: str, sub: int, text: str, name: str) -> None:
         filters[boot, sub] = parse(text)
