@@ -77,6 +77,24 @@ def test_the_printed_tables_keep_shares_in_bounds_and_pair_the_stacks_by_seed():
     assert "2 close Delivery (points) open: about 23 more seeds +1.0 -3.3 to +5.3 2 of 3" in lines
 
 
+def test_where_pairs_were_carried_the_latency_of_all_is_shown_too():
+    def printed(results):
+        return [" ".join(line.split()) for line in output.text(KEYS, results).splitlines()]
+
+    def carrying(run):
+        return run | {"carried": 20, "latency_all_ms": {"p50": 6, "p95": 9000}}
+
+    plain = {
+        point: [run | {"carried": 0, "latency_all_ms": run["latency_ms"]} for run in runs]
+        for point, runs in THREE.items()
+    }
+    assert not any("of all" in line for line in printed(plain))
+    lines = printed(plain | {("2", "ours"): list(map(carrying, plain["2", "ours"]))})
+    assert f"{' '.join(KEYS)} Carried Latency of all p50 (ms) Latency of all p95 (ms)" in lines
+    assert "2 ours 20 6 9,000" in lines and "2 flood 0 5 50" in lines
+    assert any(line.startswith("Latency of all p95 (ms) worse +8,950 ") for line in lines)
+
+
 def test_every_two_points_that_differ_in_one_key_are_compared():
     *_, last = output.as_json(KEYS, THREE)
     found = {each["against"]: each for each in last["differences"] if each["metric"] == "delivery"}

@@ -17,10 +17,11 @@ STACK = "stack.name"
 METRICS = [
     *("events", "wanted", "delivered", "delivery", "connected_delivery", "duplicates", "unwanted"),
     *("latency_p50_ms", "latency_p95_ms", "latency_p99_ms", "frames", "event_frames", "airtime_ms"),
+    *("carried", "latency_all_p50_ms", "latency_all_p95_ms", "latency_all_p99_ms"),
 ]
 _OF_A_FLOW = [
     *("events", "wanted", "delivered", "delivery", "connected_delivery", "superseded", "expired"),
-    *(f"{name}_p{percent}_ms" for name in ("latency", "value_age") for percent in (50, 95, 99)),
+    *(f"{name}_p{p}_ms" for name in ("latency", "value_age", "latency_all") for p in (50, 95, 99)),
 ]
 _FEW_VALUES = 8  # of a key, of which every two are compared
 
@@ -38,7 +39,11 @@ HEADLINES = {
     "latency_p95_ms": Headline("Latency p95 (ms)"),
     "frames": Headline("Frames"),
     "airtime_ms": Headline("Airtime (ms)"),
+    "carried": Headline("Carried"),
+    "latency_all_p50_ms": Headline("Latency of all p50 (ms)"),
+    "latency_all_p95_ms": Headline("Latency of all p95 (ms)"),
 }
+ACROSS_GAPS = ("carried", "latency_all_p50_ms", "latency_all_p95_ms")
 
 
 class Comparison(NamedTuple):
@@ -53,6 +58,12 @@ class Comparison(NamedTuple):
 def columns(results: Results) -> list[str]:
     flows = {name for runs in results.values() for run in runs for name in run.get("flows", ())}
     return METRICS + [f"flows.{name}.{metric}" for name in sorted(flows) for metric in _OF_A_FLOW]
+
+
+def shown(results: Results) -> list[str]:
+    """The headlines. Where pairs were carried, the latency of the connected alone would flatter."""
+    carried = any(run.get("carried") for runs in results.values() for run in runs)
+    return [metric for metric in HEADLINES if carried or metric not in ACROSS_GAPS]
 
 
 def value(result: dict[str, Any], metric: str) -> Any:

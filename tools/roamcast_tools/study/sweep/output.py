@@ -9,15 +9,12 @@ from roamcast_tools.analysis.sheets import as_csv
 from roamcast_tools.common.estimates import Difference, verdict
 from roamcast_tools.common.terminal import aligned
 from roamcast_tools.study.sweep import metrics, plots
-from roamcast_tools.study.sweep.metrics import HEADLINES, Comparison, Results
+from roamcast_tools.study.sweep.metrics import ACROSS_GAPS, HEADLINES, Comparison, Results
 
 TABLE, RUNS, DIFFERENCES, PLOTS = "table.csv", "runs.csv", "differences.csv", "plots"
 
-_PAIRED = {
-    "delivery": "Delivery (points)",
-    "latency_p95_ms": "Latency p95 (ms)",
-    "airtime_ms": "Airtime (ms)",
-}
+_PAIRED = ("delivery", "latency_p95_ms", "latency_all_p95_ms", "airtime_ms")
+_ACROSS_GAPS = "That latency is of the pairs that had a path at publication. Others were carried:"
 _DIFFERENCE = ("difference", "low", "high", "seeds", "higher", "lower", "more_seeds")
 
 
@@ -73,15 +70,23 @@ def as_json(keys: Sequence[str], results: Results) -> list[dict[str, Any]]:
 
 
 def text(keys: Sequence[str], results: Results) -> str:
-    lines = [[*keys, *(headline.label for headline in HEADLINES.values())]]
+    shown = metrics.shown(results)
+    means = _means(keys, results, [metric for metric in shown if metric not in ACROSS_GAPS])
+    parts = [f"{means}\n{metrics.caption(results)}"]
+    if "carried" in shown:
+        parts.append(f"{_ACROSS_GAPS}\n{_means(keys, results, ACROSS_GAPS)}")
+    return "\n\n".join(filter(None, [*parts, _paired(keys, results)]))
+
+
+def _means(keys: Sequence[str], results: Results, shown: Sequence[str]) -> str:
+    lines = [[*keys, *(HEADLINES[metric].label for metric in shown)]]
     for point, runs in results.items():
-        found = {metric: metrics.interval(runs, metric) for metric in HEADLINES}
+        found = {metric: metrics.interval(runs, metric) for metric in shown}
         lines.append([*point, *(_number(m, each.value) for m, each in found.items())])
         if len(runs) > 1:
             spans = (_span(metric, each.low, each.high) for metric, each in found.items())
             lines.append([*("" for _ in keys), *spans])
-    means = f"{aligned(lines, labels=len(keys))}\n{metrics.caption(results)}"
-    return "\n\n".join(filter(None, [means, _paired(keys, results)]))
+    return aligned(lines, labels=len(keys))
 
 
 def _paired(keys: Sequence[str], results: Results) -> str:
@@ -90,26 +95,27 @@ def _paired(keys: Sequence[str], results: Results) -> str:
     if not keys or len(runs) < 2:
         return ""
     at = metrics.main_key(keys)
+    shown = [metric for metric in _PAIRED if metric in metrics.shown(results)]
     lines = [
         line
         for each in metrics.comparisons(keys, results)
         if (each.key, each.against) == (keys[at], first[at])
-        for line in _lines(each)
+        for line in _lines(each, shown)
     ]
     heading = [*keys, "Metric", "Verdict", "Difference", "95% interval", "Better in"]
     title = f"Paired by seed, against {keys[at]} = {first[at]}:"
     return f"{title}\n{aligned([heading, *lines], labels=len(keys) + 2)}" if lines else ""
 
 
-def _lines(comparison: Comparison) -> Iterator[list[str]]:
+def _lines(comparison: Comparison, shown: Sequence[str]) -> Iterator[list[str]]:
     point = comparison.point
-    for metric, label in _PAIRED.items():
+    for metric in shown:
         found: Difference = comparison.differences[metric]
         if found.pairs:
             share = metrics.is_share(metric)
             yield [
                 *point,
-                label,
+                HEADLINES[metric].label.replace("%", "points"),
                 verdict(found, "seed", more_is_better=share),
                 _number(metric, found.value, "+"),
                 _span(metric, found.low, found.high, "+"),

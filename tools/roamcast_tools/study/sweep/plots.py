@@ -45,8 +45,9 @@ def read_labels(words: Sequence[str], keys: Sequence[str], points: Iterable[Poin
 
 def write(folder: Path, keys: Sequence[str], results: Results, labels: Labels) -> None:
     (folder / paper.FOLDER).mkdir(parents=True, exist_ok=True)
+    shown = metrics.shown(results)
     for metric in HEADLINES:
-        _replace(folder, [metric], _plot(metric, keys, results, labels))
+        _replace(folder, [metric], _plot(metric, keys, results, labels) if metric in shown else {})
     made = paper.files(_arms(keys, results, labels), labels)
     _replace(folder / paper.FOLDER, paper.FIGURES, made)
 
