@@ -4,8 +4,11 @@ import json
 
 import pytest
 
-from nodes import refusal, roamcast
+from nodes import refusal, roamcast, wait_for
+from roamcast_host.client import Client
+from roamcast_tools.cli import main
 from roamcast_tools.cli.set import _tell
+from roamcast_tools.field import orders
 
 
 @pytest.mark.slow
@@ -29,21 +32,37 @@ def test_a_named_node_acknowledges_or_refuses_and_an_absent_one_stays_pending(ma
 
 
 @pytest.mark.slow
-def test_all_nodes_or_a_group_too_large_for_one_notice_are_set(machine):
+def test_all_nodes_or_a_group_too_large_for_one_notice_are_set(machine, capsys, monkeypatch):
+    monkeypatch.setattr(orders, "_QUIET_S", 0)
     near, _ = machine.pair(["--open"], ["--open"])
     roster = near.state / "roster.toml"
     roster.write_text('[nodes]\n1 = {}\n2 = {groups = ["barn"]}\n')
 
     def states(*words):
-        done = roamcast("set", *words, "--json", "--state", near.state)
-        return {each["node"]: each["state"] for each in json.loads(done.stdout)}
+        assert main(["set", *words, "--json", "--state", str(near.state)]) == 0
+        return {each["node"]: each["state"] for each in json.loads(capsys.readouterr().out)}
 
     assert states("all", "log=brief") == {1: "acknowledged", 2: "acknowledged"}
-    assert "no node that answered" in refusal(roamcast("set", "all", "a=1", "--state", near.state))
+    assert main(["set", "all", "a=1", "--state", str(near.state)]) == 2
+    assert "no node that answered" in capsys.readouterr().err
     others = "".join(f'{node} = {{groups = "barn"}}\n' for node in range(1000, 1100))
     roster.write_text(roster.read_text() + others)
-    group = states("barn", "log=full", "--wait", 0)
+    group = states("barn", "log=full", "--wait", "0")
     assert set(group) == {2, *range(1000, 1100)}
+
+
+@pytest.mark.slow
+def test_all_includes_a_node_that_is_away_and_not_on_the_roster(machine, capsys, monkeypatch):
+    monkeypatch.setattr(orders, "_QUIET_S", 0)
+    near, absent = machine.pair(["--open"], ["--open"])
+    absent.kill()
+    (near.state / "roster.toml").write_text("[nodes]\n1 = {}\n")
+    assert main(["set", "all", "log=brief", "--state", str(near.state)]) == 0
+    with Client(near.state) as client:
+        replies = client.subscribe("roamcast = 'set'")
+        absent.start()
+        wait_for(lambda: (reply := replies.get(0)) and reply.source == 2)
+    assert "stays pending" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """Change a setting of nodes over the mesh, and wait until each has acknowledged.
 
 A leaf answers at its next wake. An order stays pending for a day, also after this command has
-ended, unless every node has answered. The exit status is 2 if a node refuses, and 1 if one is
-silent. With `all`, it waits for the roster's nodes, and skips those that lack the setting.
+ended, unless every node that it names has answered. The exit status is 2 if a node refuses, and 1
+if one is silent. With `all`, it waits for the roster's nodes and until others stop answering, and
+skips those that lack the setting.
 
 Examples:
     roamcast set 7 interval=600
@@ -63,6 +64,8 @@ def run(args: argparse.Namespace) -> int:
         for outcome in answers:
             outcomes.append(outcome)
             _tell(roster.label(outcome["node"], names), outcome, args.json)
+    if chosen is None:
+        say("the order stays pending for a day, for any node that has yet to hear it")
     if args.json:
         nodes += sorted(outcome["node"] for outcome in outcomes)
         print(json.dumps(sorted(outcomes, key=lambda outcome: nodes.index(outcome["node"]))))

@@ -22,7 +22,7 @@ _QUIET_S = 10  # without an answer, after which no more are expected from nodes 
 
 
 class Order:
-    """For `nodes`, or with None for all, of which it waits for those that are `listed`."""
+    """For `nodes`, or with None for all: it waits for the `listed`, and until answers stop."""
 
     def __init__(
         self, nodes: Iterable[int] | None, settings: dict[str, Any], listed: Collection[int] = ()
@@ -53,7 +53,7 @@ class Order:
         began = latest = time.monotonic()
         pending = list(self._nodes)
         answered = set()
-        while pending or not self._nodes:
+        while pending or self._for_all:
             end = began + wait if pending else min(began + wait, latest + _QUIET_S)
             if (left := end - time.monotonic()) <= 0:
                 break
@@ -66,7 +66,7 @@ class Order:
                 pending = [node for node in pending if node != reply.source]
                 yield {"node": reply.source} | self._verdict(reply.attrs, latest - began)
         yield from ({"node": node, "state": "pending"} for node in pending)
-        if self._nodes and not pending:
+        if not (pending or self._for_all):  # "all" may include a node that nobody knows of
             with suppress(Refused):  # another order may have taken its place
                 self.withdraw(client)
 
