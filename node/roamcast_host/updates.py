@@ -15,6 +15,7 @@ from roamcast_host.files import refusing, write_whole
 from roamcast_host.keys import Cipher, KeyFile
 from roamcast_host.secret import Secret
 from roamcast_runtime.spool import Spool
+from roamcast_runtime.updates.recipient import Recipient
 from roamcast_runtime.updates.reports import DONE, FAILED, LONGEST_TEXT, STARTING, STORED
 from roamcast_runtime.updates.service import Job, Updates
 from roamcast_runtime.updates.warrants import APP, Credentials, Order
@@ -52,6 +53,9 @@ class Installer:
         with suppress(OSError, ValueError):
             why = b"the node stopped while its command ran"
             self._attempt = Order(self._read("attempt")), FAILED, why
+        if secret:
+            with suppress(OSError):  # it stays barred, then
+                self._mend_record()
 
     def read_record(self) -> bytes:
         return self._read("record")
@@ -137,6 +141,17 @@ class Installer:
         with suppress(OSError):
             return self._read("installed")[:3].hex()
         return ""
+
+    def _mend_record(self) -> None:
+        """A damaged one can go once a later secret bars all the orders that it may have held."""
+        mark, since = self._folder / "damaged", self.since.to_bytes(4)
+        if not Recipient(self).barred:
+            mark.unlink(missing_ok=True)
+        elif not mark.exists():
+            write_whole(mark, [since])
+        elif since > mark.read_bytes():
+            (self._folder / "record").unlink()
+            mark.unlink()
 
     def _outcome(self, order: Order, status: int) -> Attempt:
         try:

@@ -10,10 +10,12 @@ from benchmarks.updates import credentials
 
 from nodes import free_ports, udp_link, wait_for
 from roamcast.errors import Refused
+from roamcast.wire import cbor
 from roamcast_host import keys
 from roamcast_host.keys import KeyFile, Keys, read_keys
-from roamcast_host.secret import read_secret
+from roamcast_host.secret import Secret, read_secret
 from roamcast_host.updates import Installer
+from roamcast_runtime.updates.recipient import Recipient
 from roamcast_runtime.updates.reports import FAILED
 from roamcast_runtime.updates.warrants import IMAGE
 from roamcast_tools.cli import main
@@ -248,6 +250,20 @@ def test_a_pi_takes_no_image_for_an_app_and_lets_no_other_user_read_updates(tmp_
     installer.install(order, iter([b"image"]))
     assert installer.attempt()[1] == FAILED and not (tmp_path / "update/app").exists()
     assert stat.S_IMODE((tmp_path / "update/parcels").stat().st_mode) == 0o700
+
+
+def test_a_pis_damaged_record_bars_updates_until_it_has_a_later_secret(tmp_path):
+    def restart(since):
+        return Recipient(Installer(tmp_path, None, Secret(1, since, bytes(32)), None, None))
+
+    intact = cbor.encode([[5, b"anchor", 0, b""]] * 3)
+    restart(1).host.write_record(intact[:-1])
+    assert restart(1).barred and restart(1).barred
+    restart(1).host.write_record(intact)
+    assert restart(6).host.read_record() == intact
+    restart(6).host.write_record(intact[:-1])
+    assert restart(6).barred
+    assert not restart(7).barred
 
 
 @pytest.mark.parametrize(("right", "wrong"), [('"linux"', '"Linux"'), ('n": 0\n', 'n": -1\n')])
