@@ -5,6 +5,7 @@ than its client, so it never opens a path that a client names.
 """
 
 import os
+import time
 from binascii import a2b_base64, a2b_hex, b2a_base64
 from contextlib import suppress
 from hashlib import sha256
@@ -25,8 +26,11 @@ from roamcast_runtime.spool import Spool
 
 _RESERVE = 1 << 20  # bytes of the disk that files leave for the node's state
 _IDLE_PARTS = 8
+_IDLE_SECONDS = 7 * 86_400  # after which nobody is expected to resume a part
+_SWEEP_MS = 3_600_000
 _CHUNK = 48 * 1024
 _PROGRESS_MS = 200
+_REMINDER_MS = 1000  # between a sender's progress lines, while nothing changes
 
 
 class Transfers:
@@ -36,6 +40,7 @@ class Transfers:
         self.driver = driver
         self.numbers = count(1)
         self._parts = Parts(str(state / "files"), _RESERVE, _IDLE_PARTS)
+        driver.node.clock.every(_SWEEP_MS, self._sweep)
 
     def open(self, request: Message) -> "Sending | Receiving":
         try:
@@ -49,6 +54,13 @@ class Transfers:
         """Or the copies that are only being served would stay on the disk."""
         for arrival in list(self.driver.arrivals or ()):
             arrival.forget()
+
+    def _sweep(self) -> None:
+        used = {spool.path for spool in self._parts.open}
+        with suppress(OSError):  # there is no folder before the first file
+            for part in Path(self._parts.folder).iterdir():
+                if str(part) not in used and time.time() - part.stat().st_mtime > _IDLE_SECONDS:
+                    part.unlink()
 
 
 def _ms(request: Message, name: str, default: int) -> int:
@@ -128,7 +140,10 @@ class Sending:
 
     def news(self) -> list[Message]:
         offer = self._offer
-        if not offer or self._told == (now := (dict(offer.receivers), offer.over)):
+        if not offer:
+            return []
+        now = dict(offer.receivers), offer.over, self._driver.clock() // _REMINDER_MS
+        if now == self._told:
             return []
         self._told = now
         receivers = [

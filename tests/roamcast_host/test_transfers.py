@@ -12,12 +12,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from drivers import Pair
 from files import content
 from nodes import PATIENCE, Machine, free_ports, refusal, roamcast, udp_link, wait_for
 from roamcast.errors import NoReply, NoSubscriber, Refused
 from roamcast_host import destination, protocol
 from roamcast_host.client import AsyncClient, Client
 from roamcast_host.destination import Destination
+from roamcast_host.transfers import Transfers
 from roamcast_host.upload import Upload
 
 pytestmark = pytest.mark.slow
@@ -105,6 +107,21 @@ def test_a_receiver_that_never_reads_is_given_up_and_named(ends):
     ends.receiver.receive_files("kind = 'slow'", ends.out)
     with pytest.raises(NoReply, match=r"node 2 has 0 of 100000|never answered"):
         ends.sender.send_file(ends.path, {"kind": "slow"}, wait=PATIENCE, timeout=1)
+
+
+def test_a_sender_goes_on_reporting_while_a_receiver_is_stuck(ends):
+    ends.receiver.receive_files("kind = 'stuck'", ends.out)
+    told = []
+
+    def progress(receipts):
+        told.append(receipts)
+        if receipts and told[-3:] == [receipts] * 3:
+            raise EOFError
+
+    with pytest.raises(EOFError):
+        ends.sender.send_file(
+            ends.path, {"kind": "stuck"}, wait=PATIENCE, timeout=PATIENCE, progress=progress
+        )
 
 
 def test_a_name_is_never_overwritten_and_the_same_file_travels_once(pair, ends):
@@ -233,3 +250,15 @@ def test_a_node_that_stops_keeps_no_copy_of_what_it_has_handed_over(machine, tmp
         assert files.get(PATIENCE)
         assert node.command.stop() == 0
     assert os.listdir(node.state / "files") == []
+
+
+def test_parts_that_nobody_resumes_go_after_a_week(tmp_path):
+    pair = Pair()
+    (tmp_path / "files").mkdir()
+    for days in (6, 8):
+        (part := tmp_path / f"files/{days}").write_bytes(b"part")
+        os.utime(part, (0, time.time() - days * 86_400))
+    Transfers(pair.receiver, tmp_path)
+    pair.ticks[0] += 3_600_000
+    pair.receiver.turn()
+    assert os.listdir(tmp_path / "files") == ["6"]

@@ -12,17 +12,21 @@ Examples:
 
 import argparse
 import os
+import time
 
 from roamcast.errors import NoReply, NoSubscriber, Refused
 from roamcast_host.client import Client
 from roamcast_host.jsonform import flatten
 from roamcast_host.protocol import KEEP_SECONDS
 from roamcast_host.upload import Receipt
+from roamcast_runtime.files.terms import DONE, FETCHING, REFUSED
 from roamcast_tools.cli import FAILED
 from roamcast_tools.cli._input import assignments
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import place, positive
 from roamcast_tools.common.terminal import Progress, printable, say, show
+
+_STALL_SECONDS = 5
 
 
 def configure(parser: Parser) -> None:
@@ -51,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
                 attrs,
                 wait=args.wait,
                 timeout=args.timeout,
-                progress=lambda receipts: progress.show(f"{name}: {_standing(receipts)}"),
+                progress=_Reporter(name, progress).show,
             )
     except (NoSubscriber, NoReply) as error:
         say(f"roamcast send: {error}")
@@ -63,9 +67,28 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _standing(receipts: list[Receipt]) -> str:
+class _Reporter:
+    def __init__(self, name: str, progress: Progress) -> None:
+        self._name = name
+        self._progress = progress
+        self._receipts: list[Receipt] = []
+        self._changed = time.monotonic()
+
+    def show(self, receipts: list[Receipt]) -> None:
+        if receipts != self._receipts:
+            self._receipts, self._changed = receipts, time.monotonic()
+        standing = _standing(receipts, time.monotonic() - self._changed)
+        self._progress.show(f"{self._name}: {standing}")
+
+
+def _standing(receipts: list[Receipt], unchanged: float) -> str:
     def one(receipt: Receipt) -> str:
         share = f"{100 * receipt.have // max(receipt.size, 1)}%"
-        return f"node {receipt.node} {share if receipt.state == 'fetching' else receipt.state}"
+        return f"node {receipt.node} {share if receipt.state == FETCHING else receipt.state}"
 
-    return ", ".join(map(one, sorted(receipts, key=lambda r: r.have))) or "waiting for a receiver"
+    words = ", ".join(map(one, sorted(receipts, key=lambda r: r.have))) or "waiting for a receiver"
+    if unchanged < _STALL_SECONDS:
+        return words
+    if receipts and all(each.state in (DONE, REFUSED) for each in receipts):
+        words += ", and another receiver doesn't answer"
+    return f"{words}; no progress for {unchanged:.0f} s"
