@@ -9,25 +9,22 @@
 `AsyncClient` is the same for asyncio.
 """
 
-import select
-import socket
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from roamcast.errors import Refused
 from roamcast_host import protocol
+from roamcast_host.connection import Connection
+from roamcast_host.iterators import Receiver, Subscription
 from roamcast_host.jsonform import Attrs
 from roamcast_host.protocol import Event, Folder, Message, NoNode, NotStored
-from roamcast_host.subscription import BaseSubscription
 
 if TYPE_CHECKING:
     from roamcast_host.async_client import AsyncClient, AsyncReceiver, AsyncSubscription
     from roamcast_host.destination import Destination, File
-    from roamcast_host.download import Download
     from roamcast_host.upload import OnProgress
 
 __all__ = [
@@ -55,204 +52,14 @@ def __getattr__(name: str) -> object:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-class _Connection:
-    """Connects when it is first used, and again after a failure."""
-
-    def __init__(self, state: str) -> None:
-        self._state = state
-        self._socket: socket.socket | None = None
-        self._buffer = bytearray()
-        self._telling = threading.Lock()  # one thread may read a subscription, and another ack
-
-    def ask(self, request: bytes, timeout: float | None) -> Message:
-        self.send(request)
-        try:
-            return self.read(timeout)
-        except TimeoutError as error:
-            self.close()
-            raise protocol.no_node(self._state, error) from None
-
-    def send(self, requests: bytes) -> None:
-        # Nothing is due between requests: a readable socket means that the node has gone.
-        if self._socket is None or self._buffer or _readable(self._socket, 0):
-            self._connect()
-        self.tell(requests)
-
-    def tell(self, requests: bytes) -> None:
-        if self._socket is not None:
-            with self._telling, suppress(OSError):  # the next read finds out why
-                self._socket.sendall(requests)
-
-    def read(self, timeout: float | None) -> Message:
-        try:
-            return protocol.read_reply(self._read_line(timeout))
-        except TimeoutError:
-            raise
-        except BaseException:
-            self.close()  # or a late reply would pass for the answer to the next request
-            raise
-
-    def close(self) -> None:
-        if self._socket is not None:
-            self._socket.close()
-        self._socket = None
-        self._buffer.clear()
-
-    def _connect(self) -> None:
-        self.close()
-        self._socket = socket.socket(socket.AF_UNIX)
-        try:
-            protocol.at_socket(self._state, self._socket.connect)
-        except OSError as error:
-            self.close()
-            raise protocol.no_node(self._state, error) from None
-
-    def _read_line(self, timeout: float | None) -> bytes:
-        while (end := self._buffer.find(b"\n")) < 0:
-            data = b""
-            if self._socket is not None:
-                if not _readable(self._socket, timeout):
-                    raise TimeoutError
-                with suppress(OSError):
-                    data = self._socket.recv(65536)
-            if not data:
-                raise protocol.no_node(self._state)
-            self._buffer += data
-        line = bytes(self._buffer[:end])
-        del self._buffer[: end + 1]
-        return line
-
-
-def _readable(connection: socket.socket, timeout: float | None) -> bool:
-    poll = select.poll()
-    poll.register(connection, select.POLLIN)
-    return bool(poll.poll(None if timeout is None else timeout * 1000))
-
-
-class Subscription(BaseSubscription[_Connection]):
-    """An iterator of events. While it is being read, it subscribes again to a restarted node."""
-
-    def __init__(
-        self,
-        state: str,
-        filter: str,
-        name: str | None,
-        timeout: float,
-        reply: Callable[[str, Attrs], str],
-    ) -> None:
-        super().__init__(_Connection(state), filter, name, timeout, reply)
-        self.on_resume: Callable[[], object] = lambda: None  # called once subscribed again
-        self._connected = False
-        self._subscribe()
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Event:
-        event = self.get()
-        if event is None:
-            raise StopIteration
-        return event
-
-    def get(self, timeout: float | None = None) -> Event | None:
-        """The next event; None after `timeout` seconds, or once the subscription is closed."""
-        end = None if timeout is None else time.monotonic() + timeout
-        while not self._closed:
-            left = None if end is None else max(0.0, end - time.monotonic())
-            try:
-                if not self._inbox:
-                    if not self._connected:
-                        self._subscribe()
-                        self.on_resume()
-                    self._inbox.add(self._connection.read(left))
-                self._read_ahead()
-                if event := self._take():
-                    return event
-            except TimeoutError:
-                break
-            except NoNode:
-                self._connected = False
-                if left == 0:
-                    break
-                time.sleep(protocol.RETRY_SECONDS)
-        return None
-
-    def _read_ahead(self) -> None:
-        patience = 0.0
-        while self._connected and self._has_room():
-            try:
-                self._inbox.add(self._connection.read(patience))
-                patience = 0
-            except TimeoutError:
-                if not (patience := self._refill_time()):
-                    break
-            except NoNode:
-                self._connected = False
-
-    def _subscribe(self) -> None:
-        self._subscribed(self._connection.ask(self._request, self._timeout))
-        self._connected = True
-
-
-class Receiver:
-    """An iterator of files. They are accepted, and then written, only while it is being read."""
-
-    def __init__(self, state: str, download: "Download", timeout: float) -> None:
-        self.on_resume: Callable[[], object] = lambda: None  # called once subscribed again
-        self._connection = _Connection(state)
-        self._download = download
-        self._timeout = timeout
-        self._connection.ask(download.request, timeout)
-        self._connected = True
-        self._closed = False
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> "File":
-        file = self.get()
-        if file is None:
-            raise StopIteration
-        return file
-
-    def get(self, timeout: float | None = None) -> "File | None":
-        """The next file; None after `timeout` seconds, or once the receiver is closed."""
-        download = self._download
-        end = None if timeout is None else time.monotonic() + timeout
-        while not (download.files or self._closed):
-            left = None if end is None else max(0.0, end - time.monotonic())
-            try:
-                if not self._connected:
-                    self._connection.ask(download.request, self._timeout)
-                    self._connected = True
-                    self.on_resume()
-                download.hear(self._connection.read(left))
-                self._connection.tell(download.requests())
-            except TimeoutError:
-                break
-            except NoNode:
-                self._connected = False
-                download.reset()
-                if left == 0:
-                    break
-                time.sleep(protocol.RETRY_SECONDS)
-        return download.files.popleft() if download.files else None
-
-    def close(self) -> None:
-        self._closed = True
-        self._connection.tell(protocol.request("quit"))
-        self._connection.close()
-        self._download.reset()
-
-
 class Client:
     """Threads may share one, and no call waits for another's. A subscription has one reader."""
 
     def __init__(self, state: Folder | None = None, timeout: float = 10.0) -> None:
         self.state = protocol.state_folder(state)
         self._timeout = timeout
-        self._connections: list[_Connection] = []  # as many as there have been calls at once
-        self._idle: list[_Connection] = []
+        self._connections: list[Connection] = []  # as many as there have been calls at once
+        self._idle: list[Connection] = []
         self._subscriptions: set[Subscription | Receiver] = set()
 
     def __enter__(self) -> Self:
@@ -356,7 +163,7 @@ class Client:
         """
         from roamcast_host.upload import Upload
 
-        connection = _Connection(self.state)
+        connection = Connection(self.state)
         with Upload(path, attrs, wait, timeout, progress) as upload, closing(connection):
             while True:
                 try:
@@ -421,11 +228,11 @@ class Client:
             return connection.ask(request, timeout)
 
     @contextmanager
-    def _borrowed(self) -> Iterator[_Connection]:
+    def _borrowed(self) -> Iterator[Connection]:
         try:
             connection = self._idle.pop()
         except IndexError:
-            connection = _Connection(self.state)
+            connection = Connection(self.state)
             self._connections.append(connection)
         try:
             yield connection

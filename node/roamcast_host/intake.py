@@ -38,7 +38,7 @@ def field(request: Message, name: str, kind: type[Value], default: Any = None) -
     return value
 
 
-def _ms(request: Message, name: str, least: int, seconds: int, default: int = 0) -> int:
+def milliseconds(request: Message, name: str, least: int, seconds: int, default: int = 0) -> int:
     value = field(request, name, int, default)
     if not least <= value <= seconds * 1000:
         raise Refused(f'"{name}" must be from {least} to {seconds * 1000}')
@@ -102,8 +102,8 @@ class Job:
 class Publish(Job):
     def __init__(self, intake: Intake, request: Message, arrived: int) -> None:
         super().__init__(intake, request, arrived)
-        self.keep = _ms(request, "keep_ms", 0, KEEP_SECONDS)
-        self.expires = _ms(request, "expires_ms", 0, KEEP_SECONDS)
+        self.keep = milliseconds(request, "keep_ms", 0, KEEP_SECONDS)
+        self.expires = milliseconds(request, "expires_ms", 0, KEEP_SECONDS)
         self.latest = field(request, "latest", str, "")
         self.waits = field(request, "wait", bool, True)
         self.age = field(request, "age_ms", int, 0)
@@ -149,7 +149,7 @@ class Publish(Job):
 class Request(Job):
     def __init__(self, intake: Intake, request: Message, arrived: int) -> None:
         super().__init__(intake, request, arrived)
-        timeout = _ms(request, "timeout_ms", 1, TIMEOUT_SECONDS, 5000)
+        timeout = milliseconds(request, "timeout_ms", 1, TIMEOUT_SECONDS, 5000)
         began = self.driver.clock() - self.waited()
         self.question = Question(self.driver, began, timeout, field(request, "count", int, 1))
         self.besides = field(request, "besides", int, 0)

@@ -12,11 +12,11 @@ from hashlib import sha256
 from itertools import count
 from pathlib import Path
 
-from roamcast.errors import NoReply, NoSubscriber, Refused
+from roamcast.errors import Refused
 from roamcast.wire.files import check_size
-from roamcast_host.intake import field, not_stored
+from roamcast_host.intake import field, milliseconds, not_stored
 from roamcast_host.jsonform import from_json
-from roamcast_host.protocol import KEEP_SECONDS, Message
+from roamcast_host.protocol import ERRORS, KEEP_SECONDS, Message
 from roamcast_runtime.driver import Driver
 from roamcast_runtime.files.arrivals import UNDECIDED, Arrival, Taker
 from roamcast_runtime.files.offer import Offer, describe
@@ -63,13 +63,6 @@ class Transfers:
                     part.unlink()
 
 
-def _ms(request: Message, name: str, default: int) -> int:
-    value = field(request, name, int, default)
-    if not 0 <= value <= KEEP_SECONDS * 1000:
-        raise Refused(f'"{name}" must be from 0 to {KEEP_SECONDS * 1000}')
-    return value
-
-
 def _earlier(request: Message) -> dict[int, tuple[str, int, str]]:
     """The receivers that a client has heard of from the node's previous boot."""
     receivers = request.get("receivers", [])
@@ -97,7 +90,8 @@ class Sending:
             self._id = b""
         if len(self._id) != 8:
             raise Refused('"id" must be 16 hex digits')
-        self._times = _ms(request, "wait_ms", 10_000), _ms(request, "timeout_ms", 300_000)
+        self._wait = milliseconds(request, "wait_ms", 0, KEEP_SECONDS, 10_000)
+        self._timeout = milliseconds(request, "timeout_ms", 0, KEEP_SECONDS, 300_000)
         self._earlier = _earlier(request)
         self._parts = parts
         try:
@@ -121,7 +115,9 @@ class Sending:
         node = self._driver.node
         node.advance(self._driver.clock())
         copy = node.files().serve(self._hash.digest(), self._size, self._spool)
-        self._offer = Offer(self._driver, copy, self._described, self._id, *self._times)
+        self._offer = Offer(
+            self._driver, copy, self._described, self._id, self._wait, self._timeout
+        )
         self._offer.receivers.update(self._earlier)
         return []
 
@@ -156,7 +152,7 @@ class Sending:
     def _outcome(self, offer: Offer) -> Message:
         if not offer.error:
             return {"type": "sent", "sha256": offer.copy.digest.hex(), "nodes": offer.result()}
-        kinds = {NoSubscriber: "no_subscriber", NoReply: "no_reply", Refused: "refused"}
+        kinds = {error: kind for kind, error in ERRORS.items()}
         kind = kinds.get(type(offer.error), "not_stored")
         return {"type": "error", "error": kind, "message": str(offer.error)}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roamcast.errors import Refused
+from roamcast_host.files import refusing
 from roamcast_radio.serial import open_port
 
 _IMAGE_MAGIC = b"\xe9"
@@ -34,11 +35,8 @@ class Download(NamedTuple):
 
 
 def inspect(path: Path) -> Download:
-    try:
-        with path.open("rb") as file:
-            start = file.read(_TABLE_ADDRESS + len(_TABLE_MAGIC))
-    except OSError as error:
-        raise Refused(f"can't read {path}: {error.strerror}") from None
+    with refusing(f"can't read {path}"), path.open("rb") as file:
+        start = file.read(_TABLE_ADDRESS + len(_TABLE_MAGIC))
     known = _CHIPS.get(int.from_bytes(start[12:14], "little"))
     if start.startswith(_IMAGE_MAGIC) and known:
         download = Download(path.resolve(), *known)

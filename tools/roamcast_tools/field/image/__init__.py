@@ -10,6 +10,7 @@ from pathlib import Path
 import mpy_cross
 
 from roamcast.errors import Refused
+from roamcast_host.files import refusing
 from roamcast_host.versions import image_name
 from roamcast_tools.common import folder
 from roamcast_tools.field.image import own
@@ -119,9 +120,7 @@ def write(out: Path, compiled: Mapping[str, bytes]) -> dict[str, int]:
     for stale in _listed(out / "package.json"):
         folder.remove(out / stale)
     for path, content in files.items():
-        try:
+        with refusing(f"can't write {out / path}"):
             (out / path).parent.mkdir(parents=True, exist_ok=True)
             (out / path).write_bytes(content)
-        except OSError as error:
-            raise Refused(f"can't write {out / path}: {error.strerror}") from None
     return {path: len(code) for path, code in compiled.items()}

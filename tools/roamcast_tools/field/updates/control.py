@@ -12,7 +12,7 @@ from roamcast_host.client import Client
 from roamcast_host.keys import Keys, read_keys, write_keys
 from roamcast_runtime.topics import UPDATE, UPDATES
 from roamcast_runtime.updates.reports import ACCEPTS, DONE, REFUSED, SEALS
-from roamcast_runtime.updates.warrants import KEY, Order
+from roamcast_runtime.updates.warrants import KEY, Credentials, Order
 from roamcast_tools.field.owner import Owner, Pending
 from roamcast_tools.field.updates import package
 from roamcast_tools.field.updates.package import Package
@@ -53,8 +53,7 @@ class Operator:
         patience: Patience,
     ) -> CodeRollout:
         made, topic = self._prepare(kind, code, nodes, probation)
-        listed = {node: self._owner.credentials(node) for node in nodes}
-        rollout = CodeRollout(made.order, sha256(made.warrants).digest(), made.tokens, listed)
+        rollout = CodeRollout(made.order, made.listing, made.tokens, self._listed(nodes))
         if at_once or len(nodes) == 1:
             rollout.release()
         began = time.monotonic()
@@ -88,8 +87,7 @@ class Operator:
             key = keys.next or keys.current
         self._use(path, keys, nodes)
         made, topic = self._prepare(KEY, key, nodes or [self._local], 0)
-        listed = {node: self._owner.credentials(node) for node in nodes}
-        rollout = Rollout(made.order, sha256(made.warrants).digest(), made.tokens[0], listed)
+        rollout = Rollout(made.order, made.listing, made.tokens[0], self._listed(nodes))
         rollout.expect(awaited)
         rollout.ignore(self._bystanders(nodes))
         lost: set[int] = set()
@@ -110,7 +108,7 @@ class Operator:
 
     def look(self, topic: int, pending: Pending, patience: Patience) -> Rollout:
         """Asks how a pending update stands, and opens no further step."""
-        listed = {node: self._owner.credentials(node) for node in pending.nodes}
+        listed = self._listed(pending.nodes)
         order = Order(bytes.fromhex(pending.order))
         listing, token = bytes.fromhex(pending.listing), bytes.fromhex(pending.token)
         rollout = Rollout(order, listing, token, listed)
@@ -139,11 +137,14 @@ class Operator:
         self, kind: int, content: bytes, nodes: Collection[int], probation: int
     ) -> tuple[Package, int]:
         topic = self._topic(kind, nodes)
-        listed = {node: self._owner.credentials(node) for node in nodes}
+        listed = self._listed(nodes)
         made = package.make(kind, self._owner.next_version(), content, listed, probation)
         for data in filter(None, (made.warrants, made.code)):
             self._client.stock(sha256(data).digest(), data)
         return made, topic
+
+    def _listed(self, nodes: Iterable[int]) -> dict[int, Credentials]:
+        return {node: self._owner.credentials(node) for node in nodes}
 
     def _topic(self, kind: int, nodes: Iterable[int]) -> int:
         """That of an update which this one makes needless, or else a free one."""

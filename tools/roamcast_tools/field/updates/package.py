@@ -28,6 +28,11 @@ class Package(NamedTuple):
     tokens: list[bytes]
     """By step. Each is secret until its step is opened."""
 
+    @property
+    def listing(self) -> bytes:
+        """The hash by which the notice names the warrants."""
+        return sha256(self.warrants).digest()
+
 
 def make(
     kind: int, version: int, content: bytes, nodes: Mapping[int, Credentials], probation: int = 0
