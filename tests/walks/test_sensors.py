@@ -18,6 +18,9 @@ def test_readings_go_from_two_boards_to_mqtt_and_a_command_and_an_update_come_ba
             "-h localhost": f"-h 127.0.0.1 -p {broker.port}",
             "mosquitto_sub": "stdbuf -oL mosquitto_sub -d",  # so that it says when it is ready
             "mqtt://localhost": f"{broker.url} --listen 127.0.0.1:0",
+            # A leaf calls for under a second. If its parent stalls, the reading needs another wake.
+            "--leaf 300": "--leaf 3",
+            "every 300 s": "every 3 s",
             "--to greenhouse": "--to greenhouse --probation 2",
         }
         with follow("docs/start/walk-sensors.md", stand_ins) as walk:
