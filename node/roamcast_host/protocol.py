@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 SOCKET = "node.sock"
+STATE_AT_HOME = ".local/state/roamcast"
 REQUEST_BYTES = 65536
 KEEP_SECONDS = 86400
 TIMEOUT_SECONDS = 30  # of a request, at most
@@ -104,8 +105,47 @@ def state_folder(given: Folder | None = None) -> str:
         if os.path.exists(chosen) and not os.path.isdir(chosen):
             raise Refused(f"can't use {chosen} as the state folder: it is a file")
         return os.fspath(chosen)
+    own = own_state()
+    theirs = os.geteuid() == 0 and not os.environ.get("XDG_STATE_HOME") and callers_state()
+    # Root has a folder of its own if its node needed root's files, or was of release 0.1.0.
+    if theirs and (not os.path.exists(own) or (_answers(theirs) and not _answers(own))):
+        return theirs
+    return own
+
+
+def own_state() -> str:
     home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return os.path.join(home, "roamcast")
+
+
+def callers_home() -> str | None:
+    """Under sudo, the home folder of the user who called it."""
+    user = os.environ.get("SUDO_UID", "")
+    if not user.isdecimal() or int(user) in (0, os.geteuid()):
+        return None
+    import pwd
+
+    try:
+        return os.environ.get("SUDO_HOME") or pwd.getpwuid(int(user)).pw_dir
+    except (KeyError, OverflowError):
+        return None
+
+
+def callers_state() -> str | None:
+    home = callers_home()
+    return home and os.path.join(home, STATE_AT_HOME)
+
+
+def _answers(state: Folder) -> bool:
+    import socket
+
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(RETRY_SECONDS)
+        try:
+            at_socket(state, probe.connect)
+        except OSError:
+            return False
+    return True
 
 
 def at_socket(state: Folder, use: Callable[[str], object]) -> None:

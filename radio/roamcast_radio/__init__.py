@@ -17,6 +17,12 @@ KINDS = {
     "udp": "roamcast_radio.udp",
     "relay": "roamcast_radio.relay",  # the emulator's own
 }
+# kind: the capabilities that it takes, if any
+POWERS = {
+    "ibss": ("CAP_NET_RAW", "CAP_NET_ADMIN"),
+    "espnow": ("CAP_NET_RAW", "CAP_NET_ADMIN"),
+    "packet": ("CAP_NET_RAW",),
+}
 
 
 def open_radio(text: str) -> Radio:

@@ -58,8 +58,6 @@ def test_a_trial_with_a_reboot_goes_from_the_cards_to_the_cause_of_a_loss(
     ports = free_ports(4)
     row = [udp_link(*(ports[m] for m in (n, n - 1, n + 1) if 0 <= m < 4)) for n in range(4)]
     stand_ins = {
-        "sudo ": "",
-        "$USER": identity("-u"),
         "/mnt": tmp_path / "mnt",
         "--country DE": f"--country DE --wheels {tmp_path / 'wheels'}",
         "ibss:wlan0": row[0],
@@ -69,29 +67,27 @@ def test_a_trial_with_a_reboot_goes_from_the_cards_to_the_cause_of_a_loss(
     }
     with follow("docs/start/walk-trial.md", stand_ins) as walk:
         walk.skip("pip install")
-        walk.skip("sudo ln")
         walk.run("roamcast keygen")
         for _ in cards:
-            walk.run("sudo roamcast provision")
+            walk.run("roamcast provision")
         gate, barn, pond = (switch_on(machine, *each) for each in zip(cards, row[1:], strict=True))
-        laptop = walk.start("sudo roamcast node").wait_to_say("is up")
+        laptop = walk.start("roamcast node").wait_to_say("is up")
 
-        walk.run("sudo roamcast trial start")
+        walk.run("roamcast trial start")
         wait_for(lambda: served(barn))
         barn.kill()
-        walk.run("sudo roamcast trial mark")
+        walk.run("roamcast trial mark")
         before = len(logged(pond.state, "phase"))
         wait_for(lambda: len(logged(pond.state, "phase")) >= before + 4)  # a whole phase
         barn.start()
         wait_for(lambda: measured(barn) == {"flood", "adaptive"} and served(barn))
-        walk.run("sudo roamcast trial status")
-        walk.run("sudo roamcast trial stop")
+        walk.run("roamcast trial status")
+        walk.run("roamcast trial stop")
         assert {pi.status()["stack"] for pi in (gate, barn, pond)} == {"adaptive"}
         for node in (gate.command, barn.command, pond.command, laptop):
             node.stop()
 
-        walk.run("sudo roamcast trial collect")
-        walk.run("sudo chown")
+        walk.run("roamcast trial collect")
         walk.run("roamcast analyze")
         listed = walk.run("roamcast explain")
         walk.stand_ins[LOST] = re.findall(r"^(3-\S+) +partitioned$", listed.out, re.MULTILINE)[-1]

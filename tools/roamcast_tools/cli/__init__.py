@@ -27,12 +27,12 @@ _BAD_PATH = (
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Without `argv` it is the whole program, and takes charge of the process's signals."""
+    """Without `argv` it is the whole program, and takes charge of its signals and user."""
     words = sys.argv[1:] if argv is None else argv
     with Signals(ours=argv is None) as signals:
         _prepare_streams()
         try:
-            status = _run(words, signals)
+            status = _run(words, signals, argv is None)
             sys.stdout.flush()
             return status
         except BaseException as error:
@@ -48,7 +48,7 @@ def main(argv: list[str] | None = None) -> int:
             raise
 
 
-def _run(words: list[str], signals: Signals) -> int:
+def _run(words: list[str], signals: Signals, whole_program: bool) -> int:
     from roamcast_tools.cli import _table
 
     name = _table.choose(words)
@@ -58,7 +58,13 @@ def _run(words: list[str], signals: Signals) -> int:
     try:
         with signals.fatal():
             command, parser = _table.load(name)
-        status: int = command.run(parser.read(words))
+        args = parser.read(words)
+        args.whole_program = whole_program  # only then may it change the process's user
+        if whole_program and "SUDO_UID" in os.environ:
+            from roamcast_tools.cli._sudo import step_down_client
+
+            step_down_client(name, args)
+        status: int = command.run(args)
         return status
     except SystemExit as ended:  # after --help, whose text is still to be flushed
         return int(ended.code or 0)

@@ -9,12 +9,12 @@ Links:
   udp:HOST:PORT,peer=HOST:PORT,...    listen there, and send to each peer
   udp:HOST:PORT,bootstrap=HOST:PORT   reach any node: for lstree and dhtree
 
-ibss and espnow need root, or CAP_NET_RAW and CAP_NET_ADMIN; packet needs root or CAP_NET_RAW.
+For ibss, espnow and packet it asks sudo for the capabilities that they take, and stays yours.
 Each link also takes mtu=BYTES, bitrate=BITS_PER_SECOND and name=TEXT. With stack=NAME
 it runs that stack in place of the node's, and takes its options as --option NAME.OPTION=VALUE.
 
 Examples:
-    sudo roamcast node --link ibss:wlan0 --key network.key
+    roamcast node --link ibss:wlan0 --key network.key
     roamcast node --link udp: --open --stack flood
     roamcast node --config node.toml
 """
@@ -25,6 +25,7 @@ import logging
 from roamcast_host import config, daemon
 from roamcast_tools.cli._input import assignments, node_settings
 from roamcast_tools.cli._parser import Parser
+from roamcast_tools.cli._sudo import settle_node
 from roamcast_tools.cli._values import whole
 
 
@@ -61,5 +62,6 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     logging.basicConfig(level=logging.INFO, format="roamcast node: %(message)s")
-    daemon.run(config.load(args.config, node_settings(args), assignments(args.option)))
+    settings = config.load(args.config, node_settings(args), assignments(args.option))
+    daemon.run(settle_node(settings, args.config) if args.whole_program else settings)
     return 0

@@ -1,9 +1,10 @@
 """Decode the frames on an interface, or in a pcap or pcapng file.
 
 It only listens, so it can run beside a node. Without the key, a sealed frame shows its header.
+For an interface it asks sudo for CAP_NET_RAW.
 
 Examples:
-    sudo roamcast sniff wlan0 --key network.key --capture air.pcap
+    roamcast sniff wlan0 --key network.key --capture air.pcap
     roamcast sniff air.pcap --key network.key --json
 """
 
@@ -25,9 +26,12 @@ from roamcast_radio import capture, layers
 from roamcast_radio.pcap import PcapWriter
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number, place, whole
+from roamcast_tools.common.sudo import powers
+from roamcast_tools.common.sudo.caller import Needs, step_down
 from roamcast_tools.common.terminal import printable, say
 
 _LONGEST_SECONDS = 10**8
+_POWERS = ["CAP_NET_RAW"]
 _UNREAD = {
     "other_key": "sealed with another key",
     "no_key": "sealed (give --key)",
@@ -49,6 +53,9 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.whole_program and args.source in _interfaces():
+        step_down(Needs([args.key], [args.capture], _POWERS))
+        powers.borrow(_POWERS, [args.source])
     if args.port:
         layers.bind_udp(args.port)
     logging.getLogger("scapy").setLevel(logging.ERROR)  # it comments on other people's packets
@@ -65,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
 def _records(args: argparse.Namespace, resources: ExitStack) -> Iterator[dict[str, Any]]:
     ciphers = read_keys(args.key).ciphers() if args.key else []
     writer = None
-    names = [name for _, name in socket.if_nameindex()]
+    names = _interfaces()
     if args.source in names:
         listener = resources.enter_context(capture.Listener(args.source))
         if args.capture:
@@ -86,6 +93,10 @@ def _records(args: argparse.Namespace, resources: ExitStack) -> Iterator[dict[st
             if record.get("unread") == "other_key" and not ciphers:
                 record["unread"] = "no_key"
             yield record
+
+
+def _interfaces() -> list[str]:
+    return [name for _, name in socket.if_nameindex()]
 
 
 def _line(record: dict[str, Any]) -> str:

@@ -19,11 +19,12 @@ from typing import Any
 from roamcast.errors import Refused
 from roamcast_host import roster
 from roamcast_host.client import Client
-from roamcast_host.protocol import state_folder
+from roamcast_host.protocol import SOCKET, callers_state, own_state, state_folder
 from roamcast_tools.cli import FAILED
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._shared import repeated
 from roamcast_tools.cli._values import number, path, whole
+from roamcast_tools.common.sudo.caller import Caller, Needs, handed_over, port_groups, step_down
 from roamcast_tools.common.terminal import headed, say, table
 from roamcast_tools.field.trial import collect, record, sources, stacks, tracks
 from roamcast_tools.field.trial.control import Coordinator
@@ -53,7 +54,7 @@ Examples:
 """,
     "collect": """Gather logs into a folder for `roamcast analyze`.
 
-Run it again to add more.
+Run it again to add more. For a card that only root can read, it asks sudo.
 
 Examples:
     roamcast trial collect --out orchard
@@ -109,25 +110,37 @@ def run(args: argparse.Namespace) -> int:
     state = Path(state_folder(args.state))
     if args.action == "collect" and not args.state:
         state = _coordinators_state(args, state)
+    if args.whole_program and Caller.find():
+        step_down(_needs(args, state))
     nodes = roster.find(args.roster, state)
-    outcome = _collect(args, state, nodes) if args.action == "collect" else _steer(args, nodes)
+    outcome = (_collect if args.action == "collect" else _steer)(args, state, nodes)
     print(json.dumps(outcome) if args.json else "\n".join(_describe(outcome)))
     return 0 if args.action in ("status", "mark") or outcome["ok"] else FAILED
 
 
 def _coordinators_state(args: argparse.Namespace, usual: Path) -> Path:
-    """A card may need sudo, though the node through which the trial was started did not."""
-    theirs = record.state_before_sudo()
-    if not (theirs and usual.exists()):
-        return theirs or usual
-    if os.environ.get("ROAMCAST_STATE"):  # as on a provisioned Pi, where all users share a node
+    """Under sudo, the trial may have been started through root's own node, or the caller's."""
+    theirs, own = callers_state(), Path(own_state())
+    if not theirs or os.environ.get("ROAMCAST_STATE"):  # as on a Pi, where all users share a node
         return usual
-    trial = collect.choose(record.RecordStore(usual), args.out, args.trial)
-    return theirs if record.RecordStore(theirs).get(trial["id"]) else usual
+    if not own.exists():
+        return Path(theirs)
+    trial = collect.choose(record.RecordStore(own), args.out, args.trial)
+    return Path(theirs) if record.RecordStore(Path(theirs)).get(trial["id"]) else own
 
 
-def _steer(args: argparse.Namespace, nodes: roster.Roster) -> dict[str, Any]:
-    with Client(args.state) as client:
+def _needs(args: argparse.Namespace, state: Path) -> Needs:
+    """A member of a Pi's group needn't be able to write the state folder."""
+    reads = [state / SOCKET, *record.RecordStore(state).folders, args.roster]
+    if args.action != "collect":
+        return Needs(reads)
+    reads += [state / "log", args.ssh_config]
+    groups = port_groups(args.serial)
+    return Needs(reads, collect.written(args.out), groups=groups, card=bool(args.card))
+
+
+def _steer(args: argparse.Namespace, state: Path, nodes: roster.Roster) -> dict[str, Any]:
+    with Client(state) as client:
         coordinator = Coordinator(client, nodes, getattr(args, "wait", 0), _say)
         if args.action == "start":
             subscribers = tuple({roster.identify(word, nodes): 0 for word in args.subscriber})
@@ -146,17 +159,18 @@ def _collect(args: argparse.Namespace, state: Path, nodes: roster.Roster) -> dic
     trial = collect.choose(store, args.out, args.trial)
     attached = tracks.read(args.gpx, nodes)
     places = _sources(args, state, nodes)
-    collection = collect.Collection(args.out, trial, _say)
-    _say(f"collecting {trial['name']!r} (id {trial['id']})")
-    if not args.trial and any(other > trial["id"] for other in store.ids()):
-        _say(f"that is the trial which {args.out} holds; for the latest, give another --out")
-    collection.fetch(places)
-    for port in args.serial:
-        collection.fetch_board(port)
-    collection.fetch_gateway(state)
-    for node, track in attached.items():
-        collection.attach(node, track)
-    return collection.finish(nodes)
+    with handed_over(collect.written(args.out)):
+        collection = collect.Collection(args.out, trial, _say)
+        _say(f"collecting {trial['name']!r} (id {trial['id']})")
+        if not args.trial and any(other > trial["id"] for other in store.ids()):
+            _say(f"that is the trial which {args.out} holds; for the latest, give another --out")
+        collection.fetch(places)
+        for port in args.serial:
+            collection.fetch_board(port)
+        collection.fetch_gateway(state)
+        for node, track in attached.items():
+            collection.attach(node, track)
+        return collection.finish(nodes)
 
 
 def _sources(args: argparse.Namespace, state: Path, nodes: roster.Roster) -> list[sources.Source]:

@@ -81,6 +81,18 @@ def test_the_cable_profile_outranks_the_one_that_imager_asks_for(card, provision
     assert cable.getint("connection", "autoconnect-priority") > 120
 
 
+def test_links_and_devices_on_a_card_bring_in_nothing_of_this_machine(card, provision, no_pip):
+    provision(card, *USUAL)
+    module, record = card / "opt/roamcast/lib/module.py", card / changes.RECORD[1:]
+    module.symlink_to(module.rename("module").absolute())
+    assert provision(card, *USUAL) == {"/opt/roamcast/lib": "replace"} and not module.is_symlink()
+    (card / "etc/roamcast/node.toml").unlink()
+    os.mkfifo(card / "etc/roamcast/node.toml")
+    assert "node.toml is in the way" in provision(card, *USUAL, status=2)
+    record.symlink_to(record.rename("record").absolute())
+    assert "is damaged" in provision(card, "--undo", status=2)
+
+
 def test_a_stacks_options_reach_the_card_and_a_wrong_one_does_not(card, provision, no_pip):
     provision(card, *USUAL, "--stack", "flood", "--option", "jitter=20")
     settings = tomllib.loads((card / "etc/roamcast/node.toml").read_text())

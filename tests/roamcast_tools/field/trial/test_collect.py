@@ -280,7 +280,9 @@ def before_sudo(state, tmp_path, monkeypatch):
     theirs = tmp_path / "home/.local/state/roamcast"
     theirs.parent.mkdir(parents=True)
     monkeypatch.setenv("SUDO_UID", str(os.getuid() + 1))
-    monkeypatch.setattr(pwd, "getpwuid", lambda _: SimpleNamespace(pw_dir=tmp_path / "home"))
+    monkeypatch.delenv("SUDO_HOME", raising=False)
+    user = SimpleNamespace(pw_uid=os.getuid() + 1, pw_dir=tmp_path / "home")
+    monkeypatch.setattr(pwd, "getpwuid", lambda _: user)
     return state.rename(theirs)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from roamcast.errors import Refused
 from roamcast_host.keys import Keys
-from roamcast_radio import blaming, espnow, ibss, interface, parse_spec
+from roamcast_radio import POWERS, blaming, espnow, ibss, interface, parse_spec
 from roamcast_radio.adapter import Adapter
 from roamcast_radio.base import Spec, interface_index
 from roamcast_tools.field.doctor import machine, neighbours, wifi
@@ -16,7 +16,6 @@ from roamcast_tools.field.doctor.finding import Finding
 __all__ = ["Finding", "Setup", "examine"]
 
 _WIFI = {"ibss": ibss.parse, "espnow": espnow.parse}
-_ON_INTERFACES = (*_WIFI, "packet")
 
 
 class Setup(NamedTuple):
@@ -25,20 +24,23 @@ class Setup(NamedTuple):
     keys: Keys | None
     seconds: float  # for which to listen on each link
 
+    def specs(self) -> list[Spec]:
+        if self.status:
+            texts = [radio.get("spec", radio["link"]) for radio in self.status["radios"]]
+            links = [text for text in texts if text.partition(":")[0] in POWERS]
+        else:
+            links = [f"ibss:{name}" for name in interface.wireless()]
+        return [parse_spec(text) for text in self.links or links]
+
 
 def examine(setup: Setup) -> Iterator[tuple[str, list[Finding]]]:
     """Each link, and then the node, with what was found."""
-    status = setup.status
-    if status:
-        texts = [radio.get("spec", radio["link"]) for radio in status["radios"]]
-        links = [text for text in texts if text.partition(":")[0] in _ON_INTERFACES]
-    else:
-        links = [f"ibss:{name}" for name in interface.wireless()]
-    for spec in [parse_spec(text) for text in setup.links or links]:
+    status, specs = setup.status, setup.specs()
+    for spec in specs:
         yield spec.text, list(_link(spec, setup))
     if status:
         yield f"node {status['id']}", list(_node(status, setup.keys))
-    elif not (setup.links or links):
+    elif not specs:
         fix = "plug in an adapter, or name another kind of link with --link"
         yield "machine", [Finding("problem", "link", "there is no Wi-Fi interface", fix)]
 
@@ -46,7 +48,7 @@ def examine(setup: Setup) -> Iterator[tuple[str, list[Finding]]]:
 def _link(spec: Spec, setup: Setup) -> Iterable[Finding]:
     if spec.kind == "serial":
         return [machine.serial_port(spec.target)]
-    if spec.kind not in _ON_INTERFACES:
+    if spec.kind not in POWERS:
         return [Finding("ok", "privileges", f"{spec.kind}: needs no privileges")]
     try:
         interface_index(spec.target)
@@ -61,7 +63,7 @@ def _unusable(error: Refused) -> Finding:
 
 
 def _packet_link(name: str, setup: Setup) -> Iterator[Finding]:
-    yield _privileges(name, "CAP_NET_RAW")
+    yield _privileges(name, *POWERS["packet"])
     if not interface.is_up(name):
         yield Finding("problem", "link", f"{name} is down", f"run `ip link set {name} up`")
     yield from _listen(name, setup)
@@ -78,7 +80,7 @@ def _wifi_link(spec: Spec, setup: Setup) -> Iterator[Finding]:
         return
     with adapter:
         facts = adapter.facts()
-        yield _privileges(name, "CAP_NET_RAW", "CAP_NET_ADMIN")
+        yield _privileges(name, *POWERS[spec.kind])
         yield from wifi.adapter(facts, wanted, interface.driver(name))
         yield machine.owner(name)
         if facts.setting.mode != wanted.mode:

@@ -1,23 +1,21 @@
 """Checks of this machine: our privileges, and the programs that manage its Wi-Fi."""
 
 import os
-import re
 import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from roamcast_tools.common.sudo import powers
 from roamcast_tools.field.doctor.finding import Finding
 
-CAPABILITIES = {"CAP_NET_ADMIN": 12, "CAP_NET_RAW": 13}
 SUPPLICANT_SOCKETS = Path("/run/wpa_supplicant")
 _PATIENCE_SECONDS = 10
 
 
 def privileges(*needed: str) -> Finding:
-    held = int(re.findall(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())[0], 16)
-    if lacking := [name for name in needed if not held >> CAPABILITIES[name] & 1]:
-        fix = "use sudo, or the service that `roamcast provision` installs"
+    if lacking := powers.lacking(needed):
+        fix = "be allowed to use sudo, or use the service that `roamcast provision` installs"
         return Finding("problem", "privileges", f"this user lacks {' and '.join(lacking)}", fix)
     return Finding("ok", "privileges", f"this user has {' and '.join(needed)}")
 

@@ -43,7 +43,7 @@ class Tree:
     def read(folder: Path) -> "Tree":
         """Without the bytecode that the Pi adds."""
         paths = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
-        return Tree({str(p.relative_to(folder)): p.read_bytes() for p in paths if p.is_file()})
+        return Tree({str(p.relative_to(folder)): _held(p) for p in paths if not _is_folder(p)})
 
 
 Entry = File | Link | Tree
@@ -137,7 +137,20 @@ def _read(path: Path) -> Entry | None:
         return Link(os.readlink(path))
     if path.is_dir():
         return Tree.read(path)
-    return File(path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) if path.exists() else None
+    if path.is_file():
+        return File(path.read_bytes(), stat.S_IMODE(path.stat().st_mode))
+    if path.exists():
+        raise Refused(f"{path} is in the way, and is no plain file: remove it")
+    return None
+
+
+def _is_folder(path: Path) -> bool:
+    return stat.S_ISDIR(path.lstat().st_mode)
+
+
+def _held(path: Path) -> bytes:
+    """A link or a device would lead to this machine's files, so it is only seen to differ."""
+    return path.read_bytes() if stat.S_ISREG(path.lstat().st_mode) else b"\0"
 
 
 def _write(path: Path, entry: Entry) -> None:
@@ -182,10 +195,10 @@ def _from_json(fields: dict[str, Any] | None) -> Entry | None:
 
 
 def _read_record(path: Path) -> tuple[dict[str, Entry | None], set[str]]:
-    if not path.exists():
+    if not os.path.lexists(path):
         return {}, set()
     try:
-        record = json.loads(path.read_bytes())
+        record = json.loads(_held(path))
         if record["v"] == VERSION:
             originals = {path: _from_json(each) for path, each in record["originals"].items()}
             if all(Path(each).name not in ("", "..") for each in originals):

@@ -21,30 +21,26 @@ from roamcast_host.keys import read_keys
 from roamcast_radio import blaming, espnow, ibss, parse_spec
 from roamcast_radio.base import Spec
 from roamcast_tools.field.provision import own
+from roamcast_tools.field.provision.card import RADIO_SWITCH, SECRET, SSH_UNIT, STATE, Card
 from roamcast_tools.field.provision.changes import Entry, File, Link
-from roamcast_tools.field.provision.system import System
 
 LIBRARY = "/opt/roamcast/lib"
-STATE = "/var/lib/roamcast"
 KEY = "/etc/roamcast/network.key"
-SECRET = "/etc/roamcast/node.secret"
 _UNITS = "/etc/systemd/system"
-_SSH_UNIT = "/lib/systemd/system/ssh.service"
-_RADIO_SWITCH = "/var/lib/NetworkManager/NetworkManager.state"
 _GROUP = "roamcast"
 _WIFI_KINDS = ("ibss", "espnow")
 _LARGEST_FRAME = 1498  # at the MTU that a Pi's interfaces start with
 
 
 def contents(
-    system: System, config: Config, country: str | None, ssh_key: Path | None
+    card: Card, config: Config, country: str | None, ssh_key: Path | None
 ) -> dict[str, Entry]:
     """All but the library, which takes long to make: mistakes are found before that."""
     entries = _node(config)
     if interfaces := _wifi_interfaces(config):
-        entries |= _wifi(system, interfaces, country)
+        entries |= _wifi(card, interfaces, country)
     if ssh_key is not None:
-        entries |= _access(system, ssh_key)
+        entries |= _access(card, ssh_key)
     return entries
 
 
@@ -129,7 +125,7 @@ def _check(link: Spec) -> None:
             link.link(espnow.LARGEST)
 
 
-def _wifi(system: System, interfaces: list[str], country: str | None) -> dict[str, Entry]:
+def _wifi(card: Card, interfaces: list[str], country: str | None) -> dict[str, Entry]:
     unmanaged = ";".join(f"interface-name:{name}" for name in interfaces)
     link_local = "".join(
         f"net/ipv6/conf/{name}/{setting} = 0\n"
@@ -142,36 +138,36 @@ def _wifi(system: System, interfaces: list[str], country: str | None) -> dict[st
         ),
         "/etc/sysctl.d/90-roamcast.conf": File(link_local.encode()),
         "/etc/modprobe.d/roamcast.conf": File(
-            f"options cfg80211 ieee80211_regdom={_country(system, country)}\n".encode()
+            f"options cfg80211 ieee80211_regdom={_country(card, country)}\n".encode()
         ),
     }
-    if system.has(_RADIO_SWITCH):  # Off in a new image; NetworkManager then blocks every radio.
-        state = system.follow(_RADIO_SWITCH).read_bytes()
-        entries[_RADIO_SWITCH] = File(
-            state.replace(b"WirelessEnabled=false", b"WirelessEnabled=true")
+    if card.radio_switch is not None:  # Off in a new image; NetworkManager then blocks every radio.
+        entries[RADIO_SWITCH] = File(
+            card.radio_switch.replace(b"WirelessEnabled=false", b"WirelessEnabled=true")
         )
     return entries
 
 
-def _country(system: System, given: str | None) -> str:
+def _country(card: Card, given: str | None) -> str:
     if given is None:
         raise Refused("Wi-Fi stays blocked until it has a country: give one, as in --country DE")
-    code, table = given.upper(), system.follow("/usr/share/zoneinfo/iso3166.tab")
+    code = given.upper()
     if not re.fullmatch("[A-Z]{2}", code) or (
-        table.is_file() and f"\n{code}\t".encode() not in table.read_bytes()
+        card.countries and f"\n{code}\t".encode() not in card.countries
     ):
         raise Refused(f"--country takes a two-letter ISO 3166 code, as in GB or US, not {given!r}")
     return code
 
 
-def _access(system: System, ssh_key: Path) -> dict[str, Entry]:
-    if not system.has(_SSH_UNIT):
-        raise Refused(f"{system.root} has no SSH server: install openssh-server, or drop --ssh-key")
+def _access(card: Card, ssh_key: Path) -> dict[str, Entry]:
+    if not card.has_ssh:
+        root = card.system.root
+        raise Refused(f"{root} has no SSH server: install openssh-server, or drop --ssh-key")
     keys = "".join(f"restrict {key}\n" for key in _public_keys(ssh_key))
     cable = _shipped("cable.nmconnection", 0o600)  # NetworkManager ignores one that others can read
     return {
         "/opt/roamcast/operator/.ssh/authorized_keys": File(keys.encode()),
-        f"{_UNITS}/multi-user.target.wants/ssh.service": Link(_SSH_UNIT),
+        f"{_UNITS}/multi-user.target.wants/ssh.service": Link(SSH_UNIT),
         "/etc/NetworkManager/system-connections/roamcast-cable.nmconnection": cable,
     }
 

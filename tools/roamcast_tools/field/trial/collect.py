@@ -22,6 +22,7 @@ from roamcast_tools.observe import trial_record
 from roamcast_tools.observe.trial_record import Record
 
 _GATEWAY = database.FILE
+_PARTS = ("nodes", "tracks", _GATEWAY)
 _AT_ONCE = 4  # sources; they may share one radio channel
 _TAIL_BYTES = 1 << 16  # longer than any record
 _NEAR_MS = 6 * 3_600_000
@@ -39,13 +40,18 @@ def choose(store: record.RecordStore, out: Path, name: str | None) -> Record:
             raise Refused(f"{out} holds trial {begun['name']!r}: choose another --out")
         fresh = store.get(begun["id"])
         return fresh | {"nodes": fresh["nodes"] | begun["nodes"]} if fresh else begun
-    if any(os.path.lexists(out / each) for each in ("nodes", "tracks", _GATEWAY)):
+    if any(os.path.lexists(out / each) for each in _PARTS):
         raise Refused(f"{out} holds something other than a trial: choose another --out")
     if not (stored := store.latest(name)):
         trial = f"trial {name!r}" if name else "a trial"
         remedy = "collect as the user who started it, with the same --state"
         raise Refused(f"{store.folder} has no record of {trial}: {remedy}")
     return stored
+
+
+def written(out: Path) -> list[Path]:
+    """What collecting will write. A folder that exists may hold other things too."""
+    return [out / name for name in (trial_record.NAME, *_PARTS)] if out.exists() else [out]
 
 
 class Collection:

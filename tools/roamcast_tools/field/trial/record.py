@@ -1,19 +1,16 @@
 """Makes the coordinator's record of a trial, and stores it until the trial is collected."""
 
 import os
-import pwd
 import time
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from roamcast_host.files import refusing, write_whole
+from roamcast_host.protocol import STATE_AT_HOME, callers_state
 from roamcast_host.roster import Entry, Roster
 from roamcast_tools.field.trial.plan import Plan
 from roamcast_tools.observe.trial_record import VERSION, Record, read, write
-
-_AT_HOME = ".local/state/roamcast"
 
 
 def now_ms() -> int:
@@ -48,25 +45,18 @@ def has_name(record: Record, name: str | None) -> bool:
     return name in (None, record["name"], str(record["id"]))
 
 
-def state_before_sudo() -> Path | None:
-    """Under sudo, the default state folder of the user who called it."""
-    with suppress(KeyError, ValueError):
-        return Path(pwd.getpwuid(int(os.environ["SUDO_UID"])).pw_dir, _AT_HOME)
-    return None
-
-
 class RecordStore:
     """The records of the trials that were started through one node."""
 
     def __init__(self, state: Path) -> None:
         # A provisioned node's state folder is not its operator's to write to.
         own = os.access(state, os.W_OK) or not state.exists()
-        self.folder = (state if own else Path.home() / _AT_HOME) / "trials"
-        self._folders = [self.folder]
+        self.folder = (state if own else Path.home() / STATE_AT_HOME) / "trials"
+        self.folders = [self.folder]
         # A trial that was started without sudo may be stopped or collected with it.
-        theirs = state_before_sudo()
+        theirs = callers_state()
         if theirs and state.exists() and str(state.stat().st_uid) != os.environ["SUDO_UID"]:
-            self._folders.append(theirs / "trials")
+            self.folders.append(Path(theirs, "trials"))
 
     def prepare(self) -> None:
         """Finds out before a trial starts whether its record can be stored."""
@@ -83,7 +73,7 @@ class RecordStore:
         return read(path) if path.exists() else None
 
     def ids(self) -> list[int]:
-        names = {path.stem for folder in self._folders for path in folder.glob("*.json")}
+        names = {path.stem for folder in self.folders for path in folder.glob("*.json")}
         return [int(name) for name in names if name.isdecimal()]
 
     def latest(self, name: str | None = None) -> Record | None:
@@ -91,5 +81,5 @@ class RecordStore:
         return next((record for record in records if has_name(record, name)), None)
 
     def _path(self, trial: int) -> Path:
-        paths = [folder / f"{trial}.json" for folder in self._folders]
+        paths = [folder / f"{trial}.json" for folder in self.folders]
         return next(filter(os.path.exists, paths), paths[0])
