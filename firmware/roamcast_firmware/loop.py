@@ -114,6 +114,7 @@ def _assemble(
     _retire(radio, radio.link, heap, driver, agent, node, node.context, node.journal)
     _retire(node.shared, node.notices, node.subscriptions, node.publisher, node.twins)
     _retire(store, node.storage, node.limits, node.subscriptions.delivered, clock, log or clock)
+    _retire(node.on_demand, node.arrivals, node.running)
     config.clear()  # for its heap
     return driver, agent, heap, log
 

@@ -35,12 +35,10 @@ class Context:
         self.clock = clock
         self.limits = limits
         self.journal = journal
+        self.note = journal.note
         self.saves: dict[bytes, bytes | None] = {}  # for the host to store; None deletes
         self.stopping = False  # the host is about to stop, so take on no more events
 
     def drop(self, reason: str, event: bytes = b"") -> None:
         """Counts something that was thrown away."""
         self.journal.drop(reason, event)
-
-    def note(self, kind: str, fields: "dict[str, Any]") -> None:
-        self.journal.note(kind, fields)

@@ -18,19 +18,21 @@ from roamcast.errors import Busy, Refused
 from roamcast.filters.interest import ALL_EVENTS
 from roamcast.journal import LEVELS, Journal
 from roamcast.limits import PROFILES
+from roamcast.link.framing import receive, transmit
 from roamcast.link.links import Links
 from roamcast.records import OPTIONS
+from roamcast.running import Running
 from roamcast.services import saved_keys
+from roamcast.services.arrivals import Arrivals
 from roamcast.services.notices import Notices
+from roamcast.services.on_demand import OnDemand
 from roamcast.services.publisher import Publisher
 from roamcast.services.storage import Storage
 from roamcast.services.subscriptions import Subscriptions
 from roamcast.services.twins import Twins
-from roamcast.stack import DEFAULT, DEFAULT_PROTOCOLS, Stack
-from roamcast.wire import attrs, kinds
-from roamcast.wire.event import KEPT, ORDER, ROUTE, URGENT, earlier_slot
-from roamcast.wire.files import concerns
-from roamcast.wire.origin import boot_of, draw_origin, handle_of, sender_of, tag_of, text
+from roamcast.wire import attrs
+from roamcast.wire.event import URGENT, earlier_slot
+from roamcast.wire.origin import boot_of, draw_origin, handle_of, tag_of, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,14 +41,8 @@ if TYPE_CHECKING:
 
     from roamcast.clock import Random
     from roamcast.link import Link
-    from roamcast.link.neighbours import Neighbour
-    from roamcast.services.carrying import Carrying
     from roamcast.services.files.service import Files
-    from roamcast.services.kept import KeptEvents
-    from roamcast.services.order import Order
-    from roamcast.services.parent import Parent
-    from roamcast.services.receipts import Receipts
-    from roamcast.services.requests import Requests
+    from roamcast.stack import Stack
     from roamcast.wire.event import Event
     from roamcast.wire.frame import Cipher
 
@@ -61,15 +57,6 @@ def take(output: "Output") -> "Output":
 
 
 class Node:
-    # Made on first use, so that a board loads only the code that it needs.
-    kept: "KeptEvents | None" = None
-    carrying: "Carrying | None" = None
-    receipts: "Receipts | None" = None
-    parent: "Parent | None" = None
-    order: "Order | None" = None
-    requests: "Requests | None" = None
-    transfers: "Files | None" = None
-
     def __init__(
         self,
         node_id: int,
@@ -113,29 +100,37 @@ class Node:
 
         self.shared = Links(context, links, ciphers)
         self.links = self.shared.all
-        self.stacks: list[Stack] = []
-        self.lasting: "dict[tuple[Link, ...], dict[str, Any]]" = {}  # see `StackContext`
+        self.stacks: "list[Stack]" = []
         self.storage = Storage(context)
         self.publisher = Publisher(context, self.stacks)
         self.subscriptions = Subscriptions(context, self.storage, self._on_subscriptions)
         self.notices = Notices(context, self.shared, self.stacks)
         self.twins = Twins(context)
-        # For the services that don't exist until one of their messages comes.
-        self.shared.handlers[kinds.RECEIPT] = lambda *receipt: self._kept().on_receipt(*receipt)
-        self.shared.frame_handlers[kinds.LEAF] = lambda *call: self._parent().on_call(*call)
-        self.shared.handlers[kinds.CARRY] = self._on_carry
-        self.shared.handlers[kinds.PARENT] = lambda *_: None  # only a leaf has a use for it
-        self.shared.handlers[kinds.BLOCK] = self.shared.handlers[kinds.PARENT]
-        self.shared.handlers[kinds.FETCH] = self._on_fetch
+        self.on_demand = OnDemand(
+            context, self.shared, self.publisher, self.subscriptions, self.notices
+        )
+        self.arrivals = Arrivals(
+            context, self.publisher, self.subscriptions, self.twins, self.on_demand
+        )
+        self.running = Running(
+            context, self.shared, self.stacks, self.subscriptions, self.on_demand, self.arrivals
+        )
 
+        self.note = self.journal.note
         self.records = self.journal.records
         self.saves = context.saves
         self.deliveries = self.subscriptions.deliveries
-        self.note("boot", {"profile": profile, "links": [k.name for k in links], "level": log})
-        for k in links:
+        names = [link.name for link in links]
+        self.note("boot", {"profile": profile, "links": names, "level": log})
+        for link in links:
             self.note(
                 "link",
-                {"link": k.name, "mtu": k.mtu, "bitrate": k.bitrate, "broadcast": k.broadcast},
+                {
+                    "link": link.name,
+                    "mtu": link.mtu,
+                    "bitrate": link.bitrate,
+                    "broadcast": link.broadcast,
+                },
             )
         self._restore(saved, off)
         self.bind(stack, options, self.links, now)
@@ -146,13 +141,13 @@ class Node:
                 if key[:1] in saved_keys.OF_SUBSCRIPTIONS:
                     self.subscriptions.restore(key, value)
                 elif key[:1] in saved_keys.OF_KEPT_EVENTS:
-                    self._kept().store.restore(key, value)
-                elif key[:1] == saved_keys.COPY and (carrying := self._carrying()):
+                    self.on_demand.make_kept().store.restore(key, value)
+                elif key[:1] == saved_keys.COPY and (carrying := self.on_demand.make_carrying()):
                     carrying.restore(key, value)
             except (ValueError, TypeError, LookupError):
                 self.drop("bad_state")
-        if self.kept:
-            self.kept.store.restored(*off)
+        if kept := self.on_demand.kept:
+            kept.store.restored(*off)
 
     def bind(
         self, name: str, options: "dict[str, Any] | None", links: "list[Link]", now: int
@@ -161,57 +156,15 @@ class Node:
 
         If the new one is refused, those go on as before.
         """
-        row, protocols = DEFAULT, DEFAULT_PROTOCOLS
-        if options or name != "adaptive":
-            from roamcast.stacks import classes, resolve
-
-            row = resolve(name, options)
-            protocols = classes(row)
         self._at(now)
-        self._start(name, row, protocols, links)
+        self.running.bind(name, options, links)
 
     def shed(self, now: int) -> None:
         """Frees the stacks' tables, and starts each stack again under the present limits."""
         self._at(now)
-        if self.order:
-            self.order.flush()
-        for plan in [self._stop() for _ in range(len(self.stacks))]:
-            self._start(*plan)
-
-    def _stop(self) -> "tuple[str, dict[str, Any], Sequence[Any], list[Link]]":
-        """Counts what is lost with the first stack, and gives what it takes to start it again."""
-        stack = self.stacks.pop(0)
-        try:
-            lost = {event.key for event in stack.router.unsent() if not event.slots[KEPT]}
-        except MemoryError:  # too many even to name. Asking has changed nothing
-            lost = {b""}
-        for name in lost:
-            self.drop("low_memory", name)
-        for link in stack.link.links:
-            link.clear()
-        self.shared.senders = []
-        protocols = [type(each) for each in (stack.overlay, stack.router, stack.recovery)]
-        return stack.name, stack.options, protocols, stack.link.links
-
-    def _start(
-        self, name: str, row: "dict[str, Any]", protocols: "Sequence[Any]", links: "list[Link]"
-    ) -> None:
-        lasting = self.lasting.setdefault(tuple(links), {})
-        stack = Stack(
-            self.context, name, row, protocols, links, self.shared, self.subscriptions, lasting
-        )
-        stack.on_arrival = self._on_arrival
-        stack.context.on_running = self.twins.see
-        stack.context.on_filter = self._on_filter
-        stack.context.on_gap = self._carrying
-        others = [s for s in self.stacks if not any(k in links for k in s.link.links)]
-        self.stacks[:] = others + [stack]
-        self.shared.senders = [each.link.send_to_handle for each in self.stacks]
-        self.subscriptions.bridging = bool(others)
-        for link in links:
-            link.clear()
-        self.note("stack", {"stack": name, "links": [link.name for link in links]})
-        self._on_subscriptions()
+        if order := self.arrivals.order:
+            order.flush()
+        self.running.shed()
 
     # Driving the node.
 
@@ -225,12 +178,12 @@ class Node:
     ) -> None:
         stack = self._stack_on(link, now)
         if stack:
-            stack.link.receive(link, frame, address, signal)
+            receive(stack.link, link, frame, address, signal)
 
     def transmit(self, link: "Link", now: int) -> tuple[bytes, object] | None:
         """The next frame for a link, with its address (None for everybody)."""
         stack = self._stack_on(link, now)
-        return stack.link.transmit(link) if stack else None
+        return transmit(stack.link, link) if stack else None
 
     def advance(self, now: int) -> None:
         self._at(now)
@@ -254,16 +207,15 @@ class Node:
     def wind_down(self) -> None:
         """For a host that is about to stop: the node takes on no more of others' events."""
         self.context.stopping = True
-        if self.order:
-            self.order.flush()
+        if order := self.arrivals.order:
+            order.flush()
 
     def unsent(self) -> set[bytes]:
-        """The names of the events that no other node has taken on, but for those that are kept."""
-        events = [event for stack in self.stacks for event in stack.router.unsent()]
-        return {event.key for event in events if not event.slots[KEPT]}
-
-    def note(self, kind: str, fields: "dict[str, Any]") -> None:
-        self.journal.note(kind, fields)
+        """The keys of the events that no other node has taken on, but for those that are kept."""
+        keys: set[bytes] = set()
+        for stack in self.stacks:
+            keys |= stack.unsent()
+        return keys
 
     def drop(self, reason: str, event: bytes = b"") -> None:
         """Counts something that the host threw away."""
@@ -275,7 +227,7 @@ class Node:
         """False while `publish` is sure to be busy."""
         self._at(now)
         if kept:
-            return not (self.context.short if self.kept else self.context.tight)
+            return not (self.context.short if self.on_demand.kept else self.context.tight)
         return self.publisher.ready() or (urgent and self.publisher.has_urgency())
 
     def publish(
@@ -303,11 +255,11 @@ class Node:
 
             options = pack_options(URGENT if urgent else 0, expires, latest)
         if keep:
-            event = self._kept().add(body, keep, age, options)
+            event = self.on_demand.make_kept().add(body, keep, age, options)
         else:
             event = self.publisher.accept(body, earlier_slot(age), options)
-            if self.kept:
-                self.kept.replace(event)
+            if kept := self.on_demand.kept:
+                kept.replace(event)
         return self._send(event, keep, latest)
 
     def request(
@@ -323,12 +275,13 @@ class Node:
         Raises `NoSubscriber` if nobody is known to want it, `besides` this subscription here.
         """
         self._at(now)
-        return self._send(self._requests().ask(values, timeout, urgent, besides), 0, "")
+        request = self.on_demand.make_requests().ask(values, timeout, urgent, besides)
+        return self._send(request, 0, "")
 
     def reply(self, token: bytes, values: "dict[str, Any]", now: int) -> str:
         """Answers the delivery that has this token. Returns the reply's id, or "" if too late."""
         self._at(now)
-        return self._requests().reply(token, values)
+        return self.on_demand.make_requests().reply(token, values)
 
     def _send(self, event: "Event", keep: int, latest: str) -> str:
         name = text(event.name)
@@ -338,7 +291,7 @@ class Node:
             options = zip(OPTIONS, (event.urgent, event.expires, latest, event.asks))
             self.note("publish", dict(fields + [option for option in options if option[1]]))
         if keep:
-            self._kept().send_newest()
+            self.on_demand.make_kept().send_newest()
         else:
             self.subscriptions.offer(event, "local")
             self.publisher.send(event)
@@ -361,29 +314,27 @@ class Node:
 
     def files(self) -> "Files":
         """What serves and fetches files. Raises `Busy` if there is no room for its code."""
-        if not self.transfers:
-            self._need_room()
-            from roamcast.services.files.service import Files
-
-            self.transfers = Files(self.context, self.shared, self.stacks)
-        return self.transfers
+        return self.on_demand.make_files()
 
     def interest(self) -> bytes:
         """The encoded filter for what should come here; empty if nothing should."""
         return ALL_EVENTS if self.subscriptions.bridging else self.subscriptions.interest()
 
     def status(self) -> "dict[str, Any]":
-        now = self.clock.now
+        neighbours, routes, made = [], [], self.on_demand
+        for stack in self.stacks:
+            neighbours += [peer.status(self.clock.now) for peer in stack.overlay.peers]
+            routes += stack.router.routes()
         return {
             "id": self.id,
             "boot": self.boot,
             "stack": "+".join([stack.name for stack in self.stacks]),
-            "neighbours": [peer.status(now) for s in self.stacks for peer in s.overlay.peers],
-            "routes": [route for stack in self.stacks for route in stack.router.routes()],
+            "neighbours": neighbours,
+            "routes": routes,
             "subscriptions": len(self.subscriptions.table),
-            "kept": len(self.kept.store.held) if self.kept else 0,
-            "carried": self.carrying.count() if self.carrying else 0,
-            "leaves": self.parent.leaves() if self.parent else [],
+            "kept": len(made.kept.store.held) if made.kept else 0,
+            "carried": made.carrying.count() if made.carrying else 0,
+            "leaves": made.parent.leaves() if made.parent else [],
             "twins": self.twins.ids,
             "full": self.journal.full_tables(),
             "counters": dict(self.journal.counters),
@@ -397,7 +348,7 @@ class Node:
         for stack in self.stacks:
             stack.clock.now = now
 
-    def _stack_on(self, link: "Link", now: int) -> Stack | None:
+    def _stack_on(self, link: "Link", now: int) -> "Stack | None":
         if now != self.clock.now:
             self._at(now)
         for stack in self.stacks:
@@ -408,101 +359,3 @@ class Node:
     def _on_subscriptions(self) -> None:
         for stack in self.stacks:
             stack.router.on_subscriptions()
-
-    def _on_filter(self, tag: bytes) -> None:
-        if self.kept:
-            self.kept.on_filter(tag)
-
-    def _on_fetch(self, payload: bytes, sender: "Neighbour") -> None:
-        if concerns(payload, self.context.handle):
-            self.files().on_fetch(payload, sender)
-
-    def _on_carry(self, payload: bytes, sender: "Neighbour") -> None:
-        if carrying := self._carrying():
-            carrying.on_message(payload, sender)
-
-    def _on_arrival(self, event: "Event", stack: Stack, via: str) -> None:
-        if sender_of(event.key) == sender_of(self.context.origin):
-            return
-        self.twins.see(event.key, event.born)
-        if event.answers:
-            if not (self.requests and self.requests.take(event)):
-                from roamcast.services.replies import pass_back
-
-                pass_back(event, self.context.handle, self.stacks)
-            return
-        ordered: object = event.slots[ORDER] and not (self.context.stopping or self.context.tight)
-        ordered = ordered and self.subscriptions.table
-        if ordered and not self.order:  # a board that only relays needn't load the code
-            for_us = self.context.tag in event.slots[ROUTE]
-            ordered = for_us or self.subscriptions.matcher.match(event.attrs)
-        if ordered or (self.order and self.order.held):
-            self._order().take(event, stack, via)
-        else:
-            self._offer(event, stack, via)
-        if len(self.stacks) > 1:
-            self.publisher.send(event, stack)
-
-    def _offer(self, event: "Event", stack: Stack, via: str) -> None:
-        wanted = self.subscriptions.offer(event, via)
-        # One that isn't wanted may be a probe, and its publisher may hold others that are.
-        if (
-            event.slots[KEPT]
-            and self.subscriptions.table
-            and (wanted or not stack.router.informed())
-        ):
-            self._receipts().acknowledge(event, stack.link)
-
-    def _need_room(self) -> None:
-        if self.context.tight:
-            raise Busy("the node is short of memory")
-
-    def _kept(self) -> "KeptEvents":
-        if not self.kept:
-            self._need_room()
-            from roamcast.services.kept import KeptEvents
-
-            self.kept = KeptEvents(self.context, self.publisher, self.subscriptions)
-        return self.kept
-
-    def _carrying(self, *come: "Neighbour") -> "Carrying | None":
-        """A node that has opted out needs it only for its own kept events."""
-        willing = self.kept or all(stack.options.get("carry", True) for stack in self.stacks)
-        if willing and not (self.carrying or self.context.tight):
-            from roamcast.services.carrying import Carrying
-
-            parts = self.shared, self.stacks, self.subscriptions, lambda: self.kept, self._kept
-            self.carrying = Carrying(self.context, come, *parts)
-        return self.carrying
-
-    def _order(self) -> "Order":
-        if not self.order:
-            from roamcast.services.order import Order
-
-            self.order = Order(self.context, self.subscriptions, self._offer)
-        return self.order
-
-    def _requests(self) -> "Requests":
-        if not self.requests:
-            self._need_room()
-            from roamcast.services.requests import Requests
-
-            self.requests = Requests(self.context, self.publisher, self.subscriptions)
-        return self.requests
-
-    def _receipts(self) -> "Receipts":
-        if not self.receipts:
-            from roamcast.services.receipts import Receipts
-
-            self.receipts = Receipts(self.context, self.subscriptions, self.storage)
-        return self.receipts
-
-    def _parent(self) -> "Parent":
-        if not self.parent:
-            self._need_room()
-            from roamcast.services.parent import Parent
-
-            self.parent = Parent(
-                self.context, self.subscriptions, self.storage, self.notices, self._kept
-            )
-        return self.parent

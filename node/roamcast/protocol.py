@@ -39,11 +39,9 @@ class StackContext:
     traced = False  # whether every event records its path; a protocol may ask for it
 
     # From one layer to those above it.
-    on_peer: "Callable[[Neighbour], None]"
-    on_peer_lost: "Callable[[Neighbour], None]"
+    on_peer: "Callable[[Neighbour, bool], None]"  # the overlay has added one, or else lost it
     on_running: "Callable[[bytes, int], None]"  # an origin was in use at a time
     on_filter: "Callable[[bytes], None]"  # the subscriber with this tag has a new filter
-
     on_gap: "Callable[..., object]"  # a subscriber may be out of reach; given any new peers
     on_chance: "Callable[[], None]"  # an event travels with no hop answering for it
 

@@ -36,7 +36,9 @@ DEFAULT_PROTOCOLS: "Sequence[Any]" = (Graph, Adaptive, Digest)
 
 
 class Stack:
+    # For the node to set.
     on_arrival: "Callable[[Event, Stack, str], None]"  # of a new event, by route or by recovery
+    on_peer: "Callable[[Stack, Neighbour, bool], None]"  # has come, or else gone
 
     def __init__(
         self,
@@ -66,8 +68,7 @@ class Stack:
         self.overlay: "Overlay" = overlay(self.context)
         self.router: "Router" = router(self.context, self.overlay)
         self.recovery: "Recovery" = recovery(self.context, self.overlay, self.router)
-        self.context.on_peer = self.router.on_peer
-        self.context.on_peer_lost = self.router.on_peer_lost
+        self.context.on_peer = self._on_peer
         self.context.on_chance = self.recovery.on_chance
         self.link.on_event = self.on_event
         self.link.on_frame = self._piggyback
@@ -98,6 +99,13 @@ class Stack:
         else:
             self.overlay.on_neighbour_lost(neighbour)
 
+    def _on_peer(self, peer: "Neighbour", up: bool) -> None:
+        if up:
+            self.router.on_peer(peer)
+        else:
+            self.router.on_peer_lost(peer)
+        self.on_peer(self, peer, up)
+
     def _first(self, event: Event) -> bool:
         # Entries here may go at any time: at worst an event is relayed again.
         now = self.clock.now
@@ -109,6 +117,10 @@ class Stack:
         if self._first(event):
             self.recovery.on_event(event, None)
             self.router.publish(event)
+
+    def unsent(self) -> set[bytes]:
+        """The keys of the events that would be lost if it stopped now. Kept ones wouldn't."""
+        return {event.key for event in self.router.unsent() if not event.slots[KEPT]}
 
     def on_event(self, kind: int, payload: bytes, sender: "Neighbour", delay: int) -> None:
         node = self.node

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from roamcast.errors import Busy, Refused
+from roamcast.services.delivered import inherit
 from roamcast.services.subscriptions import Delivery
 from roamcast.wire.event import LIFETIME
 from roamcast.wire.origin import key_of
@@ -80,7 +81,7 @@ class Named:
         durable = "sent" in place and not self._amnesia
         self.number = node.subscribe(self.filter, names.driver.clock(), durable, name.encode())
         if "sent" in place and "last" not in place:  # stored by version 0.1.0
-            node.subscriptions.delivered.inherit(name.encode())
+            inherit(node.subscriptions.delivered, name.encode())
         for mark in marks:
             for field in ("sent", "acked", "last"):
                 place[field] = max(place.get(field, 0), int(mark[field]))

@@ -68,12 +68,13 @@ class KindsReferee:
         arrive, offer, drop = stack.on_arrival, node.subscriptions.offer, node.journal.drop
 
         def on_arrival(event, *rest):
-            again = node.order and event.key in node.order.held  # and perhaps offered already
+            order = node.arrivals.order
+            again = order and event.key in order.held  # and perhaps offered already
             if not (event.answers or again) and sender_of(event.key) != sender_of(
                 node.context.origin
             ):
                 self._arrived.setdefault((node, event.key), (event.name, self.world.now))
-            if node.order and len(node.order.held) >= node.limits.custody:
+            if order and len(order.held) >= node.limits.custody:
                 self._crammed[node] = self.world.now
             arrive(event, *rest)
 

@@ -17,7 +17,7 @@ from roamcast_runtime.driver import Driver
 from .case import LIMITS
 
 # Counters, from the node or from its stack, with the last value that each can hold.
-_NODE_COUNTERS = {"publisher.number": 0xFFFF, "kept.number": SPAN - 1}
+_NODE_COUNTERS = {"publisher.number": 0xFFFF, "on_demand.kept.number": SPAN - 1}
 _STACK_COUNTERS = {"link.fragments.number": 0xFFFF}
 _ADAPTIVE_COUNTERS = {"router.gradients.own.number": 0xFFFF, "router.gradients.own.version": 255}
 
@@ -91,7 +91,7 @@ class Station:
                 subscription.lapses.append(now)
 
     def in_hand(self):
-        held = self.node.order.held.values() if self.node.order else ()
+        held = self.node.arrivals.order.held.values() if self.node.arrivals.order else ()
         names = {waiting.event.name for waiting in held}
         return self.node.unsent() | names | {delivery.name for delivery in self.unheld}
 
@@ -172,7 +172,7 @@ class Station:
 
     def _wind_counters(self):
         stack = self.node.stacks[0]
-        self.node._kept()
+        self.node.on_demand.make_kept()
         own = _ADAPTIVE_COUNTERS if stack.options["router"] == "adaptive" else {}
         for root, counters in ((self.node, _NODE_COUNTERS), (stack, _STACK_COUNTERS | own)):
             for path, last in counters.items():

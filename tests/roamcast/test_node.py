@@ -268,7 +268,7 @@ def test_a_node_whose_memory_is_tight_starts_no_service_but_goes_on_with_those_i
     net["a"].stacks[0].link.send(kinds.RECEIPT, b"stray")
     net.publish("a", keep=60_000, n=2)
     assert sorted(net.run(2000).received("c")) == [1, 2]
-    assert net["b"].kept is None and net["b"].status()["drops"]["low_memory"] == 1
+    assert net["b"].on_demand.kept is None and net["b"].status()["drops"]["low_memory"] == 1
 
 
 def test_a_node_sheds_its_tables_even_with_no_memory_to_list_them():

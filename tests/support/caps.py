@@ -9,9 +9,9 @@ _NODE = {
     "subscriptions.table": "subscriptions",
     "subscriptions.delivered.shared.entries": "publishers",
     "subscriptions.newest.table": "series",
-    "kept.store.held": "kept",
-    "kept.known": "subscribers",
-    "kept.doubted": "subscribers",
+    "on_demand.kept.store.held": "kept",
+    "on_demand.kept.known": "subscribers",
+    "on_demand.kept.doubted": "subscribers",
     "twins.boots": "sources",
 }
 _CARRYING = {
@@ -70,17 +70,18 @@ def _adaptive_sizes(router):
 
 def overflows(node):
     """The tables that are over their caps, with their sizes."""
-    node._kept()
+    made = node.on_demand
+    kept = made.make_kept()
     owners = [(node, _NODE)]
-    if node.order:
-        owners.append((node.order, {"held": "custody", "queues": "custody"}))
-    if node.carrying:
-        owners.append((node.carrying, _CARRYING))
-        if node.carrying.cargo.copies:
-            owners.append((node.carrying.cargo.copies, _COPIES))
-    if node.requests:
-        owners.append((node.requests, {"open": "requests"}))
-    if files := node.transfers:
+    if node.arrivals.order:
+        owners.append((node.arrivals.order, {"held": "custody", "queues": "custody"}))
+    if made.carrying:
+        owners.append((made.carrying, _CARRYING))
+        if made.carrying.cargo.copies:
+            owners.append((made.carrying.cargo.copies, _COPIES))
+    if made.requests:
+        owners.append((made.requests, {"open": "requests"}))
+    if files := made.files:
         owners.append((files, {"copies": "files", "relays": "files"}))
         owners += [(flow, {"pages": "pages"}) for flow in files.copies + files.relays]
     for stack in node.stacks:
@@ -97,8 +98,8 @@ def overflows(node):
     for stack in node.stacks:
         if stack.options["router"] == "adaptive":
             sizes += _adaptive_sizes(stack.router)
-    sizes.append(("kept bytes", sum(len(held.body) for held in node.kept.store.held), "kept_bytes"))
-    copies = node.carrying.cargo.carried() if node.carrying else []
+    sizes.append(("kept bytes", sum(len(held.body) for held in kept.store.held), "kept_bytes"))
+    copies = made.carrying.cargo.carried() if made.carrying else []
     sizes.append(("carried bytes", sum(len(held.body) for held in copies), "kept_bytes"))
     for link in node.links:
         for queue in (link.control, link.data):

@@ -38,6 +38,6 @@ def census(node):
         len(stack.recovery.cache),
         min(2 * len(link.control), len(link.data)),  # filters leave half of that queue free
         min(len(fragments.incoming), len(fragments.outgoing)) if fragments else 0,
-        len(node.kept.store.held) if node.kept else 0,
-        node.kept.store.size if node.kept else 0,
+        len(node.on_demand.kept.store.held) if node.on_demand.kept else 0,
+        node.on_demand.kept.store.size if node.on_demand.kept else 0,
     )

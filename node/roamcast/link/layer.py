@@ -1,28 +1,21 @@
-"""The link layer of one stack: messages in, sealed frames out, and the way back."""
+"""The link layer of one stack: it queues the protocols' messages, and hands out those that come.
 
-from roamcast.errors import Busy, Malformed
+`framing.py` takes them to and from the air.
+"""
+
+from roamcast.errors import Malformed
 from roamcast.link import Message
 from roamcast.link.neighbours import Neighbours
+from roamcast.link.queues import expire, make_way, put
 from roamcast.wire import kinds
-from roamcast.wire.event import KEPT, MOST_HEADER
-from roamcast.wire.frame import (
-    carried,
-    event_ids,
-    first_kind,
-    frame_id,
-    pack,
-    packed_size,
-    seal,
-    split,
-    unseal,
-)
+from roamcast.wire.event import MOST_HEADER
+from roamcast.wire.frame import carried
 from roamcast.wire.link import first_hop, pack_along, read_along
-from roamcast.wire.origin import boot_of, sender_of
+from roamcast.wire.origin import boot_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
 
     from roamcast.clock import Clock
     from roamcast.context import Context
@@ -34,25 +27,9 @@ if TYPE_CHECKING:
     from roamcast.wire.frame import Messages
 
 STALE = 2000  # ms past its due time after which a control message is of no use
-_SMALL = 200  # bytes, for each of which a frame counts as one more in `Link.heard`
-_STARTING = 3000  # ms
+_STARTING = 3000  # ms in which a new stack gets to know its neighbours
 _QUEUED_US = 1_000_000  # of a link's budget that waiting events may take before `publish` waits
 _SETTLE = 150  # ms from a link's first neighbour until its data flows, for the others to answer
-
-
-def _place(queue: list[Message], event: "Event") -> int:
-    """Where an event joins a queue. Urgent ones go first, and kept ones, which can wait, last."""
-    if event.urgent:
-        return sum([bool(message.event and message.event.urgent) for message in queue])
-    at = len(queue)
-    if at and queue[-1].kind == kinds.BLOCK:  # of a file, which waits for all
-        at -= 1
-    while at and not event.slots[KEPT]:
-        ahead = queue[at - 1].event
-        if not (ahead and ahead.slots[KEPT]) or ahead.urgent:
-            break
-        at -= 1
-    return at
 
 
 class LinkLayer:
@@ -103,7 +80,7 @@ class LinkLayer:
             message = Message(kind, payload, due, due + STALE, address)
             if to:
                 message.peers = [to]
-            messages.append(self._put(link.control, message))
+            messages.append(put(self.node, link.control, message))
         return messages
 
     def batch(self, kind: int, record: bytes, wait: int, to: "Neighbour | None" = None) -> None:
@@ -117,7 +94,7 @@ class LinkLayer:
                     message.due = min(message.due, due)
                     break
             else:
-                self._put(link.control, Message(kind, record, due, due + STALE, address))
+                put(self.node, link.control, Message(kind, record, due, due + STALE, address))
 
     def attach(self, kind: int, payload: bytes) -> None:
         """From `piggyback`: adds a message to the frame that is leaving, or to none."""
@@ -148,7 +125,7 @@ class LinkLayer:
             elif but and but.link is link and but.address in addresses:
                 addresses.remove(but.address)
             if addresses and (event.latest or event.urgent):
-                self._make_way(link, event)
+                make_way(self.node, link, event)
             for address in addresses:
                 message = Message(
                     kind, route, self.clock.now + wait, event.born + event.life, address
@@ -156,19 +133,10 @@ class LinkLayer:
                 message.event = event
                 if most > link.room:  # only fragments say who is meant, and a list takes heap
                     message.peers = peers
-                messages.append(self._put(link.data, message, _place(link.data, event)))
+                messages.append(put(self.node, link.data, message))
         if not (messages or self.neighbours.table):
             self.node.drop("no_neighbour", event.name)
         return messages
-
-    def _make_way(self, link: "Link", event: "Event") -> None:
-        for message in link.data[:]:
-            if message.event and event.replaces(message.event):
-                self._drop("superseded", message)
-        if event.urgent:
-            link.rests = None
-            if len(link.data) >= self.node.limits.queue:
-                self._drop("queue_full", link.data[-1])
 
     def send_along(self, path: bytes, kind: int, payload: bytes, wait: int = 0) -> list[Message]:
         """Sends a message, without retries, to the last of a path of neighbours' handles."""
@@ -230,120 +198,7 @@ class LinkLayer:
             return [(to.link, None if to.link.broadcast else to.address)]
         return [(link, None) for link in self.links]
 
-    def _put(self, queue: list[Message], message: Message, at: int | None = None) -> Message:
-        if len(queue) < self.node.limits.queue:
-            message.queue = queue
-            queue.insert(len(queue) if at is None else at, message)
-        else:
-            self._drop("queue_full", message)
-        return message
-
-    def _drop(self, reason: str, message: Message) -> None:
-        message.withdraw()
-        event = (message.whole or message).event
-        self.node.drop(reason, event.name if event else b"")
-
-    # For the node.
-
-    def transmit(self, link: "Link") -> tuple[bytes, object] | None:
-        now = self.clock.now
-        self._expire(link)
-        due = link.due()
-        if due is None or due > now:
-            return None
-        address = None
-        if link.broadcast:
-            self.on_frame()
-        else:
-            address = min(link.waiting(), key=lambda message: message.due).address
-        taken = self._fill(link, address)
-        messages = [(message.kind, payload) for message, payload in taken]
-        while self.attached:
-            messages.append(self.attached.pop())
-            if sum([packed_size(payload) for _, payload in messages]) > link.room:
-                messages.pop()
-        node, shared = self.node, self.shared
-        frame = seal(
-            link.index, self.code, node.origin, link.counter, pack(messages), shared.ciphers
-        )
-        self._log(link, None, link.counter, frame, messages)
-        shared.spend(link)
-        link.charge(len(frame), now, node.limits.airtime_percent)
-        if link.spacing:
-            link.rest(len(frame), now, self.clock.between(50, 150))
-        for message, _ in taken:
-            if message.sent:
-                message.sent(message)
-        return frame, address
-
-    def _fill(self, link: "Link", address: object) -> list[tuple[Message, bytes]]:
-        """Takes the messages for one address off the queues, in order, until a frame is full."""
-        taken: list[tuple[Message, bytes]] = []
-        room = link.room
-        reserve = sum([packed_size(payload) for _, payload in self.attached])
-        for message in link.waiting():
-            if message.address != address:
-                continue
-            event = message.event
-            payload = event.encode(self.clock.now, message.payload) if event else message.payload
-            if len(payload) > room:
-                if taken:
-                    break
-                self.fragments.split(link, message, payload)
-                return self._fill(link, address)
-            room -= packed_size(payload)
-            message.queue.remove(message)
-            taken.append((message, payload))
-            if event and not link.broadcast:
-                break
-            if event and reserve:  # only now, or what is attached could keep all events out
-                room -= reserve
-                reserve = 0
-        return taken
-
-    def _expire(self, link: "Link") -> None:
-        now = self.clock.now
-        for message in link.control + link.data:
-            if message.expires < now:
-                self._drop("expired", message)
-
-    def receive(self, link: "Link", frame: bytes, address: object, signal: int | None) -> None:
-        node = self.node
-        try:
-            index, code, origin, counter, body = unseal(frame, self.shared.ciphers)
-        except Malformed as error:
-            node.drop(error.args[0])
-            return
-        if sender_of(origin) == sender_of(node.origin):
-            return  # some media hand a node its own frames
-        try:
-            if handler := self.shared.frame_handlers.get(first_kind(body)):
-                if node.short:
-                    node.drop("low_memory")
-                else:
-                    handler(link, origin, counter, body, address)
-                return
-            if code != self.code:
-                node.drop("other_stack")
-                self.shared.on_other_stack(link, origin, counter, body, address)
-                return
-            messages = split(body)
-            sender = self.neighbours.admit(link, address, origin, index, counter, messages)
-            if sender:
-                sender.signal = signal
-                if first_kind(body) not in (kinds.FETCH, kinds.BLOCK):  # files give way unasked
-                    link.heard += 1 + len(frame) // _SMALL
-                self.frame_bytes = len(frame)
-                self._log(link, sender, counter, frame, messages)
-                for kind, payload in messages:
-                    try:
-                        self.dispatch(kind, payload, sender)
-                    except Malformed:  # those that share its frame are as good as any
-                        node.drop("malformed")
-        except Malformed:
-            node.drop("malformed")
-        except Busy:  # there is no room for the code that deals with it
-            node.drop("low_memory")
+    # For `framing.py`, and for the stack.
 
     def dispatch(self, kind: int, payload: bytes, sender: "Neighbour", delay: int = 0) -> None:
         """Hands a message, which began to arrive `delay` ms ago, to whoever deals in its kind."""
@@ -371,40 +226,13 @@ class LinkLayer:
             else:
                 self.dispatch(kind, inner, sender)
 
-    def _log(
-        self,
-        link: "Link",
-        sender: "Neighbour | None",
-        counter: int,
-        frame: bytes,
-        messages: "Messages",
-    ) -> None:
-        """Notes a frame that was heard or, without a sender, sent."""
-        if link.on_frame:
-            link.on_frame(messages, len(frame))
-        journal = self.node.journal
-        way = "rx" if sender else "tx"
-        journal.count(way)
-        if journal.wants_frame(counter):
-            fields: "dict[str, Any]" = {
-                "frame": frame_id((sender or self.node).origin, (sender or link).index, counter),
-                "link": link.name,
-                "size": len(frame),
-                "events": event_ids(messages),
-            }
-            if not sender:
-                fields["kinds"] = [kinds.name(kind) for kind, _ in messages]
-            elif sender.signal is not None:
-                fields["signal"] = sender.signal
-            journal.note(way, fields)
-
     def tick(self) -> None:
         # After a stall the marks are old, and would let an old proof pass for a fresh one.
         stalled = self.clock.now - self.ticked > 2000
         self.ticked = self.clock.now
         for link in self.links:
             link.marks = [link.counter] * 3 if stalled else link.marks[1:] + [link.counter]
-            self._expire(link)
+            expire(self.node, link, self.clock.now)
         self.neighbours.tick()
         if self._fragments:
             self._fragments.tick()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from roamcast.wire.frame import Cipher
 
     Handler = Callable[[bytes, Neighbour], None]
+    # For authentic frames of senders that are no neighbours: link, origin, counter, body, address.
     FrameHandler = Callable[[Link, bytes, int, bytes, object], None]
 
 LAST_COUNTER = (1 << 30) - 1  # the largest integer that a board holds without allocating
@@ -21,6 +22,8 @@ LAST_COUNTER = (1 << 30) - 1  # the largest integer that a board holds without a
 
 class Links:
     """A service registers here for its kinds of message, whichever stack they come through."""
+
+    on_other_stack: "FrameHandler"
 
     def __init__(self, node: "Context", links: "Sequence[Link]", ciphers: "Sequence[Cipher]"):
         if len(links) > MAX_LINKS:
@@ -31,10 +34,7 @@ class Links:
             link.index = index
         self.ciphers = ciphers
         self.handlers: "dict[int, Handler]" = {}
-        # These two take authentic frames of senders that are no neighbours: link, origin, counter,
-        # body and address. The first is by a frame's first kind, the second for other stacks'.
-        self.frame_handlers: "dict[int, FrameHandler]" = {}
-        self.on_other_stack: "FrameHandler" = lambda *_: None
+        self.frame_handlers: "dict[int, FrameHandler]" = {}  # by a frame's first kind
         # Each link layer's way to send an `along` message to a handle, if that is its neighbour's.
         self.senders: "list[Callable[[bytes, bytes, int], list[Message]]]" = []
 

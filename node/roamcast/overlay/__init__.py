@@ -41,11 +41,11 @@ class Overlay(Protocol):
     def add(self, peer: "Neighbour") -> None:
         if peer not in self.peers:
             self.peers[peer] = HOP
-            self.stack.on_peer(peer)
+            self.stack.on_peer(peer, True)
 
     def discard(self, peer: "Neighbour") -> None:
         if self.peers.pop(peer, None):
-            self.stack.on_peer_lost(peer)
+            self.stack.on_peer(peer, False)
 
     # From the link layer.
 

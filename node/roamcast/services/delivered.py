@@ -29,15 +29,9 @@ class Delivered:
             self.named[name] = self._ledger(NAMED_LEDGER, name)
         return self.named[name]
 
-    def inherit(self, name: bytes) -> None:
-        """For a subscription that was stored without a ledger: it has had what the node has."""
-        for origin, entry in self.shared.entries.items():
-            self.of(name).entries[origin] = entry
-            self._save(NAMED_LEDGER + origin + name, entry)
-
     def forget(self, name: bytes) -> None:
         for origin, _ in self.of(name).entries.items():
-            self._save(NAMED_LEDGER + origin + name, None)
+            self.save(NAMED_LEDGER + origin + name, None)
         del self.named[name]
 
     def restore(self, key: bytes, value: bytes) -> None:
@@ -50,11 +44,11 @@ class Delivered:
 
     def _ledger(self, prefix: bytes, name: bytes) -> Ledger:
         def changed(origin: bytes, entry: "Entry | None") -> None:
-            self._save(prefix + origin + name, entry)
+            self.save(prefix + origin + name, entry)
 
         return Ledger(self.node.limits.publishers, self.node.drop, changed)
 
-    def _save(self, key: bytes, entry: "Entry | None") -> None:
+    def save(self, key: bytes, entry: "Entry | None") -> None:
         node = self.node
         if entry:
             top, missing, until = entry
@@ -64,3 +58,13 @@ class Delivered:
             node.saves[key] = cbor.encode([top, hex(missing), until - node.clock.now])
         else:
             node.saves[key] = None
+
+
+def inherit(delivered: Delivered, name: bytes) -> None:
+    """For a subscription that was stored without a ledger: it has had what the node has.
+
+    Only a host has any such. As this is no method, it stays out of a board's image.
+    """
+    for origin, entry in delivered.shared.entries.items():
+        delivered.of(name).entries[origin] = entry
+        delivered.save(NAMED_LEDGER + origin + name, entry)

@@ -7,6 +7,7 @@ once however many parents had it. A node loads this when it first hears a leaf.
 from roamcast.errors import Busy, Malformed, Refused
 from roamcast.ledger import Ledger
 from roamcast.link import Message
+from roamcast.link.queues import put
 from roamcast.services.newest import Newest
 from roamcast.services.running_time import LONGEST
 from roamcast.services.settings import SLOTS, read_order
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from roamcast.link import Link
     from roamcast.services.kept import KeptEvents
     from roamcast.services.notices import Notices
-    from roamcast.services.storage import Storage
     from roamcast.services.subscriptions import Subscriptions
     from roamcast.wire.event import Event
 
@@ -56,13 +56,11 @@ class Parent:
         self,
         node: "Context",
         subscriptions: "Subscriptions",
-        storage: "Storage",
         notices: "Notices",
         kept: "Callable[[], KeptEvents]",
     ) -> None:
         self.node = node
         self.subscriptions = subscriptions
-        self.storage = storage
         self.notices = notices
         self.kept = kept
         self.clock = node.clock
@@ -102,7 +100,9 @@ class Parent:
         # The leaf's own parent speaks first. The others may not hear each other.
         due = now if called else now + self.clock.between(6, 30)
         to = None if link.broadcast else address
-        self._queue(link, Message(PARENT, cbor.encode(answer), due, now + _PATIENCE, to))
+        message = Message(PARENT, cbor.encode(answer), due, now + _PATIENCE, to)
+        if put(self.node, link.control, message).waiting():
+            self.subscriptions.storage.promise([message])  # silence sends a leaf away
 
     def hold(
         self, numbers: list[int], event: "Event", age: int, window: int, expires: int
@@ -227,14 +227,6 @@ class Parent:
             if not any(child.wish == wish for child in self.children.values()):
                 del self.wishes[number]
                 self.subscriptions.remove(number)
-
-    def _queue(self, link: "Link", message: Message) -> None:
-        if len(link.control) < self.node.limits.queue:
-            message.queue = link.control
-            link.control.append(message)
-            self.storage.promise([message])  # silence sends a leaf away
-        else:
-            self.node.drop("queue_full")
 
     def leaves(self) -> "list[dict[str, Any]]":
         return [

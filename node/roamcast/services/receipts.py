@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from roamcast.context import Context
     from roamcast.link import Message
     from roamcast.link.layer import LinkLayer
-    from roamcast.services.storage import Storage
     from roamcast.services.subscriptions import Subscriptions
     from roamcast.wire.event import Event
 
@@ -22,10 +21,9 @@ _APART = 150  # ms
 
 
 class Receipts:
-    def __init__(self, node: "Context", subscriptions: "Subscriptions", storage: "Storage") -> None:
+    def __init__(self, node: "Context", subscriptions: "Subscriptions") -> None:
         self.node = node
         self.subscriptions = subscriptions
-        self.storage = storage
         self.origin = b""  # of the events that the latest receipt was for
         self.latest: "list[Message]" = []
         self.timer: "Timer | None" = None
@@ -45,7 +43,7 @@ class Receipts:
         payload = pack_receipt(self.node.tag, origin, top, missing, self.subscriptions.interest())
         self.origin = origin
         self.latest = link.send_along(path, RECEIPT, payload, link.clock.between(20, 80))
-        self.storage.promise(self.latest)
+        self.subscriptions.storage.promise(self.latest)
         if repeats:
             self.timer = link.clock.after(
                 _APART, lambda: self._send(origin, path, link, repeats - 1)

@@ -9,7 +9,7 @@ from roamcast.services.delivered import Delivered
 from roamcast.services.newest import Newest
 from roamcast.services.saved_keys import TAG
 from roamcast.wire import cbor
-from roamcast.wire.event import KEPT, LIFETIME, OPTIONS, PATH, SPAN
+from roamcast.wire.event import KEPT, LIFETIME, OPTIONS, SPAN
 from roamcast.wire.origin import id_of, sender_of, tag_of, text
 
 TYPE_CHECKING = False
@@ -234,8 +234,7 @@ class Subscriptions:
         if event.asks:
             from roamcast.wire.options import pack_token
 
-            delivery.token = pack_token(node.tag, event.key, event.born + event.life, event.urgent)
-            delivery.token += event.slots[PATH]
+            delivery.token = pack_token(node.tag, event)
         self.deliveries.append(delivery)
         node.journal.count("delivered")
         fields = {"event": delivery.id, "sub": number, "age": age, "hops": event.hops, "via": via}

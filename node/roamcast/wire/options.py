@@ -9,8 +9,12 @@ import struct
 from binascii import crc32
 
 from roamcast.errors import Refused
-from roamcast.wire.event import ANSWERS, EXPIRES, LATEST, URGENT
+from roamcast.wire.event import ANSWERS, EXPIRES, LATEST, PATH, URGENT
 from roamcast.wire.link import HANDLE_BYTES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from roamcast.wire.event import Event
 
 LONGEST = 86_400_000  # ms, to expire in
 NAME_BYTES = 64
@@ -46,9 +50,10 @@ def not_urgent(slot: bytes) -> bytes:
     return bytes((slot[0] & ~URGENT,)) + slot[1:] if slot and slot[0] != URGENT else b""
 
 
-def pack_token(tag: bytes, key: bytes, until: int, urgent: bool) -> bytes:
-    """With a request's path after it, this is all that the node with this tag needs to reply."""
-    return struct.pack(_TOKEN, tag, key, until, int(urgent))
+def pack_token(tag: bytes, request: "Event") -> bytes:
+    """All that the node with this tag needs to reply: the request's key, end, urgency and path."""
+    until = request.born + request.life
+    return struct.pack(_TOKEN, tag, request.key, until, int(request.urgent)) + request.slots[PATH]
 
 
 def read_token(token: bytes) -> tuple[bytes, bytes, int, int, bytes]:

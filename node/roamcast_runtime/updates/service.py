@@ -161,7 +161,7 @@ class Updates:
 
     def stock(self, job: Job) -> None:
         """Fetches what others need from this node: here, what its leaves will ask for."""
-        parent = self.node.parent
+        parent = self.node.on_demand.parent
         if not (parent and parent.children and job.warrants.fetch()):
             return
         wanting = 0 < job.order.size <= _FOR_LEAVES and not (job.code.whole or job.code.copy)

@@ -30,8 +30,9 @@ def check(data):
             node.node.bind("flood", None, [], node.clock())
             for later in (1000, 12_000, 24_000, 100_000):
                 node.node.advance(node.clock() + later)
-                for held in node.node.kept.store.held if node.node.kept else ():
-                    node.node.kept._local(held).encode(node.node.clock.now)  # as a link would
+                kept = node.node.on_demand.kept
+                for held in kept.store.held if kept else ():
+                    kept._local(held).encode(node.node.clock.now)  # as a link would
 
 
 def examples():

@@ -114,7 +114,7 @@ def test_no_more_copies_are_made_than_there_are_tickets():
             for pair in pairs:
                 net.join(*pair)
             net.run(5000).hears.clear()
-        cargoes = [net[name].carrying.cargo for name in names if net[name].carrying]
+        cargoes = [each.cargo for each in [net[name].on_demand.carrying for name in names] if each]
         tickets = [parcel.tickets for cargo in cargoes for parcel in cargo.parcels()]
         assert sum(tickets) == most and min(tickets) == 1 and len(tickets) >= 5
 
@@ -159,7 +159,7 @@ def test_a_node_that_has_opted_out_carries_nothing_but_is_carried_for():
     net.subscribe("base")
     keep(net, "sensor", [1])
     meet(net.run(10_000), "sensor", "idler")
-    assert net["idler"].carrying is None
+    assert net["idler"].on_demand.carrying is None
     meet(net, "sensor", "mule")
     assert meet(net, "mule", "base").received("base") == [1]
 
@@ -235,7 +235,7 @@ def test_a_connected_network_never_loads_it():
         keep(net.run(20_000), "a", [n])
     net.run(20_000).boot("a")
     assert net.run(120_000).received("d") == [1, 2]
-    assert not any(net[name].carrying for name in net.names)
+    assert not any(net[name].on_demand.carrying for name in net.names)
 
 
 def test_a_moving_network_falls_silent_again_once_a_subscriber_is_back_from_a_restart():
@@ -249,6 +249,6 @@ def test_a_moving_network_falls_silent_again_once_a_subscriber_is_back_from_a_re
         keep(net, "a", [n])
         net.join("rover", new).run(4000).cut("rover", old)
         net.run(16_000)
-    assert net.received("d") == [0, 1, 2, 3] and net["rover"].carrying
+    assert net.received("d") == [0, 1, 2, 3] and net["rover"].on_demand.carrying
     assert not net.sent("carry", began)
     assert len(net.sent("hello", began)) < 50

@@ -86,7 +86,7 @@ def test_receivers_share_each_block_and_a_bystander_loads_nothing():
     serve(net.run(4000))
     assert arrives(net, *[fetch(net, name) for name in "bcd"])
     assert blocks(net, "a") <= len(DATA) // PAGE + 2
-    assert net["e"].transfers is None
+    assert net["e"].on_demand.files is None
 
 
 def test_receivers_serve_each_other_once_the_source_has_gone():

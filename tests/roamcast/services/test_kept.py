@@ -116,7 +116,7 @@ def test_a_full_holder_refuses_more_until_some_have_arrived():
 
 def test_the_numbers_of_kept_events_wrap():
     net = line()
-    net["a"]._kept().number = SPAN - 3
+    net["a"].on_demand.make_kept().number = SPAN - 3
     net.cut("a", "b")
     for n in range(6):
         net.publish("a", keep=HOUR, n=n)
@@ -207,4 +207,4 @@ def test_the_backlog_holds_no_event_that_has_made_room():
     net.subscribe("a", name=b"archive")
     for n in range(200):
         net.run(10).publish("a", keep=HOUR, n=n, pad="x" * 500)
-    assert len(net["a"].kept.backlog) <= len(net["a"].kept.store.held)
+    assert len(net["a"].on_demand.kept.backlog) <= len(net["a"].on_demand.kept.store.held)

@@ -42,10 +42,10 @@ class LightNode:
         self.watched: dict[LightNode, int] = {}
         self.overlay = network.overlay(self)
 
-    def drop(self, _: object) -> None:
+    def drop(self, *_: object) -> None:
         pass
 
-    on_peer = on_peer_lost = drop
+    on_peer = drop
 
     def serve(self, method: Method, handler: Callable[..., object]) -> None:
         self.handlers[method] = handler

@@ -80,5 +80,8 @@ class Source:
             CatchUp(self.stack, self.history, self._may_leave, self._set_out)
 
     def unsent(self) -> "Iterator[Event]":
-        yield from (entry.event() for entry, _ in self.history.owed)
-        yield from (job.event for job in self.jobs.order if self.jobs.needed(job))
+        for entry, _ in self.history.owed:
+            yield entry.event()
+        for job in self.jobs.order:
+            if self.jobs.needed(job):
+                yield job.event

@@ -35,7 +35,7 @@ from roamcast.wire.carry import (
     read_grant,
 )
 from roamcast.wire.event import KEPT, LIFETIME, ROUTE, SPAN
-from roamcast.wire.kinds import CARRY, RECEIPT
+from roamcast.wire.kinds import CARRY
 from roamcast.wire.origin import origin_of, tag_of
 from roamcast.wire.receipt import read_receipt
 
@@ -45,7 +45,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from roamcast.context import Context
-    from roamcast.link.links import Links
     from roamcast.link.neighbours import Neighbour
     from roamcast.routing.dtn import Dtn
     from roamcast.services.carrying.parcel import Parcel
@@ -65,17 +64,16 @@ class Carrying:
     def __init__(
         self,
         node: "Context",
-        come: "Sequence[Neighbour]",
-        links: "Links",
+        arrived: "Sequence[Neighbour]",
         stacks: "list[Stack]",
         subscriptions: "Subscriptions",
         own: "Callable[[], KeptEvents | None]",
         make_own: "Callable[[], KeptEvents]",
     ) -> None:
-        """`come` are the peers that have just come. `own` gives the node's kept events, if any."""
+        """`arrived` are the peers that are new. `own` gives the node's kept events, if any."""
         self.node = node
         self.clock = node.clock
-        self.come = come
+        self.arrived = arrived
         self.stacks = stacks
         self.subscriptions = subscriptions
         self.subscribers = Subscribers(node, self._on_renewed)
@@ -90,8 +88,6 @@ class Carrying:
         self.called = node.clock.now  # when we last called out
         self.reading = node.clock.now  # when all subscriptions last had room
         self.unsettled = False  # whether some copy may no longer be needed
-        self.on_receipt = links.handlers[RECEIPT]
-        links.handlers[RECEIPT] = self._on_receipt
         self.clock.after(0, self._tick)
         self.clock.every(1000, self._tick)
 
@@ -113,7 +109,7 @@ class Carrying:
 
     def _join(self, stack: "Stack") -> None:
         self.stack = stack
-        context, router = stack.context, stack.router
+        router = stack.router
         if isinstance(router, Adaptive):
             willing = stack.options.get("carry", True)
             self.cargo.policy = Policy(self.subscribers, self.contacts, willing)
@@ -122,26 +118,17 @@ class Carrying:
 
             dtn: "Dtn" = router  # type: ignore[assignment]
             self.cargo.policy = Baseline(dtn)
-        on_peer, on_peer_lost, on_arrival = context.on_peer, context.on_peer_lost, stack.on_arrival
-
-        def came(peer: "Neighbour") -> None:
-            on_peer(peer)
-            self._visit(stack, peer, not stack.link.starting())
-
-        def left(peer: "Neighbour") -> None:
-            on_peer_lost(peer)
-            self._leave(peer)
-
-        def arrived(event: "Event", by: "Stack", via: str) -> None:
-            tickets = read_grant(event.slots[ROUTE], self.node.handle)
-            on_arrival(event, by, via)
-            if via == "recovery" and event.slots[KEPT] and tickets >= 0:
-                self._on_handed(event, tickets)
-
-        context.on_peer, context.on_peer_lost, stack.on_arrival = came, left, arrived
         for peer in stack.overlay.peers:
-            self._visit(stack, peer, peer in self.come)
-        self.come = ()
+            self._visit(stack, peer, peer in self.arrived)
+        self.arrived = ()
+
+    def on_peer(self, stack: "Stack", peer: "Neighbour", up: bool) -> None:
+        if stack is not self.stack:
+            return
+        if up:
+            self._visit(stack, peer, not stack.link.starting())
+        else:
+            self._leave(peer)
 
     def _visit(self, stack: "Stack", peer: "Neighbour", passing: bool) -> None:
         contact = self.contacts.add(peer)
@@ -298,7 +285,11 @@ class Carrying:
             self.reading = self.clock.now
         return bool(self.subscriptions.paused) and self.clock.now - self.reading < _FULL
 
-    def _on_handed(self, event: "Event", tickets: int) -> None:
+    def on_recovered(self, event: "Event", stack: "Stack") -> None:
+        """Sees each event that came outside the router, which is how a visit hands one over."""
+        tickets = read_grant(event.slots[ROUTE], self.node.handle)
+        if stack is not self.stack or not event.slots[KEPT] or tickets < 0:
+            return
         self.got = self.got[-31:] + [event.name]
         if tickets and (parcel := self.cargo.take(event, tickets)):
             self.unsettled = True
@@ -310,9 +301,8 @@ class Carrying:
         if receipts:
             self.unsettled |= self.cargo.take_receipts(list(map(read_carried_receipt, receipts)))
 
-    def _on_receipt(self, payload: bytes, sender: "Neighbour") -> None:
+    def on_receipt(self, payload: bytes, sender: "Neighbour") -> None:
         """One that came over the router, which doesn't say for which version of the filter."""
-        self.on_receipt(payload, sender)
         if self.cargo.copies:
             self.cargo.copies.on_receipt(payload, sender)
             self.unsettled = True
