@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+PACKAGES = ["roamcast", "roamcast_host", "roamcast_runtime", "roamcast_gateway", "roamcast_tools"]
 sys.path[:1] = [str(HERE.parents[1]), str(HERE.parent / "support")]
 
 
@@ -31,9 +32,11 @@ def main():
     except ImportError:
         parser.error("atheris is missing: pip install atheris")
 
-    with atheris.instrument_imports(include=["roamcast", "roamcast_host", "roamcast_runtime"]):
+    with atheris.instrument_imports(include=PACKAGES):
         target = importlib.import_module(f"tests.fuzz.targets.{args.target}")
-        examples = target.examples()  # which may import more: stacks load on demand
+        examples = target.examples()
+        for data in examples:  # much of the core loads on demand, and would go unobserved
+            target.check(data)
     findings = HERE / "findings" / args.target
     findings.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as corpus:

@@ -53,9 +53,9 @@ def test_what_fuzzing_found_stays_fixed(finding):
 def test_the_frame_targets_examples_reach_every_kind_of_delivery(monkeypatch):
     delivered = []
     monkeypatch.setattr(frame.Victim, "restart", lambda v: delivered.extend(v.node.deliveries))
-    monkeypatch.setattr(frame, "VARIANTS", frame.VARIANTS[:1])
     for data in frame.examples():
-        frame.check(data)
+        if data[0] == 0:
+            frame.check(data)
     for kind in ("urgent", "expires", "latest", "request"):
         assert any(getattr(delivery, kind) for delivery in delivered), kind
 

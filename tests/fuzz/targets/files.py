@@ -12,6 +12,7 @@ from roamcast.wire.origin import handle_of
 
 from .frame import MESSAGE, SEAM, VARIANTS, Victim
 
+_UNTOUCHED = 16  # among the settings: the node has had nothing to do with files yet
 _SERVED, _FETCHED = content(5000, 1), content(2 * files.PAGE, 2)
 _KEYS = [sha256(data).digest()[: files.FILE_KEY_BYTES] for data in (_SERVED, _FETCHED, b"")]
 
@@ -20,17 +21,24 @@ def check(data):
     if not data:
         return
     victim = Victim(VARIANTS[0], data[0])
+    steps = [step for step in data[1:].split(SEAM) if len(step) > 1]
+    if data[0] & _UNTOUCHED:
+        _play(victim, steps)
+        return
     service = victim.node.files()
     service.serve(sha256(_SERVED).digest(), len(_SERVED), Memory(_SERVED))
     copy = service.fetch(sha256(_FETCHED).digest(), len(_FETCHED), Memory(), lambda _: None)
-    for step in data[1:].split(SEAM):
-        if len(step) > 1:
-            victim.wait((0, 1, 40, 400)[step[0] >> 1 & 3])
-            victim.obey(MESSAGE, step[0] & 1, step[1:])
-    for wait in (1, 1, 1, 1, 50, 300, 1100, 16_000, 31_000):
-        victim.wait(wait)
+    _play(victim, steps)
     assert copy.store.size() <= len(_FETCHED)
     assert not copy.whole or copy.store.data == _FETCHED
+
+
+def _play(victim, steps):
+    for step in steps:
+        victim.wait((0, 1, 40, 400)[step[0] >> 1 & 3])
+        victim.obey(MESSAGE, step[0] & 1, step[1:])
+    for wait in (1, 1, 1, 1, 50, 300, 1100, 16_000, 31_000):
+        victim.wait(wait)
 
 
 def examples():
@@ -53,6 +61,6 @@ def examples():
             data = _FETCHED[page * files.PAGE :][: files.PAGE]
             block = files.pack_block(key, page, 0, files.STORED, 8 * (1 - page), data)
             steps.insert(6 + page, bytes((3, BLOCK)) + block)
-        found += [bytes((settings,)) + SEAM.join(steps) for settings in (0, 5, 2)]
+        found += [bytes((settings,)) + SEAM.join(steps) for settings in (0, 5, 2, _UNTOUCHED)]
         found += [b"\0" + step for step in steps[:6]]
     return found

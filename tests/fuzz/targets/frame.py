@@ -8,8 +8,8 @@ second the node's settings. Then come steps, parted by `SEAM`, each a control by
     bits 4-5    the payload is one message (kind first), a frame's body, a whole frame, or an event
                 for the node to publish, whose first byte says of what kind
 
-The node replies to every request that it is delivered. Afterwards time passes, since a bad message
-may do its harm from a timer.
+The node obeys notices, and replies to every request that it is delivered. Afterwards time passes,
+since a bad message may do its harm from a timer.
 """
 
 import functools
@@ -26,6 +26,9 @@ from roamcast.wire.event import OPTIONS, Event
 from roamcast.wire.frame import describe, pack, seal, split, unseal
 from roamcast.wire.kinds import CARRY, EVENT, HEARD, RECOVERED
 from roamcast_host.jsonform import dumps
+from roamcast_runtime.agent import Agent
+
+from .. import rare
 
 SEAM = b"\xfe\xca"
 MESSAGE, BODY, FRAME, PUBLISH = range(4)
@@ -35,7 +38,7 @@ _AFTERWARDS = (50, 300, 1100, 3000, 31_000, 130_000, 1100)
 _NEIGHBOURS = ("left", "right")
 _CIPHERS = [cipher()]
 # Every stack as it is, and every other recovery and route repair on one stack that takes it.
-_HOSTS = {recovery: stack for stack in STACKS for recovery in other_recoveries(stack)}
+_HOSTS = {recovery: stack for stack in reversed(STACKS) for recovery in other_recoveries(stack)}
 VARIANTS = [(stack, "recovery", row["recovery"]) for stack, row in STACKS.items()]
 VARIANTS += [(stack, "recovery", recovery) for recovery, stack in _HOSTS.items()]
 VARIANTS += [("tree", "router", router) for router in repairs("tree")[2:-1]]
@@ -52,6 +55,7 @@ def check(data):
     for wait in _AFTERWARDS:
         victim.wait(wait)
     victim.restart()
+    return victim
 
 
 def examples():
@@ -72,6 +76,19 @@ def examples():
         if variant[0] == "spray-and-wait":
             found += [bytes((0, n)) + SEAM.join([publish, *handed[:40]]) for n in (0, 5)]
         found += [bytes((index, n)) + SEAM.join(script) for n, script in enumerate(scripts)]
+    return found + rare_examples()
+
+
+def rare_examples():
+    victim, found = Victim(VARIANTS[0], 0), []
+    for recovery, steps in rare.scripts(victim.node.context.origin, *victim.origins):
+        index = VARIANTS.index(("adaptive", "recovery", recovery))
+        script = [
+            bytes((who | _WAITS.index(wait) << 1, kind)) + payload
+            for who, wait, kind, payload in steps
+        ]
+        script.insert(1, bytes((PUBLISH << 4, _KEEP, 2)))
+        found += [bytes((index, settings)) + SEAM.join(script) for settings in (0, 5)]
     return found
 
 
@@ -150,6 +167,7 @@ class Victim:
         self.network = _boot(variant, settings)
         self.node = self.network["victim"]
         self.link = self.node.links[0]
+        Agent(self.node, dict)
         self.counters = [itertools.count(), itertools.count()]
         while not self.link.counter:
             self.wait(250)
@@ -186,10 +204,12 @@ class Victim:
     def restart(self):
         """All that the node has put out must be fit for the host, and for its own next boot."""
         dumps([self.node.status(), self.node.records])
-        deliveries = self.node.deliveries
+        deliveries = [each for each in self.node.deliveries if each.subscription in (0, 1)]
         assert all(delivery.request or delivery.attrs["n"] > 0 for delivery in deliveries)
         # A key holder that gives one id two `latest` names has made two last known values.
         ids = [(delivery.id, delivery.latest) for delivery in deliveries]
         assert len(set(ids)) == len(ids), "an event was delivered twice"
         self.network.crash("victim")
-        assert not self.network.boot("victim").status()["drops"]
+        node = self.network.boot("victim")
+        Agent(node, dict, self.network.stored["victim"].items())
+        assert not node.status()["drops"]
