@@ -21,6 +21,7 @@ VERSION = 1
 HEADER = f"roamcast-keys {VERSION}"
 _HEADER_LINE = re.compile(r"roamcast-keys\s+([1-9][0-9]{0,8})")
 _KEY_LINE = re.compile(r"(current|next|old)\s+([0-9a-fA-F]{32})")
+_STAND_IN = re.compile(r"keys(-[0-9a-f]{8})+")
 
 
 class Cipher:
@@ -99,6 +100,9 @@ class KeyFile:
         if self._stand_in.exists() or not self._rewrite(new):
             write_keys(self._stand_in, new)
         self.keys = new
+        for earlier in self._state.glob("keys-*"):  # of the file as it was: they hold retired keys
+            if earlier != self._stand_in and _STAND_IN.fullmatch(earlier.name):
+                earlier.unlink()
 
     def _rewrite(self, keys: Keys) -> bool:
         try:

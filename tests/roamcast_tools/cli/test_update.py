@@ -167,6 +167,8 @@ def test_a_key_file_that_cannot_be_written_has_a_stand_in_until_it_changes(run, 
     assert KeyFile(path, state).keys == Keys(b"n" * 16) != read_keys(path)
     write(path, Keys(b"p" * 16))
     assert KeyFile(path, state).keys == Keys(b"p" * 16)
+    KeyFile(path, state).replace([b"q" * 16])
+    assert [read_keys(each) for each in state.glob("keys-*")] == [Keys(b"q" * 16)]
 
 
 def test_all_means_the_nodes_that_an_app_is_written_for(run):
