@@ -122,7 +122,7 @@ class Daemon(Driver):
         receiver = position.source(config.position) if config.position else None
         self._sensors = Sensors(self.clock, self._note, receiver, config.log == "brief")
         agent = Agent(node, self._read_sensors, saved)
-        self._orders = Orders(agent)
+        self._orders = Orders(agent, store)
         Watch(agent, self.sinks)
         intake, transfers = Intake(self, store), Transfers(self, config.state)
         self._installer = Installer(config.state, node, secret, keys, config.on_update)

@@ -8,14 +8,17 @@ from roamcast.services.notices import LONGEST, TOPICS
 from roamcast.services.settings import SLOTS
 from roamcast.wire import cbor
 from roamcast.wire.notice import BODY_BYTES
+from roamcast_host.posted import Posted
 from roamcast_host.protocol import Message
+from roamcast_host.store import Store
 from roamcast_runtime.agent import Agent
 from roamcast_runtime.topics import MARK, SET, UPDATE, UPDATES
 
 
 class Orders:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, store: Store) -> None:
         self._agent = agent
+        self._posted = Posted(agent.notices, store)
         self._serial = 0
 
     def post(self, topic: int, body: object, lifetime: int) -> int:
@@ -36,7 +39,10 @@ class Orders:
             body = body if lifetime else b""
         # From the date, so as to outrank what nodes hold that this one has never met.
         self._serial = max(self._serial + 1, int(time.time()))
-        return notices.post(topic, body, lifetime, self._serial).serial
+        notice = notices.post(topic, body, lifetime, self._serial)
+        if topic in SLOTS or topic >= UPDATE:
+            self._posted.add(notice)
+        return notice.serial
 
     def _slot(self, body: bytes, lifetime: int) -> int:
         """An order replaces one for the same nodes and settings, or with no lifetime ends it."""

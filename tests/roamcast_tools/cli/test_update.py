@@ -95,6 +95,18 @@ def test_an_update_stays_pending_for_a_node_that_is_away_until_it_is_cancelled(r
 
 
 @pytest.mark.slow
+def test_a_pending_update_outlasts_a_restart_of_the_only_node_that_has_it(run, start):
+    base, absent = start(0), start(1)
+    absent.kill()
+    Path("app").write_text("first\n")
+    run("update", "app", "app", "--wait", 0, "--state", base.state, status=1)
+    base.kill()
+    base.start()
+    absent.start()
+    wait_for((absent.state / "update/app").exists)
+
+
+@pytest.mark.slow
 def test_the_old_key_stays_until_all_have_the_new_and_a_stolen_node_never_gets_it(run, start):
     base, kept, stolen, absent = start(0), start(1), start(2), start(3)
     words = "update", "key", "--json", "--state", base.state
