@@ -4,8 +4,8 @@
 in it protect nothing. Its parts are:
 
     surface   versions, signatures, commands, flags, routes and keys, which must still be there
-    air       what a relay heard under each stack and recovery, a trial's orders, a leaf's frames
-              and captures. A node must deliver, forward and obey as the recorded one did
+    air       what a relay heard under each stack and recovery; orders, kinds of delivery, a file,
+              carrying, a leaf and captures. A node must act as the recorded one did
     linux     state, logs, a socket's lines, a collected trial, a gateway's database and exports
     boards    the flash of a node and of a leaf, on which today's image must boot; a modem's lines
     lab       a run, its report and replay, and a sweep, which must give the same metrics again

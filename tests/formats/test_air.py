@@ -1,13 +1,16 @@
 """A node of today among the nodes of an earlier release."""
 
+import json
+
 import pytest
 
+from agents import Field
 from roamcast.leaves.memory import Memory
 from roamcast.wire import attrs, kinds
 from roamcast.wire.frame import describe, split, unseal
 from roamcast_gateway import readings
 from roamcast_radio import espnow, packet
-from samples import FOLDER, KEYS, READING, every_release, releases
+from samples import FOLDER, KEYS, READING, every, every_release, releases
 
 from . import recordings
 from .versions import RELEASE
@@ -64,10 +67,33 @@ def test_a_node_obeys_a_watch_a_roll_call_a_mark_a_plan_and_a_setting(release):
     assert not air["b"].journal.full
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/air/file.txt")), ids=lambda p: p.parts[-3])
+@every("air/file.txt")
 def test_a_relay_fetches_a_file_and_passes_it_on(path):
     _, air = played(path)
     assert air["b"].status()["counters"]["blocks"] == 10  # 2,000 bytes, three cells at a time
+
+
+@every("air/kinds.txt")
+def test_a_relay_reads_each_kind_of_delivery_and_passes_a_reply_back(path):
+    recorded, air = played(path)
+    marks = [(e.urgent, e.expires, bool(e.latest), bool(e.token)) for e in air.got("b")]
+    assert marks == [(1, 0, 0, 0), (0, 9000, 0, 0), (0, 0, 1, 0), (0, 5000, 0, 1)]
+    assert air.outcome()["sent"] == recorded["sent"]
+    assert [event.split("-")[0] for event in recorded["sent"]] == [*"11113"]
+
+
+@every("air/carrying.txt")
+def test_a_carrier_takes_the_copy_that_it_is_handed(path):
+    assert played(path)[1]["b"].status()["carried"] == 1
+
+
+@every("air/carrier.json")
+def test_a_carrier_resumes_with_its_copy(path):
+    field, saved = Field(), json.loads(path.read_text())
+    field.stored["carrier"] = {bytes.fromhex(key): bytes.fromhex(saved[key]) for key in saved}
+    field.join("carrier", "subscriber").subscribe("subscriber", "tags CONTAINS 1")
+    [value] = field.run(15_000).got("subscriber")
+    assert (value.source, value.attrs["n"], bool(value.latest)) == (1, 1, True)
 
 
 @every_release

@@ -15,7 +15,7 @@ from roamcast_gateway.shelf import Shelf
 from roamcast_gateway.store import Store
 from roamcast_host.jsonform import dumps
 from roamcast_host.protocol import Event
-from samples import FOLDER, READING, every_release, lacking, unpack
+from samples import READING, every, every_release, lacking, unpack
 
 
 @pytest.fixture
@@ -91,10 +91,8 @@ def test_an_event_has_the_fields_that_a_broker_was_sent(release, store):
     assert (new["id"], new["time"], new["attrs"]) == (old["id"], old["time"], old["attrs"])
 
 
-@pytest.mark.parametrize(
-    "folder", sorted(FOLDER.glob("*/linux/gateway-files")), ids=lambda p: p.parts[-3]
-)
-def test_received_files_are_still_listed(folder, tmp_path):
-    shutil.copytree(folder, tmp_path / folder.name)
+@every("linux/gateway-files")
+def test_received_files_are_still_listed(path, tmp_path):
+    shutil.copytree(path, tmp_path / path.name)
     [entry] = Shelf(str(tmp_path), "TRUE", 1).entries()
     assert entry.items() >= {"name": "a.txt", "source": 11, "attrs": {"kind": "note"}}.items()

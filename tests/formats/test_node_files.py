@@ -23,7 +23,7 @@ from roamcast_host.store import Store
 from roamcast_radio import ibss, parse_spec
 from roamcast_tools.field.provision.changes import RECORD, Changes
 from roamcast_tools.field.provision.system import System
-from samples import KEYS, READING, every_release, lacking
+from samples import KEYS, READING, every, every_release, lacking
 
 from .stand_ins import OnAPi, converse
 
@@ -117,23 +117,46 @@ def test_a_named_subscription_resumes_after_its_last_acknowledgement(release, ma
     ]
 
 
+@pytest.mark.slow
+@every("linux/kinds.state")
+def test_held_events_keep_their_marks_and_a_replaced_one_is_not_missed(path, machine):
+    (machine.folder / "lone").mkdir()
+    shutil.copy(path, machine.folder / "lone/state")
+    with Client(machine.lone_node().state) as client:
+        held = client.subscribe("n > 0", name="kinds")
+        events = [held.get(PATIENCE) for _ in range(3)]
+    marks = [(e.attrs["n"], e.urgent, e.kept, bool(e.latest), e.missed) for e in events]
+    assert marks == [(4, 1, 0, 0, 0), (1, 0, 1, 0, 0), (3, 0, 0, 1, 0)]
+
+
 @pytest.fixture
 def node(machine):
     """A new one for each test, as the kept events of one would reach the next."""
     return machine.node("lone", "--open", "--id=7", "--link", udp_link(*free_ports(2)))
 
 
-@every_release
-def test_requests_get_the_replies_that_they_got(release, node):
-    connections = [
-        each.splitlines() for each in (release / "linux/socket.txt").read_text().split("\n\n")
-    ]
+def replies(path, node):
+    """Those that the recorded requests got then, and those that they get now."""
+    connections = [each.splitlines() for each in path.read_text().split("\n\n")]
     asked = [[line[2:] for line in lines if line[0] == ">"] for lines in connections]
     old = [json.loads(line[2:]) for lines in connections for line in lines if line[0] == "<"]
     new = [json.loads(line) for lines in converse(node.state, asked) for line in lines]
-    kinds = "subscribed published status subscribed event unsubscribed error"
-    assert [each["type"] for each in new] == [each["type"] for each in old] == kinds.split()
+    assert [each["type"] for each in new] == [each["type"] for each in old]
     assert lacking(dict(enumerate(old)), dict(enumerate(new))) == []
+    return old, new
+
+
+@every("linux/kinds.txt")
+def test_requests_with_options_and_for_files_get_the_replies_that_they_got(path, node):
+    kinds = {each["type"] for each in replies(path, node)[1]}
+    assert kinds == {"subscribed", "published", "replies", "ready", "decided"}
+
+
+@every_release
+def test_requests_get_the_replies_that_they_got(release, node):
+    old, new = replies(release / "linux/socket.txt", node)
+    kinds = "subscribed published status subscribed event unsubscribed error"
+    assert [each["type"] for each in new] == kinds.split()
     assert new[4]["attrs"] == old[4]["attrs"] == READING | {"raw": {"$bytes": "AP8="}}
     assert new[6]["error"] == old[6]["error"]
 

@@ -21,6 +21,12 @@ def releases():
 every_release = pytest.mark.parametrize("release", releases(), ids=lambda folder: folder.name)
 
 
+def every(sample):
+    """Gives a test the `path` of a sample, in each release that has it."""
+    paths = {each.name: each / sample for each in releases() if (each / sample).exists()}
+    return pytest.mark.parametrize("path", paths.values(), ids=paths)
+
+
 def pack(folder, archive):
     """For what is too bulky to lie loose. The archive names no user and no time."""
 

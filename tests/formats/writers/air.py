@@ -1,5 +1,6 @@
 """Frames of every stack, of trial control and of leaves, and the packets that carry them."""
 
+import json
 from hashlib import sha256
 
 from files import Memory, content
@@ -32,6 +33,8 @@ def write(out, written, machine):
     _routing(out / "stacks/open.txt", "adaptive", {}, sealed=False)
     _orders(out / "orders.txt")
     _file(out / "file.txt")
+    _kinds(out / "kinds.txt")
+    _carrying(out)
     _leaf(out)
     _captures(out)
 
@@ -79,6 +82,29 @@ def _file(path):
     air["a"].files().serve(sha256(data).digest(), len(data), Memory(data))
     air["c"].files().fetch(sha256(data).digest(), len(data), Memory(), lambda _: None)
     recordings.write(path, air.run(3000), stack="adaptive", options={}, sealed=True)
+
+
+def _kinds(path):
+    """An event with each option, and a request that `c` answers."""
+    air = Air("adaptive", {}, True).join(*"abc").run(3000)
+    for number, option in enumerate(({"urgent": True}, {"expires": 9000}, {"latest": "x"}), 1):
+        air["a"].publish({"n": number, "tags": [1, 2]}, air.now, **option)
+        air.run(400)
+    air["a"].request({"n": 4, "tags": [1, 2]}, air.now, 5000, False)
+    air["c"].reply(air.run(400).got("c")[-1].token, {"n": 5}, air.now)
+    recordings.write(path, air.run(1000), stack="adaptive", options={}, sealed=True)
+
+
+def _carrying(out):
+    """`b` leaves `c`, meets `a`, and is handed a last known value for `c`."""
+    air = Air("adaptive", {}, True).join(*"abc").run(3000)
+    air.cut(*"ab")
+    air.cut(*"bc")
+    air["a"].publish({"n": 1, "tags": [1]}, air.now, 3_600_000, latest="x")
+    air.run(40_000).join(*"ab").run(5000)
+    recordings.write(out / "carrying.txt", air, stack="adaptive", options={}, sealed=True)
+    saved = {key.hex(): value.hex() for key, value in sorted(air.stored["b"].items())}
+    (out / "carrier.json").write_text(json.dumps(saved, indent=1) + "\n")
 
 
 def _leaf(out):

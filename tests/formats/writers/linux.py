@@ -32,6 +32,7 @@ def write(out, written, machine):
     _shelf(out)
     _provisioning_record(out, machine.folder)
     _conversation(out, machine)
+    _kinds(out, machine)
     with Mosquitto(machine.folder) as broker:
         _field(out, machine, broker)
 
@@ -78,13 +79,41 @@ def _conversation(out, machine):
         [protocol.request("unsubscribe", name="archive")],
         [protocol.request("subscribe", filter="kind =")],
     ]
+    _record(out / "socket.txt", machine, requests)
+
+
+def _kinds(out, machine):
+    """Kinds of delivery and the start of a transfer, and the state that holds such events."""
+    request = protocol.request
+    subscribe = request("subscribe", filter="n > 0", name="kinds")
+    options = [{"keep_ms": 3_600_000}, {"latest": "x"}, {"latest": "x"}, {"urgent": True}]
+    publishes = [request("publish", attrs={"n": n}, **each) for n, each in enumerate(options, 1)]
+    requests = [
+        [subscribe],
+        publishes,
+        [request("publish", attrs={"n": 0}, expires_ms=9000)],
+        [request("request", attrs={"n": 5}, timeout_ms=1, count=2, stream=True)],
+        [request("send", attrs={}, name="a.txt", size=2), request("data", data="YWI=")],
+        [request("receive", filter="TRUE"), request("decide", file=1, state="unwanted")],
+    ]
+    node = _record(out / "kinds.txt", machine, requests)
+    node.command.stop()
+    _keep_state(node, out / "kinds.state")
+
+
+def _keep_state(node, path):
+    path.write_bytes((node.state / "state").read_bytes().rstrip(b"\0") + bytes(16))
+
+
+def _record(path, machine, requests):
     requests = [[line.decode().strip() for line in lines] for lines in requests]
-    node = machine.node("lone", "--open", "--id=7", "--link", _link(*free_ports(2)))
+    node = machine.node(path.stem, "--open", "--id=7", "--link", _link(*free_ports(2)))
     connections = [
         "".join([*(f"> {line}\n" for line in asked), *(f"< {line}\n" for line in told)])
         for asked, told in zip(requests, converse(node.state, requests), strict=True)
     ]
-    (out / "socket.txt").write_text("\n".join(connections))
+    path.write_text("\n".join(connections))
+    return node
 
 
 def _link(*ports):
@@ -170,5 +199,5 @@ def _state(out, base, far):
     far.publish(keep=86400, kind="parcel", n=4)
     far.command.stop()
     for node, name in ((base, "publisher.state"), (far, "subscriber.state")):
-        (out / name).write_bytes((node.state / "state").read_bytes().rstrip(b"\0") + bytes(16))
+        _keep_state(node, out / name)
     base.start()

@@ -1,11 +1,14 @@
-"""An owner's files, a node's secret, and the order, warrants and record of a change of key."""
+"""An owner's files, a node's secret, and what is sent and stored in a change of key."""
 
 import json
+from hashlib import sha256
 
 from roamcast_runtime.updates.recipient import Recipient
+from roamcast_runtime.updates.reports import DONE, reports
 from roamcast_runtime.updates.warrants import KEY
 from roamcast_tools.field.owner import Member, Owner
 from roamcast_tools.field.updates import package
+from roamcast_tools.field.updates.rollout import Rollout
 from samples import KEYS
 from updates import Flash
 
@@ -20,4 +23,8 @@ def write(out, written, machine):
     Recipient(flash).follow(made.order, made.warrants[4:], made.tokens[-1], b"", None)
     parts = {"order": made.order.packed, "warrants": made.warrants, "token": made.tokens[-1]}
     parts["record"] = flash.read_record()
+    credentials = owner.credentials(5)
+    rollout = Rollout(made.order, sha256(made.warrants).digest(), made.tokens[-1], {5: credentials})
+    parts["notice"] = rollout.notice(0)
+    parts["report"] = reports(credentials, made.order, DONE, b"", 150)[0]["report"]
     (out / "key.json").write_text(json.dumps({name: data.hex() for name, data in parts.items()}))
