@@ -16,6 +16,7 @@ from roamcast_tools.observe.freshness import (
     series_of,
     superseded,
 )
+from roamcast_tools.observe.ranks import by_nearest_rank
 from roamcast_tools.observe.truth import Link, Publish, Run, Subscription
 
 SubscriptionKey = tuple[int, str, int]  # node, boot, sub
@@ -24,11 +25,7 @@ Want = tuple[Publish, tuple[int, ...], tuple[bool, ...]]  # the nodes, and which
 
 
 def percentiles(values: list[int]) -> dict[str, int | None]:
-    """By nearest rank, so that each is one of the values."""
-    ordered = sorted(values)
-    return {
-        f"p{p}": ordered[(p * len(ordered) - 1) // 100] if ordered else None for p in (50, 95, 99)
-    }
+    return by_nearest_rank(len(values), sorted(values).__getitem__)
 
 
 def share(part: int, whole: int) -> float | None:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from roamcast_tools.observe.ranks import by_nearest_rank
 from roamcast_tools.observe.truth import Publish, Run, Subscription
 
 Series = tuple[int, str]  # a publisher, and the name under which its events replace each other
@@ -48,7 +49,7 @@ def held_ages(arrivals: Iterable[Arrival], run: Run) -> dict[Series, list[range]
 
 
 def percentiles_of_ranges(ranges: Sequence[range]) -> dict[str, int | None]:
-    """By nearest rank over all their members, which are too many to list."""
+    """Over all their members, which are too many to list."""
     steps = Counter(each.start for each in ranges)
     steps.subtract(each.stop for each in ranges)
     total, edges = sum(map(len, ranges)), sorted(steps.items())
@@ -62,4 +63,4 @@ def percentiles_of_ranges(ranges: Sequence[range]) -> dict[str, int | None]:
             depth, last = depth + step, value
         return None
 
-    return {f"p{p}": at_rank((p * total - 1) // 100) if total else None for p in (50, 95, 99)}
+    return by_nearest_rank(total, at_rank)

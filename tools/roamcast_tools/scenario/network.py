@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 from roamcast_tools.traces.proximity import Contact
 from roamcast_tools.traces.track import Point, Track
 
 from .plan import Edge, Hearer, LinkChange, Signal
 from .reception import Graded, Reception
+
+_Other = TypeVar("_Other", Hearer, Signal)
 
 
 class Cut(NamedTuple):
@@ -32,25 +34,15 @@ class Network:
     losses: Mapping[str, float]
 
     def hearers(self, node: int, link: str, at: float) -> Sequence[Hearer]:
-        hearers = self.media[link].hearers(node, at)
-        for cut in self.cuts:
-            if cut.start <= at < cut.end:
-                hearers = [each for each in hearers if not cut.separates(node, each.node)]
-        return hearers
+        return self._on_same_side(node, self.media[link].hearers(node, at), at)
 
     def signals(self, node: int, link: str, at: float) -> Sequence[Signal]:
-        signals = cast(Graded, self.media[link]).signals(node, at)
-        for cut in self.cuts:
-            if cut.start <= at < cut.end:
-                signals = [each for each in signals if not cut.separates(node, each.node)]
-        return signals
+        return self._on_same_side(node, cast(Graded, self.media[link]).signals(node, at), at)
 
     def route(self, node: int, to: object, link: str, at: float) -> Sequence[Hearer]:
         if not isinstance(to, int):
             return ()
-        if any(cut.start <= at < cut.end and cut.separates(node, to) for cut in self.cuts):
-            return ()
-        return [Hearer(to, 1 - self.losses.get(link, 0), None)]
+        return self._on_same_side(node, [Hearer(to, 1 - self.losses.get(link, 0), None)], at)
 
     def edges(self, at: float) -> set[Edge]:
         cuts = [cut for cut in self.cuts if cut.start <= at < cut.end]
@@ -78,6 +70,12 @@ class Network:
 
     def positions(self, at: float) -> dict[int, Point]:
         return {node: track.at(at) for node, track in self.tracks.items() if track.exists(at)}
+
+    def _on_same_side(self, node: int, others: Sequence[_Other], at: float) -> Sequence[_Other]:
+        for cut in self.cuts:
+            if cut.start <= at < cut.end:
+                others = [each for each in others if not cut.separates(node, each.node)]
+        return others
 
     def _uncut(self, contact: Contact, horizon: int) -> Iterator[tuple[int, int]]:
         """The parts of a contact that no partition covers, in whole milliseconds."""

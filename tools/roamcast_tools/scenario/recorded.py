@@ -8,6 +8,7 @@ from pathlib import Path
 
 from roamcast.errors import Refused
 from roamcast_host import jsonform
+from roamcast_tools.traces.limits import MAX_NODE_ID
 from roamcast_tools.traces.proximity import Contact, merged
 from roamcast_tools.traces.source import Source, read_sources
 from roamcast_tools.traces.table import Row, Table, find_table
@@ -116,7 +117,7 @@ class Intervals:
 class _Event(Kind):
     v: int = key(whole(1, EVENTS_VERSION), EVENTS_VERSION)
     at: float = key(seconds)
-    node: int = key(whole(0, 2**32 - 1))
+    node: int = key(whole(0, MAX_NODE_ID))
     flow: str = key(flow_name, "")
     attrs: jsonform.Attrs = key(jsonform.from_json)
 
