@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from plans import Fixed, plan_of
 from roamcast.errors import Busy
-from roamcast_tools.emulate.actor import Actor
+from roamcast_tools.emulate.daemon_actor import DaemonActor
 from roamcast_tools.emulate.load import Load
 from roamcast_tools.observe import Observer, Run
 from roamcast_tools.scenario import Publish
@@ -36,9 +36,8 @@ def test_events_that_wait_hold_up_no_urgent_one_and_are_given_up_at_the_end():
     events.append(Publish(700, 0, {"n": 4}))
     observer = Observer(Run("hand", "flood", 1, "emulate", 0, 1000, 2000))
     daemon = SimpleNamespace(client=SimpleNamespace(publish=publish))
-    actor = Actor(
-        plan_of(Fixed(radio=[(0, 1)]), []).nodes[0], events, daemon, None, clock, observer
-    )
+    stage = SimpleNamespace(clock=clock, observer=observer)
+    actor = DaemonActor(plan_of(Fixed(radio=[(0, 1)]), []).nodes[0], events, stage, daemon, None)
     actor.boot = "a"
     asyncio.run(actor.perform(Load().actions))
     assert accepted == [(300, 3, 0), (500, 0, 1.5), (500, 2, 0)]

@@ -8,6 +8,7 @@ from roamcast_tools.emulate import Emulation
 
 LINE = 'duration = 1\ntopology = { model = "line", nodes = 3, spacing = 100 }\n'
 RADIO = LINE + "radio.range = 150\n"
+LEAF = RADIO + "[groups.a]\nids = [1]\nsleep = 5\n"
 
 
 @pytest.mark.parametrize(
@@ -22,8 +23,10 @@ RADIO = LINE + "radio.range = 150\n"
         (RADIO, ["--capture=absent/air.pcap"], "absent is no folder"),
         (RADIO, ["--gateway", "--gateway-node=3"], "no node 3"),
         (RADIO, ["--listen=127.0.0.1:0"], "need --gateway"),
+        (LEAF, ["--gateway", "--gateway-node=1"], "node 1 is a leaf"),
+        (LEAF + 'command = ["true"]', [], "groups.a has both `sleep` and `command`"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_the_cause_is_named_and_the_last_run_stays(
     tmp_path, monkeypatch, capsys, scenario, options, cause

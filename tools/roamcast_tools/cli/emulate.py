@@ -1,7 +1,7 @@
 """Run a scenario in real time on real nodes, on an emulated network. It needs no root.
 
 Writes result.json, truth.jsonl and each node's log, which `roamcast analyze` reads. A scenario's
-`command` runs on every node, with ROAMCAST_ID and ROAMCAST_STATE set.
+`command` runs on every node but the leaves, with ROAMCAST_ID and ROAMCAST_STATE set.
 
 The exit status is 3 if [expect] is missed, 4 if a command fails, and 5 if the machine is
 overloaded.
@@ -36,7 +36,7 @@ def configure(parser: Parser) -> None:
     add("--stay", "go on after the scenario's end, until Ctrl-C", action="store_true")
     add("--capture")
     add("--gateway", "serve the live page, and say where", action="store_true")
-    add("--gateway-node ID", "the gateway's node (default: the first)", type=whole(0))
+    add("--gateway-node ID", "its node (default: the first powered one)", type=whole(0))
     add("--listen HOST:PORT", "the page's address (default: a free local port)")
     add("--allow-overload", "only warn if the machine can't keep up", action="store_true")
     add("--json", "print the whole result as JSON")

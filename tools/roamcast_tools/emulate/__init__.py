@@ -12,9 +12,10 @@ A `medium` carries the frames. `bridged` is a `network` of namespaces with the n
 `reception` and a `capture` at each bridge; `relay` forwards UDP on loopback. `world` says who hears
 whom at any time, and `load` whether the machine kept up.
 
-On top of that, `daemon` is a node's process, `program` the scenario's command on it, `actor` that
-node's part of the plan, and `run` the run as a whole. `control` is the socket through which
-`Emulation`, in `api`, and `roamcast exec` reach it. `live_page` puts the gateway's page on it.
+On top of that, `run` is the run as a whole, and `actor` one node's part of the plan. A
+`daemon_actor` works a `daemon`, which is a node's process, and the scenario's `program` beside it.
+A `leaf_actor` works a `leaf`, which needs no process. `control` is the socket through which
+`Emulation`, in `api`, and `roamcast exec` reach a run. `live_page` puts the gateway's page on it.
 """
 
 from roamcast_tools.emulate.api import Emulation, Missed

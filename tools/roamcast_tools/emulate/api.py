@@ -74,6 +74,7 @@ class Emulation:
             medium=medium, stay=True, capture=pcap, gateway=gateway, progress=False
         )
         self._process: subprocess.Popen[bytes] | None = None
+        self._leaves: list[int] = []
         self._clients: dict[int, Client] = {}
         self._resources = ExitStack()
 
@@ -95,6 +96,7 @@ class Emulation:
             described = self._ask("describe")
             self.medium = described["medium"]
             self.nodes = [node for node, _ in described["boots"]]
+            self._leaves = [node for node, _ in described["leaves"]]
             self.wait_until_ready(timeout)
         except BaseException:
             with suppress(Missed):
@@ -122,6 +124,11 @@ class Emulation:
 
     def client(self, node: int) -> Client:
         """The same one each time. It follows the node through restarts."""
+        if node in self._leaves:
+            raise Refused(
+                f"node {node} is a leaf, which takes no client: give it readings and a filter in "
+                "the scenario's [workload], and use a powered node's client"
+            )
         if node not in self._clients:
             client = Client(self.state(node), _PATIENCE_SECONDS)
             self._clients[node] = self._resources.enter_context(client)
@@ -157,18 +164,26 @@ class Emulation:
 
     def wait_until_ready(self, timeout: float = _PATIENCE_SECONDS) -> None:
         """Until the running nodes have found each other: wherever a path of links exists, one of
-        neighbours does. Subscriptions may still be spreading."""
+        neighbours does, and each leaf has had its first wake. Subscriptions may still be
+        spreading."""
         deadline = time.monotonic() + timeout
-        while apart := self._apart():
+        while reason := self._unready():
             if time.monotonic() > deadline:
-                pairs = ", ".join(f"{a} and {b}" for a, b in apart[:5])
-                raise TimeoutError(f"after {timeout:g} s, nothing joins nodes {pairs}")
+                raise TimeoutError(f"after {timeout:g} s, {reason}")
             time.sleep(_POLL_SECONDS)
 
-    def _apart(self) -> list[tuple[int, int]]:
+    def _unready(self) -> str | None:
         described = self._ask("describe")
         boots = {node: boot for node, boot in described["boots"] if boot}
+        for node, has_slept in described["leaves"]:
+            if boots.pop(node, None) and not has_slept:
+                return f"leaf {node} has not had its first wake"
         links = [(a, b) for a, b in described["links"] if a in boots and b in boots]
+        if apart := self._apart(boots, links):
+            return "nothing joins nodes " + ", ".join(f"{a} and {b}" for a, b in apart[:5])
+        return None
+
+    def _apart(self, boots: dict[int, str], links: list[tuple[int, int]]) -> list[tuple[int, int]]:
         known = {node: self._neighbours(node) for node in boots}
         islands = {node: {node} for node in boots}
         for a, b in links:

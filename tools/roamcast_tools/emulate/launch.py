@@ -38,7 +38,7 @@ def emulate(
     _check(plan, options)
     bridged = _can_bridge(plan, options.medium)
     if any(node.clock_offset or node.clock_drift for node in plan.nodes):
-        say("Real nodes share this machine's clock: offsets and drifts apply to `sim` alone.")
+        say("Emulated nodes share this machine's clock: offsets and drifts apply to `sim` alone.")
     with reserved(out):
         if options.capture:  # Once `out` exists, since it may lie there, and before that is wiped.
             _check_capture(options.capture)
@@ -72,7 +72,8 @@ def _work(
 
 
 def _check(plan: Plan, options: Options) -> None:
-    most = min(_MAX_NODES, psutil.virtual_memory().total // _BYTES_PER_NODE)
+    leaves = sum(bool(node.sleep) for node in plan.nodes)  # They have no process of their own.
+    most = min(_MAX_NODES, psutil.virtual_memory().total // _BYTES_PER_NODE + leaves)
     if len(plan.nodes) > most:
         raise Refused(
             f"{plan.name} has {len(plan.nodes):,} nodes, and this machine can emulate {most:,} "
@@ -80,8 +81,6 @@ def _check(plan: Plan, options: Options) -> None:
         )
     if any(link.routed for link in plan.links):
         raise Refused(f"{plan.name} has routed wires, which only `roamcast sim` has")
-    if any(node.sleep for node in plan.nodes):
-        raise Refused(f"{plan.name} has leaves, which only `roamcast sim` has")
     if options.medium not in MEDIA:
         raise Refused(f"the medium must be one of {', '.join(MEDIA)}, not {options.medium!r}")
     require_programs(plan)

@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from roamcast.errors import Refused
 from roamcast_host.text import is_plain
 from roamcast_tools.common import extras
 from roamcast_tools.emulate.options import Options
-from roamcast_tools.scenario.plan import Plan
+from roamcast_tools.scenario.plan import NodeSpec, Plan
 from roamcast_tools.scenario.values import Selector
 from roamcast_tools.traces.track import Point
 
@@ -27,7 +28,10 @@ def check(plan: Plan, options: Options) -> None:
         return
     if find_spec("fastapi") is None:
         raise extras.missing("fastapi", "gateway")
-    Selector({node.id: node for node in plan.nodes}).select((_host(plan, options),))
+    nodes, host = {node.id: node for node in plan.nodes}, _host(plan, options)
+    Selector(nodes).select((host,))
+    if nodes[host].sleep:
+        raise Refused(f"node {host} is a leaf, and a gateway needs a powered node")
 
 
 @contextmanager
@@ -53,8 +57,7 @@ def flags(state: Path, options: Options) -> list[str]:
 
 
 def write_position(state: Path, place: Point) -> None:
-    latitude = _ORIGIN[0] + place[1] / _METRES_PER_DEGREE
-    longitude = _ORIGIN[1] + place[0] / (_METRES_PER_DEGREE * math.cos(math.radians(_ORIGIN[0])))
+    latitude, longitude = _degrees(place)
     draft = state / f"{POSITION}.new"
     draft.write_text(f"{latitude:.7f} {longitude:.7f}\n")
     draft.replace(state / POSITION)
@@ -62,18 +65,36 @@ def write_position(state: Path, place: Point) -> None:
 
 def write_roster(plan: Plan, out: Path, options: Options) -> None:
     """Where the gateway and `roamcast trial` look for one."""
-    lines = ["[nodes]"]
+    lines, places = ["[nodes]"], plan.topology.positions(0)
     for node in plan.nodes:
-        name, state = f"{node.group or 'node'} {node.id}", str(out / "nodes" / str(node.id))
         fields = (
-            f"{key} = {json.dumps(text, ensure_ascii=False)}"
-            for key, text in (("name", name), ("state", state))
-            if is_plain(text)  # as a roster requires
+            f"{key} = {json.dumps(value, ensure_ascii=False)}"
+            for key, value in _entry(node, out, places.get(node.id)).items()
+            if is_plain(str(value))  # as a roster requires
         )
         lines.append(f"{node.id} = {{ {', '.join(fields)} }}")
     path = out / "nodes" / str(_host(plan, options)) / ROSTER
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
+def _entry(node: NodeSpec, out: Path, place: Point | None) -> dict[str, object]:
+    entry: dict[str, object] = {"name": f"{node.group or 'node'} {node.id}"}
+    if not node.sleep:
+        return entry | {"state": str(out / "nodes" / str(node.id))}
+    if place:  # A leaf doesn't report its own.
+        latitude, longitude = _degrees(place)
+        if abs(latitude) <= 90 and abs(longitude) <= 180:
+            entry |= {"lat": latitude, "lon": longitude}
+    return entry | {"leaf": True}
+
+
+def _degrees(place: Point) -> tuple[float, float]:
+    east = place[0] / (_METRES_PER_DEGREE * math.cos(math.radians(_ORIGIN[0])))
+    return _ORIGIN[0] + place[1] / _METRES_PER_DEGREE, _ORIGIN[1] + east
+
+
 def _host(plan: Plan, options: Options) -> int:
-    return plan.nodes[0].id if options.gateway_node is None else options.gateway_node
+    if options.gateway_node is not None:
+        return options.gateway_node
+    return next((node.id for node in plan.nodes if not node.sleep), plan.nodes[0].id)

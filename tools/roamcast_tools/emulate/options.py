@@ -15,5 +15,5 @@ class Options:
     gateway: str | None = None
     """HOST:PORT for the live page."""
     gateway_node: int | None = None
-    """The lowest id, unless given."""
+    """The first powered node, unless given."""
     progress: bool = True

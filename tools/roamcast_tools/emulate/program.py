@@ -38,6 +38,12 @@ class ProgramFailed(NodeFailed):
 
 def require_programs(plan: Plan) -> None:
     """Refuses a command that its nodes couldn't start."""
+    for node in plan.nodes:
+        if node.sleep and node.command:
+            raise Refused(
+                f"{plan.name}: groups.{node.group} has both `sleep` and `command`, "
+                "but a leaf runs no programs"
+            )
     folder = _working_folder(plan)
     for name in sorted({node.command[0] for node in plan.nodes if node.command}):
         nodes = named("node", [node.id for node in plan.nodes if node.command[:1] == (name,)])

@@ -7,6 +7,8 @@ from roamcast.errors import Refused
 from roamcast_host.protocol import Message
 from roamcast_tools.emulate.actor import Actor
 from roamcast_tools.emulate.clock import Clock
+from roamcast_tools.emulate.daemon_actor import DaemonActor
+from roamcast_tools.emulate.leaf_actor import LeafActor
 from roamcast_tools.emulate.medium import Medium
 from roamcast_tools.emulate.program import environment
 from roamcast_tools.emulate.world import World
@@ -64,16 +66,21 @@ class Remote:
 
     def _describe(self) -> Message:
         now = int(self.clock.now())
+        leaves = {node: each for node, each in self.actors.items() if isinstance(each, LeafActor)}
         return {
             "medium": self.medium.name,
             "boots": [(node, actor.boot) for node, actor in self.actors.items()],
+            "leaves": [(node, actor.leaf.has_slept) for node, actor in leaves.items()],
             "links": sorted({(edge.a, edge.b) for edge in self.world.edges(now)}),
             "positions": list(self.world.positions(now).items()),
         }
 
     def _enter(self, node: int) -> Message:
+        actor = self.actors[node]
+        if not isinstance(actor, DaemonActor):
+            raise Refused(f"node {node} is a leaf, which runs no programs: use a powered node")
         return {
-            "environment": environment(node, self.actors[node].daemon.state),
+            "environment": environment(node, actor.daemon.state),
             "namespaces": self.medium.namespaces(node),
         }
 

@@ -20,17 +20,21 @@ from roamcast_tools.emulate import control, live_page
 from roamcast_tools.emulate.actor import Actor
 from roamcast_tools.emulate.clock import Clock
 from roamcast_tools.emulate.daemon import Daemon
+from roamcast_tools.emulate.daemon_actor import DaemonActor
 from roamcast_tools.emulate.frames import Frames
+from roamcast_tools.emulate.leaf_actor import LeafActor
 from roamcast_tools.emulate.load import CpuMeter, Load
 from roamcast_tools.emulate.medium import Medium
 from roamcast_tools.emulate.options import Options
 from roamcast_tools.emulate.program import Program, unfinished
 from roamcast_tools.emulate.remote import Remote
+from roamcast_tools.emulate.stage import Stage
 from roamcast_tools.emulate.supervisor import Supervision
 from roamcast_tools.emulate.world import STEP_MS, World, steps
 from roamcast_tools.observe import Observer, Run
+from roamcast_tools.observe.energy import Meter
 from roamcast_tools.scenario.limits import MAX_SECONDS
-from roamcast_tools.scenario.plan import Action, Plan
+from roamcast_tools.scenario.plan import Action, NodeSpec, Plan
 
 _CROWD_PER_PROCESSOR = 16
 _COMMAND_NICENESS, _COMMAND_NICENESS_IN_A_CROWD = 10, 19  # Below the daemons in either case.
@@ -57,10 +61,14 @@ class EmulationRun:
         self._changing = asyncio.Lock()
         self._over = asyncio.Event()
         self._failure: Exception | None = None
-        self._crowded = len(plan.nodes) > _CROWD_PER_PROCESSOR * (os.cpu_count() or 1)
-        key = new_key()
-        self._frames = Frames(medium, key, options.capture)
-        self._actors = self._cast(key)
+        daemons = sum(not node.sleep for node in plan.nodes)
+        self._crowded = daemons > _CROWD_PER_PROCESSOR * (os.cpu_count() or 1)
+        self._stage = Stage(out, new_key(), medium, self._clock, self._observer, Meter(plan))
+        self._frames = Frames(plan, self._stage, options.capture)
+        self._actors = self._cast()
+        self._powered = {
+            node: actor for node, actor in self._actors.items() if isinstance(actor, DaemonActor)
+        }
         live_page.write_roster(plan, out, options)
 
     def run(self) -> dict[str, Any]:
@@ -79,25 +87,29 @@ class EmulationRun:
             cut_short=run.end < self._plan.end,
             programs=programs,
             **self._load.report(),
+            **self._stage.meter.metrics(),
         )
 
-    def _cast(self, key: bytes) -> dict[int, Actor]:
+    def _cast(self) -> dict[int, Actor]:
         parts: defaultdict[int, list[Action]] = defaultdict(list)
         for action in self._plan.actions:
             parts[action.node].append(action)
         niceness = _COMMAND_NICENESS_IN_A_CROWD if self._crowded else _COMMAND_NICENESS
-        actors = {}
-        for node in self._plan.nodes:
+        stage, medium = self._stage, self._medium
+
+        def actor(node: NodeSpec) -> Actor:
+            if node.sleep:
+                return LeafActor(node, parts[node.id], stage)
             state = self._out / "nodes" / str(node.id)
-            daemon = Daemon(node, state, key, self._medium, live_page.flags(state, self._options))
-            program = Program(self._plan, node, state, self._medium, niceness)
-            actor = Actor(node, parts[node.id], daemon, program, self._clock, self._observer)
-            actors[node.id] = actor
-        return actors
+            daemon = Daemon(node, state, stage.key, medium, live_page.flags(state, self._options))
+            program = Program(self._plan, node, state, medium, niceness)
+            return DaemonActor(node, parts[node.id], stage, daemon, program)
+
+        return {node.id: actor(node) for node in self._plan.nodes}
 
     async def _play(self) -> dict[str, list[int]] | None:
         """What was left of the nodes' commands; None if the run was stopped before it began."""
-        actors = self._actors.values()
+        actors, powered = self._actors.values(), self._powered.values()
         for stop in self._supervision.stops:
             asyncio.get_running_loop().add_reader(stop, self._stop)
         listener = control.listen(self._supervision.folder, self._out)
@@ -108,23 +120,30 @@ class EmulationRun:
             return None
         # When a crowd of daemons wakes at once, an equal share is too little to move the network.
         if self._crowded:
-            for actor in actors:
-                actor.daemon.give_way()
-        for actor in actors:  # Each start blocks for a moment, which the run's time must not count.
-            actor.program.start()
+            for each in powered:
+                each.daemon.give_way()
+        for each in powered:  # Each start blocks for a moment, which the run's time must not count.
+            each.program.start()
         self._clock.restart()
         for actor in actors:
             actor.announce(0)
+            if actor.spec.sleep:  # This never waits, so a leaf has its filter before it can wake.
+                await actor.perform_opening(self._load.actions)
         with closing(await control.serve(listener, self._answer)):
-            parts = [actor.perform(self._load.actions) for actor in actors]
-            await _together([self._move(), self._meter(), *parts])
+            await _together([self._move(), self._measure_cpu(), self._perform()])
         self._check()
-        programs = unfinished({node: actor.program for node, actor in self._actors.items()})
+        programs = unfinished({node: each.program for node, each in self._powered.items()})
         # All commands before any node, so that none fails for want of one.
-        await _together(actor.program.end(signal.SIGTERM) for actor in actors)
+        await _together(each.program.end(signal.SIGTERM) for each in powered)
         await _together(actor.stop() for actor in actors)
         self._report_frames()
         return programs
+
+    async def _perform(self) -> None:
+        actors, lateness = self._actors.values(), self._load.actions
+        # However slow the start, no event may overtake the first subscriptions.
+        await _together(actor.perform_opening(lateness) for actor in actors)
+        await _together(actor.perform(lateness) for actor in actors)
 
     def _stop(self) -> None:
         for stop in self._supervision.stops:
@@ -138,12 +157,12 @@ class EmulationRun:
         # A few at a time: all at once is no faster, and starves those that are already running.
         turns = asyncio.Semaphore(2 * (os.cpu_count() or 1))
 
-        async def start(actor: Actor) -> None:
+        async def start(actor: DaemonActor) -> None:
             async with turns:
                 if not self._clock.stopped.is_set():
                     await actor.start()
 
-        await _together(map(start, self._actors.values()))
+        await _together(map(start, self._powered.values()))
         if not self._clock.stopped.is_set():
             say(f"  ready in {time.monotonic() - began:.1f} s")
 
@@ -200,12 +219,13 @@ class EmulationRun:
     def _show_positions(self, at: int) -> None:
         if self._options.gateway:
             for node, place in self._world.positions(at).items():
-                live_page.write_position(self._actors[node].daemon.state, place)
+                if node in self._powered:
+                    live_page.write_position(self._powered[node].daemon.state, place)
 
     def _report_frames(self) -> None:
         self._frames.collect()
-        if not any(actor.starting for actor in self._actors.values()):
-            self._frames.report(self._observer, self._clock)
+        if not any(actor.starting for actor in self._powered.values()):
+            self._frames.report()
 
     def _check(self) -> None:
         if self._failure is not None:
@@ -213,7 +233,7 @@ class EmulationRun:
         for actor in self._actors.values():
             actor.check()
 
-    async def _meter(self) -> None:
+    async def _measure_cpu(self) -> None:
         if await self._clock.until(self._plan.measure_from):
             meter = CpuMeter()
             await self._clock.until(self._plan.measure_until)

@@ -5,6 +5,9 @@
     ...  # boot, subscribe, links, publish, frame, deliver, halt: see Observer
     print(summarise(observer.finish()))
 
+Both also share `leaf`, the host of a node that can't be watched from outside, with its `log`, and
+`energy`, which adds the metrics of leaves and batteries.
+
 Truth records, version 1
 ------------------------
 Each is a line `{"v": 1, "type": ..., ...}` of `truth.jsonl`, in no set order. Times are whole

@@ -171,7 +171,7 @@ def _node(
         links=own,
         clock_offset=milliseconds(random.uniform(*clock.offset)),
         clock_drift=random.uniform(*clock.drift) / 1e6,
-        command=group.command or settings.command,
+        command=group.command or (() if group.sleep else settings.command),
         sleep=group.sleep,
         stack_file=settings.stack.file,
         processing_ms=next(time for time in times if time is not None),

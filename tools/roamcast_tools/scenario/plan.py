@@ -71,6 +71,10 @@ class NodeSpec:
     processing_ms: float = 0
     """What a received frame costs a simulated node. At 0 it does everything in no time."""
 
+    def radios(self) -> list[tuple[str, int | None]]:
+        """Each link's name, with its bitrate unless it is a wire."""
+        return [(link.name, link.bitrate if link.broadcast else None) for link in self.links]
+
 
 @dataclass(frozen=True, slots=True)
 class Subscribe:

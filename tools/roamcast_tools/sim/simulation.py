@@ -14,6 +14,7 @@ from roamcast.services.subscriptions import Delivery
 from roamcast_host import stack_file
 from roamcast_host.keys import Cipher
 from roamcast_tools.observe import Observer, Run, prepare, reserved
+from roamcast_tools.observe.energy import Meter
 from roamcast_tools.scenario.plan import (
     Action,
     Crash,
@@ -29,7 +30,6 @@ from roamcast_tools.sim.board import BoardStation
 from roamcast_tools.sim.capture import CapturingAir
 from roamcast_tools.sim.clear_air import ClearAir
 from roamcast_tools.sim.clock import MS, Scheduler
-from roamcast_tools.sim.energy import Meter
 from roamcast_tools.sim.leaf import LeafStation
 from roamcast_tools.sim.medium import Medium, Routers, Wires
 from roamcast_tools.sim.station import Disk, Station, StationPort, World
@@ -159,17 +159,21 @@ class Simulation:
 
     def perform(self, action: Action) -> None:
         """Does it now, whatever time it names."""
-        hosts = self.leaves if self._specs[action.node].sleep else self.stations
+        sleeps = self._specs[action.node].sleep
         try:
             match action:
+                case Subscribe() if sleeps:
+                    self.leaves[action.node].subscribe(action.filter)
                 case Subscribe():
-                    hosts[action.node].subscribe(action)
+                    self.stations[action.node].subscribe(action)
+                case Publish() if sleeps:
+                    self.leaves[action.node].publish(action, self.now)
                 case Publish():
-                    hosts[action.node].publish(action)
+                    self.stations[action.node].publish(action)
                 case Crash():
-                    station = hosts.pop(action.node)
+                    station = (self.leaves if sleeps else self.stations).pop(action.node)
                     station.stop()
-                    self._disks[action.node] = getattr(station, "disk", Disk())
+                    self._disks[action.node] = station.disk
                     self.observer.halt(self.now, action.node)
                 case Reboot():
                     disk = self._disks.pop(action.node)
@@ -197,7 +201,7 @@ class Simulation:
         self._boots[node] += 1
         spec = self._specs[node]
         if spec.sleep:
-            self.leaves[node] = LeafStation(spec, self._world, random)
+            self.leaves[node] = LeafStation(spec, self._world, disk, random)
         else:
             kind = BoardStation if spec.processing_ms else Station
             self.stations[node] = kind(spec, self._world, disk, random)

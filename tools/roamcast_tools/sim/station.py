@@ -14,11 +14,11 @@ from roamcast.services.subscriptions import Delivery
 from roamcast.wire.frame import describe
 from roamcast_host.keys import Cipher
 from roamcast_tools.observe import Observer
+from roamcast_tools.observe.energy import Meter
+from roamcast_tools.observe.log import Log
 from roamcast_tools.scenario.backlog import Backlog
 from roamcast_tools.scenario.plan import NodeSpec, Publish, Subscribe
 from roamcast_tools.sim.clock import MS, Clock, Scheduler
-from roamcast_tools.sim.energy import Meter
-from roamcast_tools.sim.log import Log
 from roamcast_tools.sim.medium import Medium, Routers
 
 Addressed = tuple[bytes, object]
@@ -37,6 +37,9 @@ class World:
     on_delivery: list[Callable[["Station", Delivery], None]]
     meter: Meter
     port: type["StationPort"]
+
+    def open_log(self, node: int, boot: str) -> Log | None:
+        return Log(self.out, node, boot) if self.out else None
 
 
 @dataclass
@@ -76,10 +79,9 @@ class Station:
             saved=list(disk.saved.items()),
             log=world.log_level,
         )
-        self._log = Log(world.out, spec.id, self.node.boot) if world.out else None
+        self._log = world.open_log(spec.id, self.node.boot)
         self._ports = [world.port(self, link, world.media[link.name]) for link in links]
-        radios = [(each.name, each.bitrate if each.broadcast else None) for each in spec.links]
-        world.observer.boot(*self._stamp(), radios, spec.clock_offset, spec.clock_drift)
+        world.observer.boot(*self._stamp(), spec.radios(), spec.clock_offset, spec.clock_drift)
         self.settle()
 
     def now(self) -> int:
@@ -251,7 +253,7 @@ class StationPort:
             assert description is not None
             world.observer.frame(world.scheduler.now // MS, description, len(pulled[0]))
             if self.link.broadcast:
-                station.account.sending += self.medium.airtime(pulled[0])
+                station.account.send(len(pulled[0]), self.medium.link.bitrate)
         else:  # Asking again at once could get the same answer for ever.
             self._rests_until = station.now() + 1
         self._requested = False

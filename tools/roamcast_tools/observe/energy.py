@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field
+from math import ceil
 from typing import Any
 
+from roamcast.wire.frame import airtime_us
 from roamcast_tools.observe.delivery import percentiles
 from roamcast_tools.scenario.energy import Currents
 from roamcast_tools.scenario.plan import Plan
-from roamcast_tools.sim.clock import MS
+
+MS = 1000  # microseconds
 
 
 @dataclass
@@ -31,6 +34,9 @@ class Account:
         if self.readings:  # the first also pays for what came before it
             self.costs.append(Cost())
         self.readings += 1
+
+    def send(self, size: int, bitrate: int) -> None:
+        self.sending += ceil(airtime_us(size, bitrate))
 
 
 class Meter:
