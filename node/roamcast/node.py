@@ -226,7 +226,7 @@ class Node:
     def ready(self, now: int, kept: bool, urgent: bool = False) -> bool:
         """False while `publish` is sure to be busy."""
         self._at(now)
-        if kept:
+        if kept:  # the first also needs room for their code
             return not (self.context.short if self.on_demand.kept else self.context.tight)
         return self.publisher.ready() or (urgent and self.publisher.has_urgency())
 

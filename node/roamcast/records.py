@@ -23,7 +23,7 @@ COUNTERS = ("counters", "drops")
 # A `publish` has each of these only if it is set, as a `deliver` has `late` and `carrier`.
 OPTIONS = ("urgent", "expires", "latest", "asks")
 
-# type: (its fields after the head, when it is written)
+# For each type of record: its fields after the head, and when it is written.
 RECORDS = {
     "boot": (("profile", "links", "level"), "The node starts"),
     "link": (("link", "mtu", "bitrate", "broadcast"), "The node starts, for each of its links"),

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from roamcast.recovery import Recovery
     from roamcast.routing import Router
 
+_BRISKEST, _SLOWEST = 1000, 30_000  # ms between beacons, unless a router sets other bounds
+_ALONE = 3000  # and for a node with no peer
+
 # `adaptive`. It stands here so that a board need not load the table of all stacks.
 DEFAULT: "dict[str, Any]" = {
     "overlay": "graph",
@@ -58,7 +61,7 @@ class Stack:
         self.seen = Ledger(node.limits.sources, node.drop)
         # Nodes can work together if their routers agree, whatever their other choices.
         self.link = LinkLayer(node, self.clock, links, shared, router_code(options["router"]))
-        self.beacons = Trickle(self.clock, 1000, 30_000, self._beacon)
+        self.beacons = Trickle(self.clock, _BRISKEST, _SLOWEST, self._beacon)
         self.beacons.reset(HURRY)
         self.context = StackContext(
             node, options, self.clock, self.link, self.beacons, wants, lasting
@@ -78,7 +81,7 @@ class Stack:
 
     def _beacon(self) -> None:
         if not self.overlay.peers:
-            self.beacons.reset(3000)  # nobody is disturbed, and somebody may come in range
+            self.beacons.reset(_ALONE)  # nobody is disturbed, and somebody may come in range
         self.overlay.beacon()
         self.router.beacon()
 

@@ -80,16 +80,16 @@ class Link:
         self.counter = 0  # of the next frame
         self.marks = [0, 0, 0]  # the counter at each of the last three ticks
         self.free: int | None = None  # when the budget allows the next frame
-        self.owed_us = 0
+        self.owed_us = 0  # what is left over from the whole ms that have been charged
         self.clear()
 
     def clear(self) -> None:
         self.control: list[Message] = []
         self.data: list[Message] = []
         self.open = False  # data waits until somebody is there to accept it
-        self.heard = 0  # frames, for a router that sets...
-        self.spacing = 0  # ...the ms to leave between ours, on average
-        self.rests: int | None = None  # until when
+        self.heard = 0  # frames, since a router last looked
+        self.spacing = 0  # ms that a router wants left between our frames, on average
+        self.rests: int | None = None  # until when the present gap lasts
 
     def waiting(self) -> list[Message]:
         """The messages that may go out, in order of priority."""
@@ -104,9 +104,13 @@ class Link:
         for message in self.data if self.open else ():
             if due is None or message.due < due:
                 due = message.due
-        if due is not None and self.rests is not None and due < self.rests:
+        if due is None:
+            return None
+        if self.rests is not None and due < self.rests:
             due = self.rests
-        return due if due is None or self.free is None or due > self.free else self.free
+        if self.free is not None and due < self.free:
+            due = self.free
+        return due
 
     def rest(self, size: int, now: int, percent: int) -> None:
         """Leaves `percent` of the spacing after a frame, or less if that had no room for all."""

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 STALE = 2000  # ms past its due time after which a control message is of no use
 _STARTING = 3000  # ms in which a new stack gets to know its neighbours
+_STALL = 2000  # ms between ticks, which come every second
 _QUEUED_US = 1_000_000  # of a link's budget that waiting events may take before `publish` waits
 _SETTLE = 150  # ms from a link's first neighbour until its data flows, for the others to answer
 
@@ -147,6 +148,7 @@ class LinkLayer:
         return []
 
     def send_to_handle(self, handle: bytes, along: bytes, wait: int) -> list[Message]:
+        """Queues an `along` message, if a neighbour has this handle."""
         for neighbour in self.neighbours.all():
             if neighbour.handle == handle:
                 return self.send(kinds.ALONG, along, wait, neighbour)
@@ -163,10 +165,13 @@ class LinkLayer:
             return False  # an event couldn't even be addressed yet
         limits = self.node.limits
         for link in self.links:
-            if link.data and (link.open or early or self._attended(link)):  # and so about to open
+            # A link that has a neighbour is open, or about to be.
+            if link.data and (link.open or early or self._attended(link)):
                 if len(link.data) >= limits.window:
                     return False
-                size = sum([len(m.event.body if m.event else m.payload) for m in link.data])
+                size = 0
+                for message in link.data:
+                    size += len(message.event.body if message.event else message.payload)
                 if link.cost_us(size, limits.airtime_percent) > _QUEUED_US:
                     return False
         return True
@@ -178,13 +183,16 @@ class LinkLayer:
     def cost_us(self, size: int) -> int:
         """Of the slowest link's budget, for that many more bytes in its frames."""
         percent = self.node.limits.airtime_percent
-        return max([k.cost_us(size, percent) - k.cost_us(0, percent) for k in self.links] or [0])
+        costs = [link.cost_us(size, percent) - link.cost_us(0, percent) for link in self.links]
+        return max(costs or [0])
 
     def events(self) -> "list[Event]":
         """Those that wait for a link on which there is anybody, whole or in fragments."""
         events: "list[Event]" = []
         for link in self.links:
-            for message in link.data if self.starting() or self._attended(link) else ():
+            if not (self.starting() or self._attended(link)):
+                continue
+            for message in link.data:
                 event = (message.whole or message).event
                 if event and not (events and events[-1] is event):
                     events.append(event)
@@ -194,6 +202,7 @@ class LinkLayer:
         return any(neighbour.link is link for neighbour in self.neighbours.all())
 
     def _ways(self, to: "Neighbour | None") -> "list[tuple[Link, object]]":
+        """The links and addresses by which to reach a neighbour, or everybody."""
         if to:
             return [(to.link, None if to.link.broadcast else to.address)]
         return [(link, None) for link in self.links]
@@ -228,7 +237,7 @@ class LinkLayer:
 
     def tick(self) -> None:
         # After a stall the marks are old, and would let an old proof pass for a fresh one.
-        stalled = self.clock.now - self.ticked > 2000
+        stalled = self.clock.now - self.ticked > _STALL
         self.ticked = self.clock.now
         for link in self.links:
             link.marks = [link.counter] * 3 if stalled else link.marks[1:] + [link.counter]

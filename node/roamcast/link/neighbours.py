@@ -29,12 +29,15 @@ if TYPE_CHECKING:
 
 REORDER = 24  # frames by which one may trail its sender's newest
 _FORGET = 100_000  # ms of silence
+_QUIET = 30_000  # ms of silence, after which a neighbour gives way and a stranger starts over
+_FIRST_PAUSE, _LONGEST_PAUSE = 150, 16_000  # ms between challenges
 _FRESH = 4000  # ms that no proof outlasts; forgetting a neighbour sooner would let one be replayed
 
 
 class Neighbour:
-    """It has twelve attributes of its own, past which a board's objects grow by half."""
+    """One boot of a node, as it is heard on one link."""
 
+    # It has twelve attributes without these, past which a board's objects grow by half.
     address: object = None
     lonely = False  # whether it was when it was admitted
 
@@ -83,6 +86,7 @@ class Neighbour:
         gap = counter - self.counter
         if gap > 0:
             shift = min(gap, REORDER)
+            # The bits move up, and those of the frames that were skipped come in below them.
             self.missing = (self.missing & 0xFFFFFF >> shift) << shift | (1 << shift) - 2
             self.counter = counter
             self.link.heard += min(gap - 1, 3)  # those that were lost took the air too
@@ -236,7 +240,7 @@ class Neighbours:
             return True
         # Without this, a cell in which every table is full could never take in a newcomer.
         quietest = min(self.all(), key=lambda neighbour: neighbour.heard)
-        return (lonely or self.clock.now - quietest.heard > 30_000) and self.remove(quietest)
+        return (lonely or self.clock.now - quietest.heard > _QUIET) and self.remove(quietest)
 
     def _challenge(self, stranger: Neighbour) -> None:
         """Backs off, for a stranger at the end of a one-way link never answers."""
@@ -250,7 +254,10 @@ class Neighbours:
             if strangers[stalest][0] > now:
                 return
             del strangers[stalest]
-        pause = min(pause * 4 // 3, 16_000) if pause and now - due < 30_000 else 150
+        if pause and now - due < _QUIET:
+            pause = min(pause * 4 // 3, _LONGEST_PAUSE)
+        else:
+            pause = _FIRST_PAUSE
         strangers[stranger.origin] = (now + pause, pause, stranger)
         self.tell(stranger, True, self.clock.between(2, 30) if pause < 250 else 500)
 

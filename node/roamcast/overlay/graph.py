@@ -7,7 +7,7 @@ is often chance. One that fails to answer the router is dropped at once, and the
 """
 
 from roamcast.overlay import CURRENT, HOP, Overlay
-from roamcast.overlay.watch import Watch, effort, luck
+from roamcast.overlay.watch import FAIR, Watch, effort, luck
 from roamcast.protocol import HURRY
 from roamcast.wire.kinds import HELLO
 
@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
 
-_FAIR = 3 * HOP  # the effort up to which a link counts as a plain hop
+_SILENT = 62_000  # ms, which is two of the longest beacon intervals
 _TELL = 45_000  # ms after which a neighbour is due to be told again how well we hear it
 _UNPROVEN = 100_000  # ms without being told
 _LIKELY, _SURE = 55, 80  # percent chances that a neighbour has left
@@ -55,7 +55,7 @@ class Graph(Overlay):
         self._measure_lifetime()
         for neighbour, watch in list(self.watches.items()):
             silence = now - neighbour.heard
-            if silence > min(3 * watch.interval, 62_000) or now - neighbour.proven > _UNPROVEN:
+            if silence > min(3 * watch.interval, _SILENT) or now - neighbour.proven > _UNPROVEN:
                 self._doubt(neighbour)
             if silence < 1000 and watch.misses:
                 watch.misses -= 1
@@ -90,7 +90,7 @@ class Graph(Overlay):
         if neighbour in self.peers:
             doubted = self.watches[neighbour].probes >= 0 or self._gone(neighbour) > _LIKELY
             doubt = 2 * HOP if doubted else 0
-            self.peers[neighbour] = min(HOP + max(0, effort(neighbour) - _FAIR), 8 * HOP) + doubt
+            self.peers[neighbour] = min(HOP + max(0, effort(neighbour) - FAIR), 8 * HOP) + doubt
 
     def _doubt(self, neighbour: "Neighbour") -> None:
         watch = self.watches[neighbour]

@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.link.neighbours import Neighbour
 
+FAIR = 3 * HOP  # the effort up to which a link counts as a plain hop
 _EVEN = 4000  # odds of one to one
 _FRAILTY = 12  # routes take the longest links, which break far sooner than the average
 

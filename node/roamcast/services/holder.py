@@ -14,8 +14,9 @@ from roamcast.filters.interest import read_interest
 from roamcast.services.running_time import LONGEST
 from roamcast.wire import attrs
 from roamcast.wire.event import KEPT, LIFETIME, Event, is_urgent
-from roamcast.wire.origin import id_of, number_of, origin_of
-from roamcast.wire.receipt import read_receipt
+from roamcast.wire.handles import TAG_BYTES
+from roamcast.wire.origin import id_of, origin_of
+from roamcast.wire.receipt import covers, read_receipt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ class Holder:
         self.subscriptions = subscriptions
         self.store = store
         self.time = store.time
-        self.probed = self.turn = 0
+        self.probed = 0  # when the last probe left
+        self.turn = 0  # the place in the store of its last event
         self.subscribed = (0, 0)  # the node's subscriptions, as we last saw them
         self.unoffered: "Iterable[Held]" = ()  # what they have yet to be offered
         self.restarted = -_PROBE  # when the backlog last started over
@@ -88,7 +90,9 @@ class Holder:
         """Gives a held event to this node's own subscribers, which send no receipts."""
         subscriptions = self.subscriptions
         wanting = subscriptions.offer(self._local(held), "local")
-        for number in wanting if subscriptions.storage.working else ():
+        if not subscriptions.storage.working:
+            return
+        for number in wanting:
             if number in subscriptions.paused:
                 continue
             if id_of(held.name) != self.node.id:
@@ -123,17 +127,16 @@ class Holder:
         return [tag for router in routers for tag in router.quietly_wanting(values)]
 
     def _receipt_bytes(self) -> int:
-        """For one event's tags."""
-        return self.node.limits.receipt_bytes // (4 * len(self.store.held)) * 4
+        """One event's share of the room for the tags of those who have it."""
+        return self.node.limits.receipt_bytes // (TAG_BYTES * len(self.store.held)) * TAG_BYTES
 
     def _tick(self) -> None:
         now = self.time.now()
         self.jammed = False
         for held in self.store.held[:]:
             expired = held.options and self._local(held).life <= 0
-            if not expired and now - held.born <= held.lifetime:
-                continue
-            self._drop(held, "expired" if expired else "unclaimed")
+            if expired or now - held.born > held.lifetime:
+                self._drop(held, "expired" if expired else "unclaimed")
         for tag in sorted(tag for tag in self.doubted if self.doubted[tag] <= now):
             del self.doubted[tag]
             self.forget_receipts(tag)
@@ -206,8 +209,10 @@ class Holder:
         # No receipt can say whether a new plain subscription has had a last known value.
         interests = [stack.router.interest_of(tag) for stack in self.publisher.stacks]
         for held in self.store.held:
-            values = attrs.decode(held.body) if held.latest and not held.unsent else None
-            if values is not None and any(f and filters.matches(f, values) for f in interests):
+            if held.unsent or not held.latest:
+                continue
+            values = attrs.decode(held.body)
+            if any(wanted and filters.matches(wanted, values) for wanted in interests):
                 held.unsent = True
                 self.backlog.insert(0, held)
                 self.timer = self.timer or self.clock.after(PACE, self._pump)
@@ -246,7 +251,7 @@ class Holder:
             self._send(held)
             return True
         else:
-            held.due = now + LONGEST
+            held.due = now + LONGEST  # never, unless the backlog starts over
         return False
 
     def _send(self, held: "Held", urgent: bool = False) -> None:
@@ -271,8 +276,7 @@ class Holder:
         outdated = False
         for held in self.store.held:
             if origin_of(held.name) == origin:
-                behind = top - number_of(held.name)
-                if behind >= 0 and not missing >> behind & 1:
+                if covers(top, missing, held.name):
                     had.append(held)
                 elif tag in held.receipts:
                     outdated = True

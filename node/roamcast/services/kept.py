@@ -1,7 +1,7 @@
 """Kept events at their publisher, which holds each for its lifetime and answers for it.
 
 `holder.py` sends them to the subscribers within reach, and `carrying` takes copies to the others.
-This decides which events are accepted, which give way, and when there is reason to call on that.
+This decides which events are accepted, which give way, and when carrying is called for.
 """
 
 from roamcast import filters
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from roamcast.services.subscriptions import Subscriptions
 
 _BYTES_PER_MS = 32  # at which large events can be expected to leave
+_FAIR_TRIES = 4  # toward a subscriber that is there, before an event may give way
 _STRANDED = 3  # seconds for which a subscriber's filter or route may just be on its way
 
 
@@ -33,7 +34,7 @@ class KeptEvents(Holder):
         self.origin = draw_origin(node.id, node.clock.random)
         self.number = 0
         self.waiting = 0  # seconds for which some event has had nobody to go to
-        self.peers: "list[Neighbour]" = []  # as of the last of them
+        self.peers: "list[Neighbour]" = []  # as of the last of those seconds
         store = KeptStore(node, RunningTime(node), KEPT_EVENT)
         super().__init__(node, publisher, subscriptions, store)
 
@@ -106,11 +107,12 @@ class KeptEvents(Holder):
 
     def _make_room(self) -> None:
         """An event gives way only if somebody has it, and all others have had a fair chance."""
-        for held in () if self.jammed else self.store.held:
+        candidates = () if self.jammed else self.store.held
+        for held in candidates:
             if held.latest:  # it is for those who subscribe later
                 continue
             if held.claimed:
-                if held.tries <= 3 and self._awaited(held, PRESENT):
+                if held.tries < _FAIR_TRIES and self._awaited(held, PRESENT):
                     continue
             elif not held.stored or self._awaited(held, held.lifetime):
                 continue
@@ -134,13 +136,13 @@ class KeptEvents(Holder):
     def _tick(self) -> None:
         """Also calls for carrying, which a network with a subscriber for each event never needs."""
         super()._tick()
-        never = self.time.now() + LONGEST // 2
+        never = self.time.now() + LONGEST // 2  # one with nobody to go to is due in a day
         unwanted = any(held.due > never and not held.taken() for held in self.store.held)
         self.waiting = self.waiting + 1 if unwanted else 0
         for stack in self.publisher.stacks:
             if unwanted and "carrying" in stack.router.gives:
                 before, self.peers = self.peers, list(stack.overlay.peers)
-                come = [peer for peer in self.peers if peer not in before]
+                arrived = [peer for peer in self.peers if peer not in before]
                 cut_off = self.peers and not self.audience
-                if self.waiting > _STRANDED and (cut_off or any(peer.lonely for peer in come)):
-                    stack.context.on_gap(*come)
+                if self.waiting > _STRANDED and (cut_off or any(peer.lonely for peer in arrived)):
+                    stack.context.on_gap(*arrived)

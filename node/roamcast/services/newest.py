@@ -1,6 +1,7 @@
 """The newest event that each subscription has had: of each publisher, and each `latest` name."""
 
 from roamcast.wire.event import compare
+from roamcast.wire.origin import ID_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class Newest:
             last = max(table)[0]
             rows = sorted([(key[0] == last, table[key][2], key) for key in table])
             for _, _, key in rows[: len(table) // 4 + 1]:
-                if len(key[1]) > 4:
+                if len(key[1]) > ID_BYTES:  # a `latest` name, and no mere publisher
                     self.node.drop("values_full")
                 self.forgot = max(self.forgot, key[0])
                 del table[key]

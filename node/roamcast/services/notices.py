@@ -109,8 +109,10 @@ class Notices:
             return
         topic, _, serial, age, lifetime, body = fields
         held = self.table.get(topic)
-        # Two nodes may post under one serial number; any rule that both follow will do.
-        lead = _lead(serial, held) or (body > held.body) - (body < held.body) if held else 1
+        lead = _lead(serial, held) if held else 1
+        if held and not lead and body != held.body:
+            # Two nodes may post under one serial number; any rule that both follow will do.
+            lead = 1 if body > held.body else -1
         if not held or lead > 0:
             self._adopt(Notice(self.node.clock, self.stacks, topic, serial, age, lifetime, body))
             return

@@ -30,6 +30,7 @@ class _Waiting:
         self.stack = stack
         self.via = via
         self.since = now
+        # How many numbers back the previous event for this node is, and a `latest` one since.
         self.link = read_link(event.slots[ORDER], handle) if event.slots[ORDER] else (0, 0)
         self.timer: "Timer | None" = None
 

@@ -77,11 +77,11 @@ class Owed:
         """A last known value is for each new plain subscription too, whatever others have had."""
         self.retains = True
         name, owed = event.name, []
-        for n in numbers:
-            had = self.newest.table.get((n, event.latest), (b"",))[0]
+        for number in numbers:
+            had = self.newest.table.get((number, event.latest), (b"",))[0]
             # It has had none, or only a stale one that was still on its way.
             behind = sender_of(had) == sender_of(name) and had < name
-            new = (behind or not had) and n > self.newest.forgot and n not in self.names
-            if had != name and (n in lacking or (new and n not in self.paused)):
-                owed.append(n)
+            new = (behind or not had) and number > self.newest.forgot and number not in self.names
+            if had != name and (number in lacking or (new and number not in self.paused)):
+                owed.append(number)
         return owed

@@ -21,7 +21,7 @@ from roamcast.wire.origin import KEY_BYTES, boot_of, draw_origin, id_of, number_
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, Final
 
     from roamcast.context import Context
     from roamcast.link import Link
@@ -30,8 +30,15 @@ if TYPE_CHECKING:
     from roamcast.services.subscriptions import Subscriptions
     from roamcast.wire.event import Event
 
-    # Name, time of birth, body; whether it is urgent, its `latest`, and the age that it expires at.
     MailboxItem = tuple[bytes, int, bytes, bool, bytes, int]
+
+# The fields of a `MailboxItem`. The last three are as an `Event` has them.
+_NAME: "Final" = 0
+_BORN: "Final" = 1
+_BODY: "Final" = 2
+_URGENT: "Final" = 3
+_LATEST: "Final" = 4
+_EXPIRES: "Final" = 5
 
 MAILBOX = 4  # events held for each leaf
 _ENVELOPE = 78  # bytes of an answer around an item's body
@@ -46,7 +53,7 @@ class _Child:
         self.until = until
         self.interval = 0  # in seconds; 0 until it has used a ticket
         self.drops = 0
-        self.wish = b""  # its filter
+        self.filter = b""  # as text
         self.mailbox: "list[MailboxItem]" = []
         self.passed: dict[int, int] = {}  # topic: the serial of the order that it has had
 
@@ -65,7 +72,7 @@ class Parent:
         self.kept = kept
         self.clock = node.clock
         self.children: dict[int, _Child] = {}  # by id
-        self.wishes: dict[int, bytes] = {}  # the subscriptions made for them, by number
+        self.filters: dict[int, bytes] = {}  # the subscriptions made for them, by number
         # Apart from the node's own record, so that a later subscriber here still gets a reading.
         self.posted = Ledger(node.limits.publishers, node.drop)
         self.newest = Newest(node)
@@ -77,7 +84,7 @@ class Parent:
         self, link: "Link", origin: bytes, counter: int, body: bytes, address: object
     ) -> None:
         payload = split(body)[0][1]
-        ticket, anybody, interval, drops, got, wish, readings = shapes.read(payload, CALL)
+        ticket, anybody, interval, drops, got, filter, readings = shapes.read(payload, CALL)
         called = bool(ticket) and id_of(ticket) == self.node.id
         child = self._child(id_of(origin)) if called or anybody else None
         if not child:
@@ -91,11 +98,12 @@ class Parent:
             child.until = max(now + min(3 * silence, LONGEST) + _GRACE, child.until)
             child.interval = interval
             child.drops = drops
-            self._subscribe(child, wish[:FILTER_BYTES])
-            taken = [number_of(r[0]) for r in readings if self._take(origin, *r)]
+            self._subscribe(child, filter[:FILTER_BYTES])
+            taken = [number_of(reading[0]) for reading in readings if self._take(origin, *reading)]
             held = self._held(child, origin, got)
-            items = [[t[0], now - t[1], t[2]] for t in held if len(t[2]) + _ENVELOPE <= link.room]
-            outcome.append([taken, items[:1]])
+            fitting = [item for item in held if len(item[_BODY]) + _ENVELOPE <= link.room]
+            items = [[item[_NAME], now - item[_BORN], item[_BODY]] for item in fitting[:1]]
+            outcome.append([taken, items])
         answer = [boot_of(origin), counter, child.ticket, now < self.full_until, outcome]
         # The leaf's own parent speaks first. The others may not hear each other.
         due = now if called else now + self.clock.between(6, 30)
@@ -108,14 +116,14 @@ class Parent:
         self, numbers: list[int], event: "Event", age: int, window: int, expires: int
     ) -> list[int]:
         """Takes an event, once, for the subscriptions that were made for leaves. Gives the rest."""
-        wishes, rest = [], []
+        filters, rest = [], []
         for number in numbers:
-            if number in self.wishes:
-                wishes.append(self.wishes[number])
+            if number in self.filters:
+                filters.append(self.filters[number])
             else:
                 rest.append(number)
         widest = self.node.limits.reorder_fast
-        if wishes and self.posted.add(event.name, window, expires, self.clock.now, widest):
+        if filters and self.posted.add(event.name, window, expires, self.clock.now, widest):
             if event.asks:
                 self.node.drop("leaf_request", event.name)
             elif len(event.body) > ITEM_BYTES:
@@ -126,26 +134,27 @@ class Parent:
                 born = self.clock.now - age
                 item = (event.name, born, event.body, event.urgent, event.latest, event.expires)
                 for leaf, child in self.children.items():
-                    if child.wish in wishes and leaf != id_of(event.name):
+                    if child.filter in filters and leaf != id_of(event.name):
                         self._post(child, item)
         return rest
 
     def _post(self, child: _Child, item: "MailboxItem") -> None:
         """A mailbox has its urgent events first, and gives up the oldest of the others."""
-        self._prune(child, item[4])
+        self._prune(child, item[_LATEST])
         mailbox = child.mailbox
-        urgent = len([each for each in mailbox if each[3]])
-        mailbox.insert(urgent if item[3] else len(mailbox), item)
+        urgent = len([each for each in mailbox if each[_URGENT]])
+        mailbox.insert(urgent if item[_URGENT] else len(mailbox), item)
         if len(mailbox) > MAILBOX:
-            self.node.drop("mailbox_full", mailbox.pop((urgent + item[3]) % len(mailbox))[0])
+            oldest = (urgent + item[_URGENT]) % len(mailbox)  # of all, if all are urgent
+            self.node.drop("mailbox_full", mailbox.pop(oldest)[_NAME])
 
     def _prune(self, child: _Child, latest: bytes = b"") -> None:
         """Drops what has expired, and what a new event with this `latest` replaces."""
         for item in child.mailbox[:]:
-            expired = 0 < item[5] < self.clock.now - item[1]
-            if expired or (latest and item[4] == latest):
+            expired = 0 < item[_EXPIRES] < self.clock.now - item[_BORN]
+            if expired or (latest and item[_LATEST] == latest):
                 child.mailbox.remove(item)
-                self.node.drop("expired" if expired else "superseded", item[0])
+                self.node.drop("expired" if expired else "superseded", item[_NAME])
 
     def _child(self, leaf: int) -> _Child | None:
         now = self.clock.now
@@ -190,7 +199,7 @@ class Parent:
 
     def _held(self, child: _Child, origin: bytes, got: bytes) -> "list[MailboxItem]":
         """What the leaf has yet to get: orders from the oldest on, then events, then updates."""
-        child.mailbox = [item for item in child.mailbox if item[0] != got]
+        child.mailbox = [item for item in child.mailbox if item[_NAME] != got]
         self._prune(child)
         orders: "list[MailboxItem]" = []
         for topic in SLOTS:
@@ -203,17 +212,18 @@ class Parent:
                 if wanted is not None and child.passed.get(topic) != notice.serial:
                     orders.append((key, notice.born, cbor.encode(wanted), False, b"", 0))
         # A leaf that calls without its filter is without its app, and couldn't use an event.
-        held = sorted(orders, key=lambda order: order[1]) + (child.mailbox if child.wish else [])
+        events = child.mailbox if child.filter else []
+        held = sorted(orders, key=lambda order: order[_BORN]) + events
         if self.notices.updates and (len(got) == CURSOR_BYTES or not held):
             update = self.notices.updates.for_leaf(id_of(origin), got, child.passed)
             return [(name, self.clock.now, body, False, b"", 0) for name, body in update]
         return held
 
-    def _subscribe(self, child: _Child, wish: bytes) -> None:
-        child.wish = wish
-        if wish and wish not in self.wishes.values():
+    def _subscribe(self, child: _Child, filter: bytes) -> None:
+        child.filter = filter
+        if filter and filter not in self.filters.values():
             try:
-                self.wishes[self.subscriptions.add(wish.decode(), False)] = wish
+                self.filters[self.subscriptions.add(filter.decode(), False)] = filter
             except (Refused, UnicodeError):
                 self.node.drop("leaf_filter")
 
@@ -222,10 +232,10 @@ class Parent:
             if child.until < self.clock.now:
                 del self.children[leaf]
                 for item in child.mailbox:
-                    self.node.drop("leaf_gone", item[0])
-        for number, wish in list(self.wishes.items()):
-            if not any(child.wish == wish for child in self.children.values()):
-                del self.wishes[number]
+                    self.node.drop("leaf_gone", item[_NAME])
+        for number, filter in list(self.filters.items()):
+            if not any(child.filter == filter for child in self.children.values()):
+                del self.filters[number]
                 self.subscriptions.remove(number)
 
     def leaves(self) -> "list[dict[str, Any]]":

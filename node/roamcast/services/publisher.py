@@ -21,8 +21,8 @@ class Publisher:
         self.stacks = stacks
         self.origin = node.origin
         self.number = 0
-        self.owed = 0  # ms, for urgent events
-        self.repaid = node.clock.now
+        self.owed = 0  # ms of the urgent events' allowance that are spent
+        self.repaid = node.clock.now  # when time last made up for some of those
 
     def accept(self, body: bytes, earlier: bytes, options: bytes) -> Event:
         """A new live event. Raises `Busy` if it has to wait."""
@@ -35,6 +35,7 @@ class Publisher:
         return self.new_event(body, b"", earlier, options)
 
     def has_urgency(self) -> bool:
+        """Whether the allowance has room for an urgent event."""
         now = self.node.clock.now
         slowly = self.owed and any(stack.router.congested() for stack in self.stacks)
         repaid = (now - self.repaid) // (10 if slowly else 1)
@@ -45,7 +46,7 @@ class Publisher:
     def spend_urgency(self, size: int) -> bool:
         allowed = self.has_urgency()
         if allowed:
-            self.owed += _URGENT_MS * (size + 100) // 120
+            self.owed += _URGENT_MS * (size + 100) // 120  # a small one has 20 bytes
         return allowed
 
     def demote(self, options: bytes) -> bytes:

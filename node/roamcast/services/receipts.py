@@ -1,4 +1,4 @@
-"""A subscriber's answer to a kept event. `kept.py` explains it, and is the publisher's end."""
+"""A subscriber's answer to a kept event. `holder.py` explains it, and is the publisher's end."""
 
 from roamcast.clock import cancel
 from roamcast.wire.event import PATH
@@ -29,7 +29,7 @@ class Receipts:
         self.timer: "Timer | None" = None
 
     def acknowledge(self, event: "Event", link: "LinkLayer") -> None:
-        """Sends a receipt. No hop tries one again, so that for a large event it is repeated."""
+        """Sends a receipt. No hop retries one, so it is repeated if its event is dear to resend."""
         path = event.slots[PATH]
         repeats = min(len(path) // HANDLE_BYTES, len(event.body) // link.room, _REPEATS)
         self._send(origin_of(event.name), path, link, repeats)

@@ -10,7 +10,7 @@ from roamcast.services.newest import Newest
 from roamcast.services.saved_keys import TAG
 from roamcast.wire import cbor
 from roamcast.wire.event import KEPT, LIFETIME, OPTIONS, SPAN
-from roamcast.wire.origin import id_of, sender_of, tag_of, text
+from roamcast.wire.origin import ID_BYTES, id_of, sender_of, tag_of, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,11 +26,12 @@ if TYPE_CHECKING:
 # An event's age leaves out time on the air, in buffers and since a holder's last checkpoint.
 _MARGIN = 90_000
 _OVERSTATED = 30  # ms by which each hop may have added too much to an expiring event's age
+_JOINABLE = 256  # filters: more could hardly fit in one, and joining them takes long
 
 
 def asks(filter: "Filter", attrs: "dict[str, Any]") -> bool:
     """Whether a filter asks for one of Roamcast's own events by a test on `roamcast`."""
-    if filter[0] <= ALL:
+    if filter[0] <= ALL:  # or `ANY`: it joins terms, and is no test
         return any(asks(term, attrs) for term in filter[1:])
     return filter[1] == "roamcast" and filters.matches(filter, attrs)
 
@@ -69,7 +70,7 @@ class Subscriptions:
         self.changed = changed
         self.deliveries: list[Delivery] = []
         self.clock = node.clock
-        self.number = 0
+        self.number = 0  # of the latest subscription
         self.table: "dict[int, tuple[Filter, int, int]]" = {}  # filter, made, earliest event wanted
         self.joined = b""  # the interest, once asked for
         self.matcher = new_matcher(node.limits)
@@ -77,8 +78,8 @@ class Subscriptions:
         self.newest = Newest(node)
         self.names: dict[int, bytes] = {}  # of those that have one
         self.paused: set[int] = set()  # those that have no room for kept events
-        self.edition = 0
-        self.former = b""
+        self.edition = 0  # see `Wants`
+        self.former = b""  # likewise
         self.tag_saved = False
 
     def add(self, source: str, durable: bool, name: bytes = b"") -> int:
@@ -137,6 +138,7 @@ class Subscriptions:
             self.former = tag_of(value)
 
     def kept(self) -> "Owed":
+        """What decides who gets a kept event. It is made on first use."""
         if not self.owed:
             from roamcast.services.owed import Owed
 
@@ -150,17 +152,14 @@ class Subscriptions:
     def interest(self) -> bytes:
         """One encoded filter that accepts all that any subscription does; empty without one."""
         if self.table and not self.joined:
-            self.joined = self._join()
+            joined = ALL_EVENTS
+            try:
+                if len(self.table) <= _JOINABLE:
+                    joined = cbor.encode(check(join(ANY, self.filters())))
+            except ValueError:
+                pass  # it is past a filter's limits
+            self.joined = joined
         return self.joined
-
-    def _join(self) -> bytes:
-        try:
-            if len(self.table) <= 256:  # more could hardly fit, and joining them takes long
-                joined = join(ANY, self.filters())
-                return cbor.encode(check(joined))
-        except ValueError:
-            pass
-        return ALL_EVENTS
 
     def since(self) -> tuple[int, bool]:
         """The earliest time of publication that a recent subscription wants; whether any is old."""
@@ -238,8 +237,9 @@ class Subscriptions:
         self.deliveries.append(delivery)
         node.journal.count("delivered")
         fields = {"event": delivery.id, "sub": number, "age": age, "hops": event.hops, "via": via}
-        if not self.newest.note(number, event.name[:4], event):
+        publisher = event.name[:ID_BYTES]
+        if not self.newest.note(number, publisher, event):
             delivery.late = fields["late"] = True
-        if event.key[:4] != event.name[:4]:
+        if event.key[:ID_BYTES] != publisher:
             fields["carrier"] = id_of(event.key)
         node.note("deliver", fields)

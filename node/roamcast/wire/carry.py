@@ -3,6 +3,7 @@
 from roamcast.errors import Malformed
 from roamcast.wire import cbor, shapes
 from roamcast.wire.event import SPAN, STAMPED
+from roamcast.wire.handles import TAG_BYTES
 from roamcast.wire.origin import KEY_BYTES
 from roamcast.wire.receipt import pack_receipt, read_receipt
 
@@ -40,14 +41,14 @@ def read_carry(payload: bytes) -> "list[Any]":
     verb = shapes.check(message[:1] if type(message) is list else None, (int,))[0]
     fields: "list[Any]" = shapes.check(message, _SHAPES.get(verb))
     if verb == OFFER:
-        sound = all(len(tag) == 4 and version <= 0xFF for tag, version, _, _ in fields[5])
+        sound = all(len(tag) == TAG_BYTES and version <= 0xFF for tag, version, _, _ in fields[5])
         if not (sound and all(len(event[0]) == KEY_BYTES for event in fields[7])):
             raise Malformed("bad offer")
     return fields
 
 
 def pack_carried_receipt(tag: bytes, version: int, origin: bytes, top: int, missing: int) -> bytes:
-    """It has the version of the subscriber's filter in the place of that."""
+    """A receipt with the version of the subscriber's filter, in place of the filter."""
     return pack_receipt(tag, origin, top, missing, bytes((version,)))
 
 

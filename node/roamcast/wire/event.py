@@ -12,7 +12,7 @@ from roamcast.errors import Malformed
 from roamcast.memory import derived
 from roamcast.wire import attrs
 from roamcast.wire.link import HANDLE_BYTES
-from roamcast.wire.origin import KEY_BYTES, sender_of
+from roamcast.wire.origin import ID_BYTES, KEY_BYTES, sender_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,8 +34,10 @@ KEPT = 3
 EARLIER = 4
 OPTIONS = 5
 ORDER = 6
-MOST_HEADER = 19 + ORDER  # bytes, with a length for every slot
+_HEADER_BYTES = 18  # up to the count of slots, which is the last of them
+MOST_HEADER = _HEADER_BYTES + 1 + ORDER  # bytes, with a length for every slot
 _KEPT_LAYOUT = ">14sII"  # name, age when this copy set out, lifetime
+_KEPT_BYTES = 22
 SPAN = 1024  # kept events under one origin: every subscriber's ledger can tell them all apart
 
 # The flags that begin the options.
@@ -49,12 +51,13 @@ STAMPED = 32  # a carried value: the options end with the key under which it lef
 _BLUR = 100  # ms by which ages may be wrong, as they leave out time on the air
 _HEADER = ">14sHBB"
 _EARLIER_LAYOUT = ">IB"  # ms; 1 if there was more, of unknown length
+_EARLIER_BYTES = 5
 
 
 def name_in(data: bytes) -> bytes:
     """The name of an encoded event, or nothing if it is malformed."""
-    if len(data) > 18 and data[17] <= KEPT:
-        return data[:14]
+    if len(data) > _HEADER_BYTES and data[_HEADER_BYTES - 1] <= KEPT:  # it has no kept slot
+        return data[:KEY_BYTES]
     try:
         return Event.decode(data, 0).name
     except Malformed:
@@ -132,7 +135,7 @@ class Event:
     def _read_options(self) -> None:
         flags, self.expires, name, self.answers = read_options(self.slots[OPTIONS])
         self.urgent, self.asks = is_urgent(self.slots[OPTIONS]), bool(flags & ASKS)
-        self.latest = name and self.name[:4] + name
+        self.latest = name and self.name[:ID_BYTES] + name
         if self.expires:
             earlier, unknown = self.earlier()
             self.life = -1 if unknown else min(self.expires - self.delayed() - earlier, LIFETIME)
@@ -165,7 +168,7 @@ class Event:
 
     @property
     def name(self) -> bytes:
-        return self.slots[KEPT][:14] or self.key
+        return self.slots[KEPT][:KEY_BYTES] or self.key
 
     def kept(self) -> tuple[int, int]:
         """Of a kept event: its age when this copy set out, and its lifetime."""
@@ -199,12 +202,12 @@ class Event:
 
     @staticmethod
     def decode(data: bytes, now: int) -> "Event":
-        if len(data) < 19:
+        if len(data) <= _HEADER_BYTES:
             raise Malformed("event cut short")
         key, age, hops, count = struct.unpack_from(_HEADER, data)
         event = Event(key, now - age, b"")
         event.hops = hops
-        at = 18
+        at = _HEADER_BYTES
         for slot in range(count):
             if at < len(data):
                 end = at + 1 + data[at]
@@ -213,7 +216,8 @@ class Event:
                 at = end
         event.body = data[at:]
         kept, earlier = event.slots[KEPT:OPTIONS]
-        if not event.body or len(kept) not in (0, 22) or len(earlier) not in (0, 5):
+        sound = len(kept) in (0, _KEPT_BYTES) and len(earlier) in (0, _EARLIER_BYTES)
+        if not (event.body and sound):
             raise Malformed("bad event slots")
         if event.slots[OPTIONS]:
             event._read_options()

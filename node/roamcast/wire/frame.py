@@ -8,7 +8,8 @@ import struct
 from roamcast.errors import Malformed
 from roamcast.wire import kinds
 from roamcast.wire.event import name_in
-from roamcast.wire.origin import boot_of, id_of, origin_text, text
+from roamcast.wire.link import FRAGMENT_BYTES
+from roamcast.wire.origin import KEY_BYTES, boot_of, id_of, origin_text, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ MAX_LINKS = 8
 _SEALED = 8
 _HEADER = ">BB12sI"
 _HEADER_BYTES = 18
+_NAME_END = FRAGMENT_BYTES + KEY_BYTES  # in a fragment of an event
 
 
 def airtime_us(size: int, bitrate: float) -> float:
@@ -142,8 +144,9 @@ def carried(kind: int, payload: bytes) -> bytes:
         kind, payload = payload[0], payload[2 + payload[1] :]
     if kind <= kinds.RECOVERED:
         return name_in(payload)
-    if kind == kinds.FRAGMENT and len(payload) > 21 and payload[6]:
-        return payload[7:21]
+    # A fragment's header ends with the length of the name that follows it.
+    if kind == kinds.FRAGMENT and len(payload) > _NAME_END and payload[FRAGMENT_BYTES - 1]:
+        return payload[FRAGMENT_BYTES:_NAME_END]
     return b""
 
 

@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from roamcast.clock import Random
 
+ID_BYTES = 4
 ORIGIN_BYTES = 12
 KEY_BYTES = 14
 LAST_NUMBER = 0xFFFF

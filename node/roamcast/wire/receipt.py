@@ -4,9 +4,16 @@ import struct
 
 from roamcast.errors import Malformed
 from roamcast.wire.event import SPAN
+from roamcast.wire.origin import number_of
 
 _HEADER = ">4s12sHB"  # tag, origin, highest number, length of the missing bits
 _HEADER_BYTES = 19
+
+
+def covers(top: int, missing: int, name: bytes) -> bool:
+    """Whether a receipt's highest number and missing bits show an event of its origin as had."""
+    behind = top - number_of(name)
+    return behind >= 0 and not missing >> behind & 1
 
 
 def pack_receipt(tag: bytes, origin: bytes, top: int, missing: int, interest: bytes) -> bytes:

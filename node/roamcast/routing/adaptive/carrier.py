@@ -1,7 +1,8 @@
 """Sends each event that this node has in custody, again and again until it has been taken on.
 
 A relay that stays silent for longer than answers take is tried again, or another is. With no route,
-an event is *parked*: it waits for one until its lifetime ends.
+an event is *parked*: it waits for one until its lifetime ends. Taking kept events across
+gaps is another matter, which `services/carrying` deals with.
 """
 
 from roamcast.clock import cancel
@@ -55,7 +56,7 @@ class Carrier:
         self.relays = Relays(stack, overlay, gradients)
         self.jobs = Jobs(self.node, gradients.withdrawn)
         self.pressure = pressure
-        self.patiences = Patience(), Patience()
+        self.patiences = Patience(), Patience()  # at ease, and under load
         self.spacing = Spacing(stack.link)
         self.upkeep = Upkeep(stack.beacons)
         self.timer: "Timer | None" = None
@@ -68,6 +69,7 @@ class Carrier:
         return [peer.link for peer in job.relays.values() if peer.link.broadcast] if job else []
 
     def take(self, job: "Job", tags: list[bytes], hops: int) -> None:
+        """Takes on a job's event for some more subscribers."""
         for tag in tags:
             if len(job.taken) >= self.node.limits.subscribers and tag not in job.taken:
                 job.by_chance = True
@@ -107,10 +109,12 @@ class Carrier:
         job.relays, slots = (
             direct(job.back) if job.back else self.relays.choose(job.pending, not job.by_chance)
         )
-        for tag in job.pending if len(job.relays) < len(job.pending) else ():
-            if tag not in job.relays and (tag in before or not job.tries):
-                self.gradients.stranded(tag)
-        if event.urgent and (job.tries == _HASTY_TRIES - 1 or len(job.relays) < len(job.pending)):
+        unrouted = len(job.relays) < len(job.pending)
+        if unrouted:
+            for tag in job.pending:
+                if tag not in job.relays and (tag in before or not job.tries):
+                    self.gradients.stranded(tag)
+        if event.urgent and (unrouted or job.tries == _HASTY_TRIES - 1):
             self.spread(event)  # it can't wait for a route to be mended
         if job.by_chance and not job.own:  # where routes end, chance goes on
             job.pending = [tag for tag in job.pending if tag in job.relays]
@@ -143,6 +147,7 @@ class Carrier:
         last_hops = sum([tag == relay.tag for tag, relay in job.relays.items()])
         if job.event.urgent or job.event.asks or job.back or self.upkeep.sparse():
             return True
+        # After one miss if only subscribers are named; with relays too, the miss may be theirs.
         if job.tries > (0 if last_hops == len(job.relays) else 2):
             return True
         if last_hops >= _MANY and not self.spacing.ms:
@@ -150,6 +155,7 @@ class Carrier:
         return 2 * len(self.jobs.flying) >= self.node.limits.window
 
     def settle(self, job: "Job", tags: list[bytes], taker: "Neighbour") -> None:
+        """Another node has taken the event on for some of its subscribers."""
         for tag in tags:
             if tag in job.pending:
                 job.pending.remove(tag)
@@ -251,7 +257,12 @@ class Carrier:
         silent = [job.relays[tag] for tag in job.pending if tag in job.relays]
         gathering = job.sent + GATHER + self.timeout(0) - self.clock.now
         if silent and not job.prompt and gathering > 0:
-            silent = [r for tag, r in job.relays.items() if tag in job.pending and tag != r.tag]
+            # A subscriber may still be gathering acknowledgements, but no relay is.
+            silent = [
+                relay
+                for tag, relay in job.relays.items()
+                if tag in job.pending and tag != relay.tag
+            ]
             if not silent:
                 self._wake(job, gathering)
                 return

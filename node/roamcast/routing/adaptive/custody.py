@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from roamcast.wire.event import Event
 
 _OVERHEARD = 8  # copies for other nodes that are remembered
+_ENVELOPE = 60  # bytes allowed for an event's header and other slots
 
 
 class Custody:
@@ -125,7 +126,7 @@ class Custody:
         if link.broadcast and len(job.relays) == len(job.pending):
             for message in job.queued:
                 if message.queue is link.data:
-                    return len(job.event.body) + len(message.payload) + 60 < link.room
+                    return len(job.event.body) + len(message.payload) + _ENVELOPE < link.room
         return False
 
     def piggyback(self) -> None:

@@ -45,8 +45,10 @@ _SETTLED = 2000  # ms within which a filter that replaces another has mostly arr
 _FORGET = 120_000  # ms without a route
 _FORGET_QUIET = 300_000  # a quiet one's retraction is repeated less often, so for longer
 _BRISK = 1000  # ms between beacons where a route has broken, and at a subscriber that has none
-PROMPT = 400  # and after a new route or filter: whoever missed it finds out only from a beacon
+AFTER_NEWS = 400  # and after a new route or filter: whoever missed it finds out only from a beacon
 _AT_ONCE = 10  # ms, for each step in mending a route that an event is waiting for
+_UNHURRIED = 1500  # ms for which a retraction may wait to share a frame
+_ASK_AGAIN = 500  # ms between queries about one subscriber
 _NEW = 6000  # ms for which a peer is new
 _AWAY = 5000  # ms without a route, after which a quiet subscriber's return is news
 
@@ -130,6 +132,7 @@ class Gradients:
         self.link.batch(ROUTES, self.route(gradient), wait)
 
     def route(self, gradient: Gradient) -> bytes:
+        """The record to announce it with. Our own gets a new sequence number each time."""
         if gradient is self.own:
             gradient.number = (gradient.number + 1) & 0xFFFF
         return gradient.announcement()
@@ -137,7 +140,7 @@ class Gradients:
     def stranded(self, tag: bytes) -> None:
         """An event has found no route here: keeps more from coming, and asks for a way on."""
         gradient = self.use(tag) or Gradient(tag, self.clock.now)
-        if self.clock.now - gradient.asked >= 500:
+        if self.clock.now - gradient.asked >= _ASK_AGAIN:
             self._announce(gradient, _AT_ONCE)
             self._unstarve(gradient)
             gradient.asked = self.clock.now
@@ -154,12 +157,13 @@ class Gradients:
             self._query(gradient, nearest, WANT_NUMBER, number)
 
     def _query(self, gradient: Gradient, whom: "Neighbour", what: int, number: int) -> None:
-        if self.clock.now - gradient.asked >= 500:
+        if self.clock.now - gradient.asked >= _ASK_AGAIN:
             gradient.asked = self.clock.now
             record = struct.pack(QUERY_RECORD, gradient.tag, whom.handle, what, number)
             self.link.batch(QUERY, record, _AT_ONCE if what == WANT_NUMBER else self.soon(), whom)
 
     def soon(self) -> int:
+        """A wait that keeps apart the neighbours who react to one frame."""
         return self.clock.between(10, 80)
 
     # Listening.
@@ -279,9 +283,9 @@ class Gradients:
                 elif gradient.best:  # other news of a known route isn't worth a volley
                     self.stack.beacons.nudge()
                 else:
-                    self.stack.beacons.reset(PROMPT)
+                    self.stack.beacons.reset(AFTER_NEWS)
             if gradient.version:  # or else the route goes out with the filter
-                self._announce(gradient, 1500 if had else 4 * self.soon())
+                self._announce(gradient, _UNHURRIED if had else 4 * self.soon())
         if gradient.awaited is not None and newer(gradient.number, gradient.awaited):
             self._announce(gradient, _AT_ONCE)
             gradient.awaited = None
@@ -319,7 +323,7 @@ class Gradients:
         elif now - gradient.changed > (_FORGET_QUIET if self.table.quiet else _FORGET):
             self.table.remove(gradient)
             return False
-        elif now - gradient.asked > (500 if now - gradient.changed < 5000 else 2000):
+        elif now - gradient.asked > (_ASK_AGAIN if now - gradient.changed < 5000 else 2000):
             self._unstarve(gradient)
         return True
 
@@ -334,6 +338,7 @@ class Gradients:
             self._send_tally(200)
 
     def admit(self, tag: bytes, distance: int) -> Gradient | None:
+        """A gradient for a new subscriber. In a full table it starts quiet, and may not stay."""
         if distance >= UNREACHABLE:
             return None
         gradient = Gradient(tag, self.clock.now)
@@ -345,7 +350,8 @@ class Gradients:
 
     def _make_room(self, quiet: "Quiet") -> None:
         while quiet.size > self.node.limits.subscriber_bytes:
-            self._announce(Gradient(self._cut().turn_one_away(quiet), self.clock.now), 1500)
+            tag = self._cut().turn_one_away(quiet)
+            self._announce(Gradient(tag, self.clock.now), _UNHURRIED)  # as unreachable
 
     def _cut(self) -> "Cut":
         if not self.cut:

@@ -10,8 +10,9 @@ import sys
 
 from roamcast.filters.interest import moved_to, read_interest
 from roamcast.routing.adaptive.gradient import UNREACHABLE, Gradient, newer_version
-from roamcast.routing.adaptive.gradients import PROMPT
+from roamcast.routing.adaptive.gradients import AFTER_NEWS
 from roamcast.wire.adaptive import LONGEST_AGE, pack_filter, read_filter
+from roamcast.wire.handles import TAG_BYTES
 from roamcast.wire.kinds import FILTERS
 
 TYPE_CHECKING = False
@@ -66,7 +67,7 @@ class Interests:
             own.distance = 0 if interest else UNREACHABLE
             own.changed = own.asked = self.clock.now
             self._send(own, 0)
-            self.stack.beacons.reset(PROMPT)
+            self.stack.beacons.reset(AFTER_NEWS)
 
     def _send(self, gradient: Gradient, wait: int) -> None:
         if not self.link.backed_up():
@@ -74,7 +75,7 @@ class Interests:
             route = self.gradients.route(gradient)
             payload = pack_filter(route, age, gradient.older, gradient.interest)
             self.link.send(FILTERS, payload, wait)
-        elif gradient.tag not in self.unsent and len(self.unsent) < 4 * (len(self.table) + 1):
+        elif gradient.tag not in self.unsent and len(self.unsent) // TAG_BYTES <= len(self.table):
             if not self.unsent:
                 self.clock.after(50, self._send_unsent)
             self.unsent += gradient.tag
@@ -82,7 +83,7 @@ class Interests:
     def _send_unsent(self) -> None:
         """A fleet that is switched on together sends more filters at once than a queue holds."""
         while self.unsent and not self.link.backed_up():
-            tag, self.unsent = self.unsent[:4], self.unsent[4:]
+            tag, self.unsent = self.unsent[:TAG_BYTES], self.unsent[TAG_BYTES:]
             if gradient := self.gradients.find(tag):
                 self._send(gradient, 0)
                 self.table.put(gradient)
@@ -131,5 +132,5 @@ class Interests:
             if self.node.journal.full:
                 self.node.note("interest", {"to": tag.hex()})
             self._send(gradient, self.gradients.soon())
-            self.stack.beacons.reset(PROMPT)
+            self.stack.beacons.reset(AFTER_NEWS)
             self.learned(gradient)

@@ -27,7 +27,7 @@ _FURTHEST = 1024  # events back
 def linked(event: "Event", tags: list[bytes], earlier: "Earlier") -> "Event":
     """A copy with its order slot filled, or the event itself if that would change nothing."""
     links = {tag[:HANDLE_BYTES]: (0, 0) for tag in tags}
-    open_ = len(links)
+    unlinked = len(links)
     for before, audience in earlier:
         back = number_of(event.key) - number_of(before.key)
         for tag in audience if back > 0 and _precedes(before, event) else ():
@@ -35,10 +35,10 @@ def linked(event: "Event", tags: list[bytes], earlier: "Earlier") -> "Event":
             previous, latest = links.get(handle, (1, 0))
             if not (previous or before.latest):
                 links[handle] = (back, latest)
-                open_ -= 1
+                unlinked -= 1
             elif not (previous or latest) and back <= 0xFF:
                 links[handle] = (0, back)
-        if not open_:
+        if not unlinked:
             break
     slot = pack_order(links)
     return event if slot == event.slots[ORDER] else event.with_order(slot)

@@ -31,6 +31,7 @@ class Pressure:
     def __init__(self, node: "Context") -> None:
         self.node = node
         self.clock = node.clock
+        # The level as it was when it was last raised; the last event's size, and the least wait.
         self.peak = self.size = self.least = 0
         self.raised = self.published = node.clock.now
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _TARGETS = 24  # in one frame
 _NEAR = HOP // 2  # costs this close count as equal
+_SIDEWAYS = 1  # the worth of a relay that only keeps the distance; any other's is more
 _REUSE = 20  # ms for which a choice stands, so that a burst of like events is routed once
 
 
@@ -78,17 +79,18 @@ class Relays:
             most = 0
             for peer, served in serves.items():
                 worths = [worth for tag, worth in served if tag not in named]
+                # It must be more than a step sideways for one of them.
                 if sum(worths) > max(most, len(worths)):
                     best = peer
                     most = sum(worths)
             if not best:
                 return named
             for tag, worth in serves.pop(best):
-                if tag not in named or worth > worths_named[tag] == 1:
+                if tag not in named or worth > worths_named[tag] == _SIDEWAYS:
                     named[tag], worths_named[tag] = best, worth
 
     def _candidates(self, gradient: "Gradient") -> "list[tuple[Neighbour, int]]":
-        """Peers and their worth, which is 1 for those that only keep the distance."""
+        """The peers that could relay toward a subscriber, each with its worth."""
         peers = self.overlay.peers
         ours = gradient.distance
         costs = []
@@ -103,5 +105,5 @@ class Relays:
             if cost <= least + (_NEAR if distance < ours else 0):
                 candidates.append((peer, 4 * HOP + least - cost))
             elif cost <= least + HOP + 1 and least > 2 * HOP:
-                candidates.append((peer, 1))
+                candidates.append((peer, _SIDEWAYS))
         return candidates

@@ -35,7 +35,7 @@ class Source:
             return False
         if not self.jobs.full():
             return True
-        # Push out no event that has yet to get its chance.
+        # Push out none of our own events that no relay has taken on for any of its subscribers.
         spare = self.jobs.spare()
         if not (spare and spare.own and 0 < len(spare.pending) == len(spare.taken)):
             return bool(spare)
@@ -53,7 +53,8 @@ class Source:
         if by_chance:
             self.carrier.spread(event)
         if tags:
-            self.carrier.upkeep.events += not by_chance
+            if not by_chance:
+                self.carrier.upkeep.events += 1
             self._set_out(event, tags, by_chance)
         elif self.carrier.overlay.peers and not by_chance:
             self.history.charge(self.stack.link.cost_us(len(event.body)))

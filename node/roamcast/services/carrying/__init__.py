@@ -4,9 +4,10 @@ The publisher answers for an event until it has a receipt, so a copy may be lost
 
 - `subscribers` remembers those that are out of reach, and `returns` the receipts that came by hand;
 - `cargo` has a `parcel` for each of the node's own events and of the `copies` that it stores;
-- a `visit` offers them to one of the `contacts`, as the `policy` or a `baseline` says.
+- a `visit` offers them to one of the `contacts`, as the `policy` or a `baseline` says;
+- `wishes` answers the neighbours' own offers.
 
-This joins them, and answers the neighbours' offers. A node loads it only on a sign of a gap.
+This joins them, and follows the stack's peers. A node loads it only on a sign of a gap.
 """
 
 from roamcast.filters.interest import filter_of
@@ -14,29 +15,23 @@ from roamcast.routing.adaptive import Adaptive
 from roamcast.services.carrying.cargo import Cargo
 from roamcast.services.carrying.contacts import Contacts
 from roamcast.services.carrying.policy import Policy
-from roamcast.services.carrying.returns import Returns, covers
+from roamcast.services.carrying.returns import Returns
 from roamcast.services.carrying.subscribers import Subscribers
 from roamcast.services.carrying.visit import Visit
-from roamcast.wire import cbor
+from roamcast.services.carrying.wishes import Wishes
 from roamcast.wire.carry import (
-    LATER,
     MORE,
     OFFER,
     PASSING,
     ROOM,
     ROUTES,
     STRANGER,
-    TO_CARRY,
-    TO_DELIVER,
-    WISH,
-    pack_carried_receipt,
     read_carried_receipt,
     read_carry,
     read_grant,
 )
 from roamcast.wire.event import KEPT, LIFETIME, ROUTE, SPAN
-from roamcast.wire.kinds import CARRY
-from roamcast.wire.origin import origin_of, tag_of
+from roamcast.wire.origin import tag_of
 from roamcast.wire.receipt import read_receipt
 
 TYPE_CHECKING = False
@@ -54,7 +49,6 @@ if TYPE_CHECKING:
     from roamcast.stack import Stack
     from roamcast.wire.event import Event
 
-_FULL = 10_000  # ms for which a carrier waits for a subscription to have room
 _SETTLING = 10_000  # ms that a publisher has to itself with a subscriber that is back
 
 
@@ -83,10 +77,9 @@ class Carrying:
         self.cargo.policy = Policy(self.subscribers, self.contacts, False)
         self.restore = self.cargo.restore
         self.visits: "dict[Neighbour, Visit]" = {}
-        self.got: list[bytes] = []  # handed to us, and not yet confirmed
+        self.wishes = Wishes(node, subscriptions, self.cargo, self._introduce)
         self.doubted: dict[bytes, int] = {}  # tag: until when its receipts may be of the old filter
         self.called = node.clock.now  # when we last called out
-        self.reading = node.clock.now  # when all subscriptions last had room
         self.unsettled = False  # whether some copy may no longer be needed
         self.clock.after(0, self._tick)
         self.clock.every(1000, self._tick)
@@ -97,7 +90,7 @@ class Carrying:
     # Following the stack.
 
     def _attach(self) -> "Stack | None":
-        """A trial, or a shortage of memory, may have replaced the stack."""
+        """The stack that carries. A trial, or a shortage of memory, may have replaced it."""
         if self.stack not in self.stacks:
             for peer in list(self.visits):
                 self._leave(peer)
@@ -167,7 +160,7 @@ class Carrying:
         self.subscribers.changed |= self.contacts.tick()
         now = self.clock.now
         self.doubted = {tag: until for tag, until in self.doubted.items() if until > now}
-        self._catching_up()
+        self.wishes.tick()
         self._act(self.cargo.tick())
         if self.unsettled:
             self.unsettled = False
@@ -176,21 +169,25 @@ class Carrying:
             self._call_out(stack)
 
     def _act(self, parcels: "list[Parcel]") -> None:
-        """On all that has changed."""
+        """Has the visits look at some parcels, or at all if the subscribers have changed."""
         changed, self.subscribers.changed = self.subscribers.changed, False
         self.unsettled |= changed
         self.cargo.leave_to_visits(self._not_for_the_router())
         own = self.cargo.own()
-        for each in self.subscribers.table.values() if changed or parcels else ():
-            # So that an event which has to make room before this one has it is counted.
-            if own and each.absent and each.interest and each.tag not in own.known:
-                own.meet(each.tag, filter_of(each.interest), self.clock.now - each.seen)
+        if own and (changed or parcels):
+            # The publisher must know the absent too, to count an eviction that one of them misses.
+            for each in self.subscribers.table.values():
+                if each.absent and each.interest and each.tag not in own.known:
+                    own.meet(each.tag, filter_of(each.interest), self.clock.now - each.seen)
         for visit in self.visits.values():
             visit.stale |= changed
             visit.consider(parcels)
 
     def _not_for_the_router(self) -> list[bytes]:
-        """A neighbour is served by hand. Where nothing moves, the publisher is in reach as well."""
+        """The tags of the neighbours, whom visits serve, and of those who have just come back.
+
+        Where nothing moves, one who is back is within the publisher's reach too, so copies wait.
+        """
         tags = [peer.tag for peer, visit in self.visits.items() if visit.contact.known]
         moving = any(contact.passing() for contact in self.contacts.table.values())
         settled = self.clock.now - (0 if moving else _SETTLING)
@@ -210,15 +207,18 @@ class Carrying:
 
     def on_message(self, payload: bytes, sender: "Neighbour") -> None:
         fields = read_carry(payload)
-        if fields[1] != self.node.handle or not self._attach() or sender not in self.visits:
+        (verb, handle, serial), rest = fields[:3], fields[3:]
+        if handle != self.node.handle or not self._attach() or sender not in self.visits:
             return
         visit = self.visits[sender]
-        if fields[0] == OFFER:
-            self._on_news(visit, *fields[3:7])
-            self._answer(visit, fields[2], fields[7])
+        if verb == OFFER:
+            flags, meetings, subscribers, receipts, offers = rest
+            self._on_news(visit, flags, meetings, subscribers, receipts)
+            self.wishes.answer(visit, serial, offers)
         else:
-            self._take_receipts(fields[4])
-            visit.on_wish(fields[2], fields[3])
+            wishes, receipts = rest
+            self._take_receipts(receipts)
+            visit.on_wish(serial, wishes)
         self._act([])
 
     def _on_news(
@@ -251,46 +251,12 @@ class Carrying:
         visit.listening = bool(flags & MORE)
         visit.stale |= bool(subscribers or receipts)
 
-    def _answer(self, visit: Visit, serial: int, offers: "list[Any]") -> None:
-        receipts: dict[bytes, bytes] = {}  # by origin
-        wishes = bytes([self._wish(receipts, *offer) for offer in offers])
-        names = [offer[0] for offer in offers]
-        self.got = [name for name in self.got if name not in names]
-        answer = cbor.encode([WISH, visit.peer.handle, serial, wishes, sorted(receipts.values())])
-        messages = visit.stack.link.send(CARRY, answer, self.clock.between(2, 12), visit.peer)
-        if receipts:
-            self.subscriptions.storage.promise(messages)
-
-    def _wish(
-        self, receipts: dict[bytes, bytes], name: bytes, size: int, tickets: int, subscribed: bool
-    ) -> int:
-        """Adds a receipt, for an event that this node's subscriptions have had."""
-        wish = TO_CARRY if tickets and self.cargo.would_take(name, size, tickets) else 0
-        if subscribed and self.subscriptions.table:
-            origin = origin_of(name)
-            top, missing = self.subscriptions.kept().had(origin)
-            if not covers(top, missing, name):
-                wish |= LATER if self._catching_up() else TO_DELIVER
-            elif top < SPAN:
-                version = self._introduce()[1][1]
-                receipts[origin] = pack_carried_receipt(
-                    self.node.tag, version, origin, top, missing
-                )
-        # One that came and was of no use, or found no room, would only come again.
-        return 0 if name in self.got or size > self.node.limits.event_bytes else wish
-
-    def _catching_up(self) -> bool:
-        """Whether a subscription is full. One that stays so mustn't hold up the others."""
-        if not self.subscriptions.paused:
-            self.reading = self.clock.now
-        return bool(self.subscriptions.paused) and self.clock.now - self.reading < _FULL
-
     def on_recovered(self, event: "Event", stack: "Stack") -> None:
         """Sees each event that came outside the router, which is how a visit hands one over."""
         tickets = read_grant(event.slots[ROUTE], self.node.handle)
         if stack is not self.stack or not event.slots[KEPT] or tickets < 0:
             return
-        self.got = self.got[-31:] + [event.name]
+        self.wishes.add(event.name)
         if tickets and (parcel := self.cargo.take(event, tickets)):
             self.unsettled = True
             for peer, visit in self.visits.items():

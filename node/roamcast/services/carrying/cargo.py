@@ -6,6 +6,7 @@ from roamcast.services.running_time import LONGEST
 from roamcast.wire import attrs
 from roamcast.wire.carry import stamped
 from roamcast.wire.event import OPTIONS
+from roamcast.wire.handles import TAG_BYTES
 from roamcast.wire.options import not_urgent
 from roamcast.wire.origin import id_of, origin_of, text
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from roamcast.wire.carry import Receipt
     from roamcast.wire.event import Event
 
+_SHED = 4  # copies that go each second while memory is short
 _MEANT = 8  # subscribers that a copy remembers through a restart
 
 
@@ -81,7 +83,7 @@ class Cargo:
         for name in [name for name, parcel in self.table.items() if parcel.gone()]:
             del self.table[name]
         if self.node.short:
-            for held in self.carried()[:4]:
+            for held in self.carried()[:_SHED]:
                 self._evict(held)
         own = self.own()
         return self._issue(own) if own else []
@@ -171,7 +173,8 @@ class Cargo:
         for held in self.carried():
             if count <= 0 and size <= 0:
                 break
-            if len(held.receipts) // 4 > had or self.policy.may_evict(self.table[held.name]):
+            receipts = len(held.receipts) // TAG_BYTES
+            if receipts > had or self.policy.may_evict(self.table[held.name]):
                 going.append(held)
                 count, size = count - 1, size - len(held.body)
         return going if count <= 0 and size <= 0 else None
@@ -209,8 +212,11 @@ class Cargo:
             origin, left = origin_of(held.name), held.born + held.lifetime - own.time.now()
             until[origin] = max(until.get(origin, now), now + left)
         ours = {origin_of(held.name) for held in self.published()}
-        news = [self.returns.add(r, until.get(r[2], now), until, r[2] in ours) for r in receipts]
-        return any(news)
+        news = False
+        for receipt in receipts:
+            origin = receipt[2]
+            news |= self.returns.add(receipt, until.get(origin, now), until, origin in ours)
+        return news
 
     def has_spread(self, origin: bytes) -> bool:
         """Whether other nodes may hold some of an origin's events."""
@@ -220,10 +226,10 @@ class Cargo:
     def settle(self) -> None:
         """Clears the copies that everybody has. Their publisher may then spend its tickets anew."""
         for parcel in self.parcels():
-            held = parcel.held
+            held, meant = parcel.held, parcel.meant
             if self.lacking(parcel) or not (held.claimed and self.policy.routed):
                 continue
-            tags = [parcel.meant[at : at + 4] for at in range(0, len(parcel.meant), 4)]
+            tags = [meant[at : at + TAG_BYTES] for at in range(0, len(meant), TAG_BYTES)]
             if parcel.own:
                 parcel.tickets = self.policy.tickets
             elif all(tag in held.receipts or tag in self.subscribers.table for tag in tags):

@@ -53,9 +53,11 @@ class Copies(Holder):
 
     def supersede(self, event: "Event") -> bool:
         """Gives up any value that an event replaces. False if there is a newer one here."""
-        if event.latest and any(held.latest == event.latest for held in self.own.store.held):
+        if not event.latest:
+            return True
+        if any(held.latest == event.latest for held in self.own.store.held):
             return False  # it is an earlier one of our own, come back
-        for held in self.store.held[:] if event.latest else ():
+        for held in self.store.held[:]:
             if held.latest == event.latest:
                 if not event.replaces(self._local(held)):
                     return False

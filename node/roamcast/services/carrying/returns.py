@@ -4,7 +4,8 @@ One stands for a version of a subscriber and an origin, and grows as more events
 """
 
 from roamcast.wire.carry import pack_carried_receipt
-from roamcast.wire.origin import number_of, origin_of
+from roamcast.wire.origin import origin_of
+from roamcast.wire.receipt import covers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,11 +15,6 @@ if TYPE_CHECKING:
     from roamcast.context import Context
     from roamcast.services.carrying.subscribers import Subscriber
     from roamcast.wire.carry import Receipt
-
-
-def covers(top: int, missing: int, name: bytes) -> bool:
-    behind = top - number_of(name)
-    return behind >= 0 and not missing >> behind & 1
 
 
 class Returns:
@@ -74,4 +70,5 @@ class Returns:
 
 
 def _raised(missing: int, by: int) -> int:
+    """The missing bits under a top that is higher `by` so many, all of which are missing."""
     return (missing + 1 << by) - 1

@@ -50,9 +50,9 @@ class Visit:
     said: "tuple[bool, int] | None" = None  # our room and version, as it has them
     listening = False  # for the rest of its news
     stale = True  # whether `queue` has to be made afresh
-    serial = 0
-    failures = 0
-    rest = 0  # ms
+    serial = 0  # of the last offer
+    failures = 0  # wishes in a row for an event that we had sent already
+    rest = 0  # ms between offers, after some have come to nothing
 
     def __init__(
         self,
@@ -111,7 +111,8 @@ class Visit:
             return
         self.timer = None
         room, myself = self.introduce()
-        news, told, more = self._news(myself, room)
+        saying = (room, myself[1])  # with the version of our filter
+        news, told, more = self._news(myself, saying)
         contact, briefed = self.contact, not (self.listening or more)
         if self.stale and briefed:
             self._review()
@@ -124,7 +125,7 @@ class Visit:
             due = ((len(news) > 1 or more) and self._gap_is_open()) or self._has_events()
         if due:
             flags = ROOM * room | STRANGER * (not contact.known) | MORE * more
-            self.asking = (self._pack(flags, news, offers), told, (room, myself[1]))
+            self.asking = (self._pack(flags, news, offers), told, saying)
             self._ask(1)
 
     def _pack(self, flags: int, news: "list[Any]", offers: "list[Any]") -> bytes:
@@ -150,10 +151,10 @@ class Visit:
         unrouted = not cargo.policy.routed and cargo.published()
         return bool(self.queue or cargo.carried() or unrouted)
 
-    def _news(self, myself: "list[Any]", room: bool) -> "tuple[list[Any], int, bool]":
+    def _news(self, myself: "list[Any]", saying: tuple[bool, int]) -> "tuple[list[Any], int, bool]":
         """A frame's worth, the serial of its last piece, and whether there is more."""
         news: "list[Any]" = []
-        if self.said != (room, myself[1]) or not self.contact.known:
+        if self.said != saying or not self.contact.known:
             news.append(myself)
         cargo, told = self.cargo, self.told
         if cargo.policy.routed and told < cargo.subscribers.serial:
@@ -274,8 +275,10 @@ class Visit:
                 self.cargo.event(parcel), grant, 0, [self.peer], kind=RECOVERED
             )
         # Lost fragments take a while to be asked for, and live events come first.
-        slowly = space < -_LISTED or self.stack.router.congested()
-        return self.clock.between(2, 12) + slowly * (200 + link.cost_us(link.room - space) // 1000)
+        wait = self.clock.between(2, 12)
+        if space < -_LISTED or self.stack.router.congested():
+            wait += 200 + link.cost_us(link.room - space) // 1000
+        return wait
 
     def _grant(self, parcel: "Parcel") -> int:
         """Tickets are spent as they are sent, so that a lost answer can't multiply them."""

@@ -247,7 +247,9 @@ class Copy(Flow):
         if self.files.flows(self.key)[0].low > self.low:
             self._step(self._resume)
         flooded = self.seeks >= _NEAR
-        reach = FURTHEST * flooded | ANY_LINK * (flooded and self.seeks & 1)
+        reach = FURTHEST if flooded else 0
+        if flooded and self.seeks % 2:  # every other flood crosses poor links too
+            reach |= ANY_LINK
         nonce = self.clock.between(0, 0xFFFF).to_bytes(2, "big")
         self.files.first_seen(self.key + nonce)
         to = EVERYBODY if flooded else NOBODY

@@ -69,7 +69,7 @@ class Pacer:
 
     def on_block(self, pause: int) -> None:
         if self.link.broadcast and self.link.bitrate:
-            self.for_blocks = self.clock.now + (pause and 2 * pause + 2)
+            self.for_blocks = self.clock.now + (2 * pause + 2 if pause else 0)
             self._take_back()
 
     def _faded(self) -> int:

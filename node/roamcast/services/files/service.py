@@ -5,8 +5,7 @@ need no routes. It stops at a node that has more of the file, or that is fetchin
 """
 
 from roamcast.errors import Busy
-from roamcast.overlay import HOP
-from roamcast.overlay.watch import effort
+from roamcast.overlay.watch import FAIR, effort
 from roamcast.wire.files import (
     ANY_LINK,
     EVERYBODY,
@@ -54,13 +53,10 @@ class Files:
 
     def serve(self, digest: bytes, size: int, store: "Store") -> "Copy":
         """Gives a file that is whole in `store` to whoever asks, until the copy is closed."""
-        self._need_room()
-        from roamcast.services.files.copy import Copy
-
-        return Copy(self, digest, size, store, None)
+        return self.fetch(digest, size, store, None)
 
     def fetch(
-        self, digest: bytes, size: int, store: "Store", on_end: "Callable[[Copy], None]"
+        self, digest: bytes, size: int, store: "Store", on_end: "Callable[[Copy], None] | None"
     ) -> "Copy":
         """Gets what `store` lacks. `on_end` is told once the copy is `whole` or has an `error`."""
         self._need_room()
@@ -72,15 +68,18 @@ class Files:
 
     def flows(self, key: bytes) -> "list[Flow]":
         """Those of a file, the one that has most of it first."""
-        copies = sorted([copy for copy in self.copies if copy.key == key], key=lambda c: -c.low)
+        copies = [copy for copy in self.copies if copy.key == key]
+        copies.sort(key=lambda copy: -copy.low)
         return copies or [relay for relay in self.relays if relay.key == key]
 
     def neighbour(self, handle: bytes) -> "Neighbour | None":
-        known = [n for s in self.stacks for n in s.link.neighbours.all() if n.handle == handle]
+        known = []
+        for stack in self.stacks:
+            known += [each for each in stack.link.neighbours.all() if each.handle == handle]
         return min(known, key=effort) if known else None
 
     def fair(self, neighbour: "Neighbour") -> bool:
-        return effort(neighbour) <= 3 * HOP
+        return effort(neighbour) <= FAIR
 
     def send(self, fetch: bytes, to: "Neighbour | None" = None, wait: int = 0) -> "list[Message]":
         messages = []
@@ -124,12 +123,13 @@ class Files:
     def _on_seek(
         self, sender: "Neighbour", key: bytes, pages: int, back: bytes, rest: bytes
     ) -> None:
-        if not ((rest[2] & ANY_LINK or self.fair(sender)) and self.first_seen(key + rest[:2])):
+        nonce, reach = rest[:2], rest[2]
+        if not ((reach & ANY_LINK or self.fair(sender)) and self.first_seen(key + nonce)):
             return
         flows, way = self.flows(key), split_handles(back)
         wait = self.clock.between(3, 40)
         if not (flows and flows[0] in self.copies):
-            if len(way) <= rest[2] & FURTHEST and not self._cramped():
+            if len(way) <= reach & FURTHEST and not self._cramped():
                 self.send(pack_fetch(EVERYBODY, SEEK, key, pages, back, rest), None, wait)
         elif flows[0].low > pages and len(way) == 1:
             self.tell(sender, HAVE, key, flows[0].low, wait)
