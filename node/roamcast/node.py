@@ -30,6 +30,7 @@ from roamcast.services.publisher import Publisher
 from roamcast.services.storage import Storage
 from roamcast.services.subscriptions import Subscriptions
 from roamcast.services.twins import Twins
+from roamcast.stack import DEFAULT, DEFAULT_PROTOCOLS
 from roamcast.wire import attrs
 from roamcast.wire.event import URGENT, earlier_slot
 from roamcast.wire.origin import boot_of, draw_origin, handle_of, tag_of, text
@@ -156,8 +157,14 @@ class Node:
 
         If the new one is refused, those go on as before.
         """
+        row, protocols = DEFAULT, DEFAULT_PROTOCOLS
+        if options or name != "adaptive":
+            from roamcast.stacks import classes, resolve
+
+            row = resolve(name, options)
+            protocols = classes(row)
         self._at(now)
-        self.running.bind(name, options, links)
+        self.running.start(name, row, protocols, links)
 
     def shed(self, now: int) -> None:
         """Frees the stacks' tables, and starts each stack again under the present limits."""

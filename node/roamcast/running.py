@@ -1,6 +1,6 @@
 """Starts and stops a node's stacks, each on some of its links, and joins them to the services."""
 
-from roamcast.stack import DEFAULT, DEFAULT_PROTOCOLS, Stack
+from roamcast.stack import Stack
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,39 +34,10 @@ class Running:
         self.arrivals = arrivals
         self.lasting: "dict[tuple[Link, ...], dict[str, Any]]" = {}  # see `StackContext`
 
-    def bind(self, name: str, options: "dict[str, Any] | None", links: "list[Link]") -> None:
-        """As `Node.bind`."""
-        row, protocols = DEFAULT, DEFAULT_PROTOCOLS
-        if options or name != "adaptive":
-            from roamcast.stacks import classes, resolve
-
-            row = resolve(name, options)
-            protocols = classes(row)
-        self._start(name, row, protocols, links)
-
-    def shed(self) -> None:
-        """All are stopped before any starts again, so that the heap has room for the new ones."""
-        for plan in [self._stop() for _ in range(len(self.stacks))]:
-            self._start(*plan)
-
-    def _stop(self) -> "tuple[str, dict[str, Any], Sequence[Any], list[Link]]":
-        """Counts what is lost with the first stack, and gives what it takes to start it again."""
-        stack = self.stacks.pop(0)
-        try:
-            lost = stack.unsent()
-        except MemoryError:  # too many even to name. Asking has changed nothing
-            lost = {b""}
-        for name in lost:
-            self.node.drop("low_memory", name)
-        for link in stack.link.links:
-            link.clear()
-        self.shared.senders = []
-        protocols = [type(each) for each in (stack.overlay, stack.router, stack.recovery)]
-        return stack.name, stack.options, protocols, stack.link.links
-
-    def _start(
+    def start(
         self, name: str, row: "dict[str, Any]", protocols: "Sequence[Any]", links: "list[Link]"
     ) -> None:
+        """Takes the place of any stack that runs on one of the links."""
         node, shared, subscriptions = self.node, self.shared, self.subscriptions
         lasting = self.lasting.setdefault(tuple(links), {})
         stack = Stack(node, name, row, protocols, links, shared, subscriptions, lasting)
@@ -83,3 +54,23 @@ class Running:
             link.clear()
         node.note("stack", {"stack": name, "links": [link.name for link in links]})
         subscriptions.changed()
+
+    def shed(self) -> None:
+        """All are stopped before any starts again, so that the heap has room for the new ones."""
+        for plan in [self._stop() for _ in range(len(self.stacks))]:
+            self.start(*plan)
+
+    def _stop(self) -> "tuple[str, dict[str, Any], Sequence[Any], list[Link]]":
+        """Counts what is lost with the first stack, and gives what it takes to start it again."""
+        stack = self.stacks.pop(0)
+        try:
+            lost = stack.unsent()
+        except MemoryError:  # too many even to name. Asking has changed nothing
+            lost = {b""}
+        for name in lost:
+            self.node.drop("low_memory", name)
+        for link in stack.link.links:
+            link.clear()
+        self.shared.senders = []
+        protocols = [type(each) for each in (stack.overlay, stack.router, stack.recovery)]
+        return stack.name, stack.options, protocols, stack.link.links

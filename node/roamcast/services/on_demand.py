@@ -6,7 +6,8 @@ ignores what the stacks report. Each `make_` method gives the one that is there,
 
 from roamcast.errors import Busy
 from roamcast.wire import kinds
-from roamcast.wire.files import concerns
+from roamcast.wire.files import EVERYBODY
+from roamcast.wire.link import first_hop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,7 +66,8 @@ class OnDemand:
             carrying.on_message(payload, sender)
 
     def on_fetch(self, payload: bytes, sender: "Neighbour") -> None:
-        if concerns(payload, self.node.handle):
+        addressee, _ = first_hop(payload)  # like a path, it starts with a handle
+        if addressee in (self.node.handle, EVERYBODY):
             self.make_files().on_fetch(payload, sender)
 
     def on_filter(self, tag: bytes) -> None:

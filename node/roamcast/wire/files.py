@@ -56,10 +56,6 @@ def check_size(size: int) -> None:
         raise Refused("the file has %d bytes; the limit is %d (64 MiB)" % (size, LARGEST))
 
 
-def concerns(fetch: bytes, handle: bytes) -> bool:
-    return fetch[:HANDLE_BYTES] in (handle, EVERYBODY)
-
-
 def pack_fetch(to: bytes, verb: int, key: bytes, pages: int, path: bytes, rest: bytes) -> bytes:
     return struct.pack(_FETCH, to, verb, key, pages, len(path)) + path + rest
 

@@ -66,7 +66,7 @@ class Adaptive(Router):
         if not self.chance:
             from roamcast.routing.adaptive.chance import Chance
 
-            self.chance = Chance(self.stack, self.overlay, self.carrier.links)
+            self.chance = Chance(self.stack, self.overlay, self.carrier.jobs)
         self.chance.on_copy(event, sender)
 
     def _on_cut(self) -> None:

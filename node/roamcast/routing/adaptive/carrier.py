@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from roamcast.clock import Timer
-    from roamcast.link import Link, Message
+    from roamcast.link import Message
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay import Overlay
     from roamcast.protocol import StackContext
@@ -62,11 +62,6 @@ class Carrier:
         self.timer: "Timer | None" = None
         self.next_unparking = self.clock.now
         gradients.on_found = self._resume
-
-    def links(self, event: "Event") -> "list[Link]":
-        """The radios on which this node has named a relay for an event."""
-        job = self.jobs.table.get(event.short)
-        return [peer.link for peer in job.relays.values() if peer.link.broadcast] if job else []
 
     def take(self, job: "Job", tags: list[bytes], hops: int) -> None:
         """Takes on a job's event for some more subscribers."""

@@ -18,12 +18,10 @@ from roamcast.wire.event import LIFETIME
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from roamcast.link import Link
     from roamcast.link.neighbours import Neighbour
     from roamcast.overlay import Overlay
     from roamcast.protocol import StackContext
+    from roamcast.routing.adaptive.jobs import Jobs
     from roamcast.wire.event import Event
 
 _ROUTE = bytes((BY_CHANCE,))  # one for all the events that wait in a queue
@@ -35,15 +33,13 @@ _TRIES = 3  # for each peer, among all who can reach it
 
 
 class Chance:
-    def __init__(
-        self, stack: "StackContext", overlay: "Overlay", carried: "Callable[[Event], list[Link]]"
-    ) -> None:
+    def __init__(self, stack: "StackContext", overlay: "Overlay", jobs: "Jobs") -> None:
         self.node = stack.node
         self.clock = stack.clock
         self.link = stack.link
         self.on_chance = stack.on_chance
         self.overlay = overlay
-        self.carried = carried  # the links on which custody sends an event, by chance too
+        self.jobs = jobs
         # The short keys of those that have passed, and when each of the two lots was begun.
         self.newer, self.older = bytearray(), bytearray()
         self.newer_from = self.older_from = self.clock.now - LIFETIME
@@ -112,7 +108,9 @@ class Chance:
 
     def _speak(self, event: "Event", tries: int) -> None:
         senders = self.heard[event.key]
-        carried = [] if tries else self.carried(event)
+        # The first try is left to custody, on the radios where that has named a relay.
+        job = None if tries else self.jobs.table.get(event.short)
+        named = [peer.link for peer in job.relays.values() if peer.link.broadcast] if job else []
         unreached = self._unreached(senders)
         unserved = []
         for peer in unreached:
@@ -120,11 +118,11 @@ class Chance:
             # Copies on one link say nothing of who has been reached on another.
             copies = sum([sender.link is link for sender in senders]) if link.broadcast else 0
             wanted = copies < _ENOUGH if not tries else not senders
-            if link not in carried and (wanted or self._depends(peer, senders, unreached, tries)):
+            if link not in named and (wanted or self._depends(peer, senders, unreached, tries)):
                 unserved.append(peer)
         if unserved:
             self.link.forward(event, _ROUTE, 0, unserved)
-        if (unserved or carried) and tries + 1 < _TRIES:
+        if (unserved or named) and tries + 1 < _TRIES:
             self.clock.after(_WAIT + 50, lambda: self._speak(event, tries + 1))
         else:
             del self.heard[event.key]
