@@ -58,8 +58,9 @@ def test_explain_names_the_stack_in_force_and_when_each_partition_began():
         {"n": n, "t": t, "stack": stack, "links": ["air"]}
         for n, (t, stack) in enumerate([(0, "adaptive"), (5000, "flood"), (25_000, "mpr")])
     ]
+    period = {"start": 1000, "end": 30_000}
     report = SimpleNamespace(
-        summary={"period_ms": {"start": 1000}, "connectivity": "truth", "trial": None},
+        summary={"period_ms": period, "connectivity": "truth", "trial": None},
         boots={},
         rows=lambda table, **_: tables.get(table, []),
         records=lambda kind, **_: stacks if kind == "stack" else [],

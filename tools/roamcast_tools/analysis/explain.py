@@ -55,7 +55,8 @@ def journey(report: Finished, name: str) -> Row:
         "phase": event["phase"] if report.summary["trial"] else None,
         "stacks": _stacks(report, event),
         "attrs": event["attrs"] and jsonform.parse(event["attrs"]),
-        **{key: event.get(key) for key in ("flow", "expires", "latest")},
+        **{key: event.get(key) for key in ("flow", "keep", "expires", "latest")},
+        "ended": report.summary["period_ms"]["end"] - event["t"],
         **{key: bool(event.get(key)) for key in ("urgent", "asks")},
         "connectivity": report.summary["connectivity"],
         "names": {str(row["node"]): row["name"] for row in report.rows("names")},
@@ -211,6 +212,9 @@ def text(told: Row) -> str:
     notes = [printable(_partition(each, node)) for each in told["partitions"]]
     if causes.PARTITIONED in found and told["down"]:
         notes.append(printable(f"Not running then: {', '.join(map(node, told['down']))}."))
+    lost = any(pair["cause"] in causes.LOSSES for pair in told["wanted"])
+    if lost and (told["keep"] or 0) > told["ended"]:
+        notes.append(f"The run ended at {told['ended']:,} ms, so it may only be late.")
     if told["connectivity"] == "inferred" and any(found):
         notes.append("Links are inferred from the frames heard.")
     return "\n".join([*lines, "", *notes] if notes else lines)
@@ -223,6 +227,7 @@ def _kind(told: Row) -> list[str]:
         told["flow"] and f"is of the flow {told['flow']}",
         told["asks"] and "is a request",
         told["urgent"] and "is urgent",
+        told["keep"] and f"is kept for {told['keep']:,} ms",
         told["expires"] and f"{limit} after {told['expires']:,} ms",
         told["latest"] and f"replaces its publisher's earlier {told['latest']!r}",
     ]

@@ -50,6 +50,7 @@ def totals(runs: Sequence[Findings]) -> list[Row]:
         return Row(label, [show(run.summary[key]) for run in runs])
 
     latency = in_one_unit(ms for run in runs for ms in run.summary["latency_ms"].values())
+    connected = "Connected latency" if any(run.summary["carried"] for run in runs) else "Latency"
     occurring = [key for key in ("superseded", "expired") if any(run.summary[key] for run in runs)]
     return [
         row("Stack", "stack", lambda stack: stack or UNKNOWN),
@@ -63,7 +64,7 @@ def totals(runs: Sequence[Findings]) -> list[Row]:
         row("Duplicates", "duplicates"),
         row("Unwanted", "unwanted"),
         *(
-            Row(f"Latency {p}", [latency(run.summary["latency_ms"][p]) for run in runs])
+            Row(f"{connected} {p}", [latency(run.summary["latency_ms"][p]) for run in runs])
             for p in ("p50", "p95", "p99")
         ),
         *(_across_gaps([run.summary for run in runs])),
@@ -123,7 +124,7 @@ def flows(run: Findings) -> list[Row]:
         *(row(key.capitalize(), key) for key in counts),
         row("Delivery", "delivery", percent),
         row("Connected delivery", "connected_delivery", percent),
-        *times("Latency", "latency"),
+        *times("Connected latency" if run.summary["carried"] else "Latency", "latency"),
         *(times("Latency of all", "latency_all") if run.summary["carried"] else ()),
         *times("Age of the value", "value_age"),
     ]

@@ -58,7 +58,7 @@ class Headline(NamedTuple):
 
 
 def of(run: Findings) -> list[Headline]:
-    parts = (_outcome, _carried, _causes, _outdated, _network, _airtime)
+    parts = (_outcome, _carried, _causes, _still_kept, _outdated, _network, _airtime)
     return [*between(run.stacks), *(line for part in parts for line in part(run))]
 
 
@@ -144,12 +144,23 @@ def _carried(run: Findings) -> Iterator[Headline]:
 
 def _causes(run: Findings) -> Iterator[Headline]:
     counts, lost = run.summary["causes"], flows.lost(run.summary)
+    kept = {row["cause"]: row["pairs"] for row in run.sheets["kept_losses"]}
     for cause in sorted(causes.LOSSES, key=lambda cause: -counts[cause]):
         if counts[cause] and counts[cause] >= _NOTABLE * lost:
             meaning, advice = _MEANINGS[cause]
+            if "--keep" in advice and kept.get(cause) == counts[cause]:
+                advice = "The events were kept, but no copy arrived."
             part = f"{counts[cause]:,} of the losses ({percent(counts[cause] / lost)})"
             claim = f"In {part if counts[cause] < lost else 'every loss'}, {meaning}."
             yield Headline(claim, f"{_where(run, cause)} {advice}", CAUSES[cause].colour)
+
+
+def _still_kept(run: Findings) -> Iterator[Headline]:
+    if pairs := sum(row["kept_past_end"] for row in run.sheets["kept_losses"]):
+        yield Headline(
+            f"{pairs:,} of the losses may only be late: the run ended within the event's --keep.",
+            "A longer drain would tell.",
+        )
 
 
 def _outdated(run: Findings) -> Iterator[Headline]:

@@ -64,7 +64,7 @@ def _pairs(timeline: Timeline) -> str:
         all="0",
         node="node",
         moment=_moment(timeline),
-        hops="coalesce(path, hops)",
+        hops="if(connected IS NULL, hops, path)",  # a carried pair's hops are of its last leg
         distance=_DISTANCE,
         phase="phase",
         stack="stack",

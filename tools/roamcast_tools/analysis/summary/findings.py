@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import DataFrame
 
 from roamcast_tools.analysis.logs.ingest import Ingested
-from roamcast_tools.analysis.metrics.causes import CAUSES, LOSSES
+from roamcast_tools.analysis.metrics.causes import CAUSES, LOSSES, SUBSCRIBER_DOWN
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.steps import collect
 from roamcast_tools.analysis.summary import aggregates, delay, flows, quality, rounds, topology
@@ -93,9 +93,7 @@ def gather(
     nodes = sorted({boot.node for boot in timeline.boots} | plan.expected)
     by_flow = flows.metrics(found, tallies)
     any_kept = found["events"][0]["kept"] > 0
-    delays, best = delay.metrics(
-        everything, timeline, any_kept, tables["contacts"], tables["pairs"]
-    )
+    delays, delay_sheets = delay.metrics(everything, timeline, any_kept, **tables)
     summary = {
         "v": SUMMARY_VERSION,
         **{key: getattr(timeline, key) for key in ("scenario", "stack", "seed", "mode")},
@@ -135,7 +133,7 @@ def gather(
             for row in ranked
             if row["by"] == "every"
         ],
-        "latency_best": best,
+        **delay_sheets,
         "latency_by_stack": [
             {"stack": row["key"], "percentile": row["percentile"], "ms": row["latency"]}
             for row in ranked
@@ -210,7 +208,7 @@ def _delivery(found: dict[str, Rows], tallies: Tallies) -> Row:
         "recovered": share(pairs.recovered, pairs.delivered),
         "causes": {cause: pairs.causes[cause] for cause in CAUSES},
         "published_while_down": sum(
-            row["pairs"] for row in found["left_out"] if row["cause"] == "subscriber_down"
+            row["pairs"] for row in found["left_out"] if row["cause"] == SUBSCRIBER_DOWN
         ),
     }
 

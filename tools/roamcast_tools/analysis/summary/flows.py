@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.summary.tallies import Tallies
 
-_PERCENTILES = (50, 95, 99)
+PERCENTILES = (50, 95, 99)
 
 
 def latency(found: dict[str, Rows], by: str, key: object) -> Row:
@@ -42,7 +42,7 @@ def sheet(flows: dict[str, Row]) -> Rows:
         | {
             f"{what}_p{p}_ms": flow.get(f"{what}_ms", {}).get(f"p{p}")
             for what in ("latency", "value_age", "latency_all")
-            for p in _PERCENTILES
+            for p in PERCENTILES
         }
         for name, flow in flows.items()
     ]
@@ -50,4 +50,4 @@ def sheet(flows: dict[str, Row]) -> Rows:
 
 def _percentiles(rows: Iterable[Row], column: str) -> Row:
     known = {row["percentile"]: row[column] for row in rows}
-    return {f"p{p}": known.get(p) for p in _PERCENTILES}
+    return {f"p{p}": known.get(p) for p in PERCENTILES}
