@@ -67,7 +67,8 @@ def test_an_anonymized_report_numbers_the_flows(run):
     assert "idle" not in str(shared) + report.text([shared])
 
 
-def test_a_replay_keeps_each_events_flow(run, folder, result, tmp_path):
+def test_a_replay_keeps_each_events_flow(run, folder, result, tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "DRAWS", 1)  # of the links, which only take time
     replay.write(Finished(folder / "report"), tmp_path)
     actions = build(load(tmp_path / replay.SCENARIO)).actions
     named = [each.flow for each in actions if isinstance(each, Publish)]

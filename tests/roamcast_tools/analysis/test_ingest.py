@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections import Counter
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 import pyarrow.parquet
 import pytest
@@ -21,6 +21,8 @@ from roamcast_tools.analysis.logs.runs import find_runs
 from roamcast_tools.analysis.pipeline import analyze
 from roamcast_tools.analysis.settings import tuned
 from roamcast_tools.analysis.tables import Tables
+from roamcast_tools.analysis.timing.timeline import lay_out
+from roamcast_tools.analysis.timing.trials import Plan
 from roamcast_tools.scenario import build, load
 from roamcast_tools.sim import simulate
 from written_logs import Log
@@ -180,6 +182,16 @@ def test_arrow_and_spark_make_the_same_records(spark, tmp_path):
     assert tables[0] == tables[1] and len(tables[0]) > 500
 
 
+@pytest.fixture
+def notebook(spark):
+    """A Spark that must have its settings back after the test's analysis, however that ends."""
+    before = spark.conf.getAll
+    assert "spark.sql.shuffle.partitions" in before
+    assert "spark.sql.codegen.factoryMode" not in before
+    yield
+    assert spark.conf.getAll == before
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -187,7 +199,7 @@ def test_arrow_and_spark_make_the_same_records(spark, tmp_path):
         ('{"kind":"temp"}\n', "hold no Roamcast log records"),
     ],
 )
-def test_unusable_logs_are_refused_and_the_last_report_stays(spark, tmp_path, text, message):
+def test_unusable_logs_are_refused_and_the_last_report_stays(notebook, tmp_path, text, message):
     (tmp_path / "a b.jsonl").write_text(text)
     out = tmp_path / "report"
     out.mkdir()
@@ -199,24 +211,23 @@ def test_unusable_logs_are_refused_and_the_last_report_stays(spark, tmp_path, te
     assert (out / "index.html").read_text() == "earlier"
 
 
-@pytest.mark.parametrize("usable", [True, False])
-def test_a_notebooks_spark_gets_its_settings_back(spark, tmp_path, usable):
-    (logs := tmp_path / "logs").mkdir()
-    (logs / "1.jsonl").write_text("".join(published(1)) if usable else '{"kind":"temp"}\n')
-    before = spark.conf.getAll
-    assert "spark.sql.shuffle.partitions" in before
-    assert "spark.sql.codegen.factoryMode" not in before
-    with nullcontext() if usable else pytest.raises(Refused):
-        analyze([logs], tmp_path / "report")
-    assert spark.conf.getAll == before
-
-
-@pytest.mark.parametrize(("bound", "anchor"), [(False, "gateway"), (True, "none")])
-def test_a_time_that_is_only_a_bound_anchors_no_clock(spark, tmp_path, bound, anchor):
-    (logs := tmp_path / "logs").mkdir()
+def with_a_gateway(logs, bound):
+    logs.mkdir()
     (logs / "1.jsonl").write_text("".join(published(1)))
     with closing(Store(logs / "gateway.db")) as store:
         store.add([(Event("1-0", 1, 0, {"v": 1}, age_bound=bound), 1_800_000_000_000)])
-    [run] = analyze([str(logs)], str(tmp_path / "report"))
+    return logs
+
+
+def test_a_gateways_time_anchors_the_clocks(spark, tmp_path):
+    logs = with_a_gateway(tmp_path / "logs", bound=False)
+    found = read(spark, logs, tmp_path / "report", tmp_path / "none")
+    with tuned(spark, 0):
+        assert found.gateway.count() == 1
+        assert lay_out(*find_runs([logs]), found, Plan()).anchor.source == "gateway"
+
+
+def test_a_time_that_is_only_a_bound_anchors_no_clock(notebook, tmp_path):
+    [run] = analyze([with_a_gateway(tmp_path / "logs", bound=True)], tmp_path / "report")
     assert run.summary["quality"]["gateway_events"] == 1
-    assert run.summary["clocks"]["anchor"] == anchor
+    assert run.summary["clocks"]["anchor"] == "none"

@@ -11,6 +11,11 @@ Examples:
 """
 
 import argparse
+import os
+
+# Before NumPy loads. Its threads spin between the fit's many small products, which on a busy
+# machine takes nine times as long.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from roamcast_tools.analysis import replay
 from roamcast_tools.analysis.finished import opened
