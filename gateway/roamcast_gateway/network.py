@@ -178,10 +178,8 @@ class Network:
             return
         node.report = versions.merged(node.report, report)
         node.reported_ms, node.report_id = event.time_ms, event.id
-        pace = readings.stated_interval(report)
-        node.liveness.telemetry = (
-            pace or node.liveness.telemetry
-        )  # an answer to a roll call has none
+        pace = readings.stated_interval(report)  # an answer to a roll call has none
+        node.liveness.telemetry = pace or node.liveness.telemetry
         if pace and node.liveness.interval()[1] != "stated":
             if pace > self._pace:
                 self._slow_down(pace, event.time_ms)

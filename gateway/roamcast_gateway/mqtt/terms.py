@@ -55,9 +55,8 @@ class Terms(NamedTuple):
         properties: Any = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
         if self.urgent:
             properties.UserProperty = "urgent", "true"
-        if (
-            self.deadline is not None
-        ):  # MQTT counts whole seconds, and some brokers take 0 for never
+        if self.deadline is not None:
+            # MQTT counts whole seconds, and some brokers take 0 for never.
             properties.MessageExpiryInterval = max(1, math.ceil(self.left()))
         if self.response_topic is not None:
             properties.ResponseTopic = self.response_topic

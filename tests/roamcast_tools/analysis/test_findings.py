@@ -6,9 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from roamcast_tools.analysis import explain
+from roamcast_tools.analysis.metrics.graph import Contact
 from roamcast_tools.analysis.report import comparison, headlines
 from roamcast_tools.analysis.summary.findings import Column
-from roamcast_tools.analysis.summary.intervals import Interval
+from roamcast_tools.common.estimates import Interval
 
 
 def column(label, **estimates):
@@ -52,7 +53,7 @@ def test_explain_names_the_stack_in_force_and_when_each_partition_began():
         "events": [event | {"attrs": "{}"}],
         "names": [{"node": 3, "name": "node 3"}],
         "pairs": [missed | {"node": node, "cause": "partitioned"} for node in (3, 4, 5)],
-        "contacts": [explain.Contact(*row)._asdict() for row in contacts],
+        "contacts": [Contact(*row)._asdict() for row in contacts],
     }
     stacks = [
         {"n": n, "t": t, "stack": stack, "links": ["air"]}

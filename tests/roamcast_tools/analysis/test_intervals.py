@@ -7,7 +7,7 @@ from roamcast_tools.analysis.report import comparison, headlines
 from roamcast_tools.analysis.report.figures import in_one_unit
 from roamcast_tools.analysis.summary import intervals
 from roamcast_tools.analysis.summary.findings import Column
-from roamcast_tools.analysis.summary.intervals import Interval
+from roamcast_tools.common.estimates import Interval
 
 
 def test_intervals_cover_the_truth_though_losses_come_in_bursts():

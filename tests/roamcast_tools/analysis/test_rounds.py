@@ -38,7 +38,6 @@ def stacks(day, lost=()):
     return findings._trial_columns(Tallies(pairs, frames, True, False), timeline)[0]
 
 
-@pytest.mark.slow  # it imports scipy.stats
 def test_a_stack_that_wins_every_round_wins_though_the_intervals_overlap():
     a, b = columns = stacks(DAY)
     assert not a.estimates["delivery"].apart_from(b.estimates["delivery"])

@@ -41,7 +41,6 @@ def by_seed(*values):
     return dict(enumerate(values))
 
 
-@pytest.mark.slow  # it imports scipy.stats
 def test_a_stack_that_wins_every_seed_is_better_though_the_intervals_overlap():
     one, other = by_seed(0.99, 0.98, 0.88), by_seed(0.91, 0.88, 0.79)
     intervals = [of_share(*estimate(each.values()), 0) for each in (one, other)]

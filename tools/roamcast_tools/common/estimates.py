@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
-from scipy.special import expit, logit, stdtrit
+from scipy.special import expit, logit, nctdtr, stdtrit
 
 CONFIDENCE = 0.95
 POWER = 0.8
@@ -55,6 +55,11 @@ class Difference(NamedTuple):
     @property
     def settled(self) -> bool:
         return self.more == 0
+
+    @staticmethod
+    def columns(units: str) -> tuple[str, ...]:
+        """What a sheet calls the fields, where "seeds" or "rounds" are paired."""
+        return "difference", "low", "high", units, "higher", "lower", f"more_{units}"
 
 
 def estimate(samples: Iterable[float | None]) -> Estimate:
@@ -116,36 +121,31 @@ def paired(
 
     `grain` is the step in which the values come, and no difference can be beyond `limit`.
     """
-    from scipy.stats import ttest_1samp  # takes a second to load
-
     both = ((one[key], other[key]) for key in one if key in other)
     gaps = [a - b for a, b in both if a is not None and b is not None]
     if not gaps:
         return Difference()
     mean, pairs = statistics.fmean(gaps), len(gaps)
     counts = pairs, sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)
-    if pairs < 2:
+    if (margin := estimate(gaps).margin) is None:
         return Difference(mean, None, None, *counts)
     if math.isclose(min(gaps), max(gaps)):
         # Counts can agree by chance, so they are given the scatter that counts have.
         margin = _Z * math.sqrt(max(abs(mean), grain / pairs) * grain / pairs)
-    else:
-        margin = float(ttest_1samp(gaps, 0).confidence_interval(CONFIDENCE).high) - mean
     low, high = max(mean - margin, -limit), min(mean + margin, limit)
     return Difference(mean, low, high, *counts, _more(abs(mean), margin, pairs))
 
 
 def _more(size: float, margin: float, pairs: int) -> int | None:
     """Supposes that the difference and its scatter are truly as they have been so far."""
-    from scipy.stats import nct
-
     if size > margin or not size:
         return 0 if size else None
     effect = size / margin * critical_t(pairs - 1) / math.sqrt(pairs)
 
     def enough(more: int) -> bool:
         total = pairs + more
-        return not nct.sf(critical_t(total - 1), total - 1, effect * math.sqrt(total)) < POWER
+        missed = nctdtr(total - 1, effect * math.sqrt(total), critical_t(total - 1))
+        return not missed > 1 - POWER  # it is NaN where it is too small to work out
 
     more = bisect_left(range(MOST_MORE + 1), True, lo=1, key=enough)
     return more if more <= MOST_MORE else None

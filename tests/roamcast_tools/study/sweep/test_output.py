@@ -68,7 +68,6 @@ KEYS = ["relays.count", "stack.name"]
 THREE = sweep(flood=(0.91, 0.88, 0.79), ours=(0.99, 0.98, 0.88), close=(0.93, 0.87, 0.81))
 
 
-@pytest.mark.slow  # it imports scipy.stats
 def test_the_printed_tables_keep_shares_in_bounds_and_pair_the_stacks_by_seed():
     lines = [" ".join(line.split()) for line in output.text(KEYS, THREE).splitlines()]
     assert lines[3].startswith("1 ours 95.0 ") and lines[4].startswith("44.1 to 100.0 ")

@@ -17,6 +17,7 @@ from roamcast_tools.analysis.style import colour
 from roamcast_tools.analysis.summary.findings import Column, Findings
 from roamcast_tools.analysis.summary.pools import study
 from roamcast_tools.common.terminal import aligned, printable, say
+from roamcast_tools.common.words import percent
 
 PAGE, BY_RUN = "index.html", "by-run"
 
@@ -113,13 +114,14 @@ def _page(**contents: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": figures.number, "percent": figures.percent, "inline": _inline}
+    templates.filters |= {"number": figures.number, "percent": percent, "inline": _inline}
     templates.globals |= {
         "colour": colour,
         "comparison": comparison,
         "days": days,
         "figures": figures,
         "headlines": headlines,
+        "percent": percent,
         "trust": trust,
         "scene": _scene,
     }

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from roamcast_tools.analysis.metrics.causes import OUTDATED
-from roamcast_tools.analysis.report.figures import CAUSES, UNKNOWN, in_one_unit, number, percent
+from roamcast_tools.analysis.report.figures import CAUSES, in_one_unit, number
 from roamcast_tools.analysis.summary import rounds
 from roamcast_tools.analysis.summary.findings import Column, Findings
-from roamcast_tools.analysis.summary.intervals import Interval
-from roamcast_tools.common.estimates import Difference, verdict
+from roamcast_tools.common.estimates import Difference, Interval, verdict
+from roamcast_tools.common.words import UNKNOWN, percent
 from roamcast_tools.observe.summary import deadline, telling
 
 PAIRED = ("Difference", "95% interval", "Better in", "Verdict")

@@ -5,13 +5,12 @@ from typing import Any
 
 from roamcast_tools.analysis.report import comparison, headlines
 from roamcast_tools.analysis.report.comparison import METRICS, Row
-from roamcast_tools.analysis.report.figures import UNKNOWN, listed, percent
 from roamcast_tools.analysis.report.headlines import Headline
 from roamcast_tools.analysis.summary import rounds
 from roamcast_tools.analysis.summary.findings import Column
-from roamcast_tools.analysis.summary.intervals import Interval
 from roamcast_tools.analysis.summary.pools import Pool, Study
-from roamcast_tools.common.words import count
+from roamcast_tools.common.estimates import Interval
+from roamcast_tools.common.words import UNKNOWN, count, listed, percent
 
 POOLED = "Pooled"
 _WARNING = "#e69f00"

@@ -1,13 +1,12 @@
 """How the report formats its numbers, and names the causes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from roamcast_tools.analysis.metrics import causes
 from roamcast_tools.analysis.summary.findings import Findings
-from roamcast_tools.common.words import count
+from roamcast_tools.common.words import UNKNOWN, count
 
-UNKNOWN = "n/a"
 _MOST_BARS = 8
 
 
@@ -32,17 +31,6 @@ CAUSES = {
 
 def number(value: float | None, unit: str = "", places: int = 0) -> str:
     return UNKNOWN if value is None else f"{value:,.{places}f} {unit}".rstrip()
-
-
-def listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
-
-
-def percent(share: float | None) -> str:
-    if share is None:
-        return UNKNOWN
-    # One loss in ten thousand must not read as none.
-    return f"{min(share, 0.999) if share < 1 else share:.1%}"
 
 
 def in_one_unit(times: Iterable[float | None]) -> Callable[[float | None], str]:

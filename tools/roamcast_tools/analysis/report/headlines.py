@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from roamcast_tools.analysis.metrics import causes
 from roamcast_tools.analysis.report import comparison, figures
-from roamcast_tools.analysis.report.figures import CAUSES, percent
+from roamcast_tools.analysis.report.figures import CAUSES
 from roamcast_tools.analysis.summary import flows
 from roamcast_tools.analysis.summary.findings import Column, Findings
-from roamcast_tools.common.words import count
+from roamcast_tools.common.words import count, listed, percent
 
 _NOTABLE = 0.05  # of the losses, for a cause to get a finding
 _NAMED = 3  # nodes or links in one finding
@@ -186,7 +186,7 @@ def _where(run: Findings, cause: str) -> str:
 
 def _worst(shares: Sequence[str]) -> str:
     named = [*shares[:_NAMED], "the rest elsewhere"] if len(shares) > _NAMED else shares
-    return f"Of those, {figures.listed(named)}."
+    return f"Of those, {listed(named)}."
 
 
 def _network(run: Findings) -> Iterator[Headline]:

@@ -1,9 +1,9 @@
 """What a reader has to know about the logs before trusting the figures."""
 
 from roamcast_tools.analysis.metrics.workload import CLOCK_TOLERANCE_MS
-from roamcast_tools.analysis.report.figures import listed, node
+from roamcast_tools.analysis.report.figures import node
 from roamcast_tools.analysis.summary.findings import Findings
-from roamcast_tools.common.words import count
+from roamcast_tools.common.words import count, listed
 
 _MOST_NAMED = 6
 _LOST = "What they recorded is not counted."

@@ -1,6 +1,5 @@
 """All that the driver learns of a run: summary.json, and the sheets that the report draws on."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,16 +9,24 @@ from typing import Any, NamedTuple
 from pyspark.sql import DataFrame
 
 from roamcast_tools.analysis.logs.ingest import Ingested
-from roamcast_tools.analysis.metrics.causes import CAUSES, LOSSES, SUBSCRIBER_DOWN
+from roamcast_tools.analysis.metrics.causes import CAUSES, SUBSCRIBER_DOWN
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.steps import collect
-from roamcast_tools.analysis.summary import aggregates, delay, flows, quality, rounds, topology
+from roamcast_tools.analysis.summary import (
+    aggregates,
+    breakdowns,
+    delay,
+    flows,
+    quality,
+    rounds,
+    topology,
+)
 from roamcast_tools.analysis.summary.energy import Energy
-from roamcast_tools.analysis.summary.intervals import Interval
 from roamcast_tools.analysis.summary.rounds import Rounds
 from roamcast_tools.analysis.summary.tallies import Batch, Tallies
 from roamcast_tools.analysis.timing.timeline import Timeline
 from roamcast_tools.analysis.timing.trials import Phase, Plan
+from roamcast_tools.common.estimates import Interval
 from roamcast_tools.observe.delivery import share
 
 SUMMARY_VERSION = 1
@@ -84,10 +91,8 @@ def gather(
     found = collect(aggregates.queries(timeline, read.census.has_latest), **tables)
     health = quality.counts(found, read, timeline, plan)
     tallies = Tallies(found["pairs"], found["frames"], timeline.radio, health["brief_nodes"] > 0)
-    ranked = sorted(found["latencies"], key=lambda row: (row["key"], row["percentile"]))
-    latencies = [row["latency"] for row in ranked if row["by"] == "all"]
-    everything = tallies.of("all", 0)
-    everything.p50, everything.p95 = (latencies[p] if latencies else None for p in (50, 95))
+    latency, everything = flows.latency(found, "all", 0), tallies.of("all", 0)
+    everything.p50, everything.p95 = latency["p50"], latency["p95"]
     whole = _column(name, tallies, "all", 0, [phase.phase for phase in timeline.phases])
     stacks, phases = _trial_columns(tallies, timeline)
     nodes = sorted({boot.node for boot in timeline.boots} | plan.expected)
@@ -100,7 +105,7 @@ def gather(
         "trial": timeline.trial and {"id": timeline.trial.id, "name": timeline.trial.name},
         "period_ms": {key: getattr(timeline, key) for key in ("begin", "start", "stop", "end")},
         **_delivery(found, tallies),
-        "latency_ms": flows.latency(found, "all", 0),
+        "latency_ms": latency,
         "latency_all_ms": flows.latency(found, "every", 0),
         **delays,
         "flows": by_flow,
@@ -124,24 +129,14 @@ def gather(
         "quality": health,
     }
     sheets = {
-        **_delivery_sheets(tallies, timeline, found),
-        **_network_sheets(found, tallies),
+        **breakdowns.of_delivery(tallies, timeline, found),
+        **breakdowns.of_network(found, tallies),
+        **breakdowns.of_latency(found),
         **quality.sheets(found, read, timeline, plan),
-        "latency": [{"percentile": p, "ms": ms} for p, ms in enumerate(latencies)],
-        "latency_all": [
-            {"percentile": row["percentile"], "ms": row["latency"]}
-            for row in ranked
-            if row["by"] == "every"
-        ],
         **delay_sheets,
-        "latency_by_stack": [
-            {"stack": row["key"], "percentile": row["percentile"], "ms": row["latency"]}
-            for row in ranked
-            if row["by"] == "stack"
-        ],
         "flows": flows.sheet(by_flow),
         "differences": summary["differences"],
-        "nodes": _nodes(nodes, found, tallies, read, timeline),
+        "nodes": breakdowns.by_node(nodes, found, tallies, read, timeline),
     }
     labels = {
         node: (plan.nodes[node].name if node in plan.nodes else None) or str(node) for node in nodes
@@ -250,103 +245,3 @@ def _network(found: dict[str, Rows]) -> Row:
             "most_groups": max((row["most"] for row in found["partitions"]), default=None),
         },
     }
-
-
-def _delivery_sheets(
-    tallies: Tallies, timeline: Timeline, found: dict[str, Rows]
-) -> dict[str, Rows]:
-    width = aggregates.moment_ms(timeline) / 1000
-    split = {row["moment"]: row for row in found["partitions"]}
-    unknown = dict.fromkeys(tallies.cost("moment", ()))
-    places = [
-        {"cause": cause, "holder": None, "peer": None, "reason": None}
-        | json.loads(place)
-        | {"misses": misses}
-        for place, pairs in sorted(tallies.pairs["place"].items())
-        for cause, misses in sorted(pairs.causes.items())
-        if cause in LOSSES
-    ]
-    return {
-        "over_time": [
-            {"second": round((moment + 0.5) * width, 3), **tallies.of("moment", moment).columns()}
-            | (unknown if tallies.sampled else tallies.cost("moment", [moment]))
-            | {key: split.get(moment, {}).get(key) for key in ("groups", "largest")}
-            for moment in range(aggregates.moments(timeline))
-        ],
-        "by_hops": [
-            {"hops": n, **tallies.of("hops", n).columns()} for n in tallies.numbered("hops")
-        ],
-        "by_distance": [
-            {"from_metres": metres, **tallies.of("distance", metres).columns()}
-            for metres in tallies.numbered("distance")
-        ],
-        "by_phase": [
-            {"phase": phase.phase, "stack": phase.stack}
-            | {"start": (phase.start - timeline.start) / 1000}
-            | {"stop": (phase.stop - timeline.start) / 1000}
-            | tallies.of("phase", phase.phase).columns()
-            for phase in timeline.phases
-            if timeline.trial
-        ],
-        "marks": [
-            {"second": (mark["t"] - timeline.start) / 1000, "text": mark["text"]}
-            for mark in timeline.marks
-        ],
-        "losses": sorted(places, key=lambda row: -row["misses"]),
-        "hindrances": [
-            {"cause": cause, "hindrance": hindrance, "pairs": number}
-            for hindrance, pairs in sorted(tallies.pairs["hindrance"].items())
-            for cause, number in sorted(pairs.causes.items())
-        ],
-    }
-
-
-def _network_sheets(found: dict[str, Rows], tallies: Tallies) -> dict[str, Rows]:
-    def links(by: str, *names: str) -> Rows:
-        rows = [
-            dict(zip(names, map(int, row["key"].split()), strict=True))
-            | {"sent": row["sent"], "heard": row["heard"]}
-            | {"quality": min(1, row["heard"] / max(1, row["sent"]))}
-            | {key: row[key] and round(row[key], 1) for key in ("signal", "distance")}
-            for row in found["links"]
-            if row["by"] == by
-        ]
-        return sorted(rows, key=lambda row: [row[name] for name in names])
-
-    kinds = [] if tallies.sampled else tallies.kinds()
-    costs = [{"kind": kind, **tallies.cost("kind", [kind], own=False)} for kind in kinds]
-    costs.append({"kind": "telemetry and trial control", **tallies.cost("kind", kinds, own=True)})
-    spans = {row["what"]: row["percentiles"] for row in found["spans"] if row["ended"]}
-    names = {"contact": "contact_ms", "between": "inter_contact_ms", "repair": "repair_ms"}
-    return {
-        "by_kind": [row for row in costs if row["frames"]],
-        "links": links("pair", "sender", "receiver"),
-        "links_by_signal": links("signal", "from_dbm"),
-        "links_by_distance": links("distance", "from_metres"),
-        "durations": [
-            {"percentile": p}
-            | {name: spans[w][p] if w in spans else None for w, name in names.items()}
-            for p in range(101 if spans else 0)
-        ],
-    }
-
-
-def _nodes(
-    nodes: list[int], found: dict[str, Rows], tallies: Tallies, read: Ingested, timeline: Timeline
-) -> Rows:
-    boots = Counter(boot.node for boot in timeline.boots)
-    full = {boot.node for boot in timeline.boots if boot.level == "full"}
-    full -= {boot.node for boot in timeline.boots if boot.level == "brief"}
-    drops: Counter[int] = Counter()
-    missing: Counter[int] = Counter()
-    for row in found["drops"]:
-        drops[row["node"]] += row["drops"]
-    for (node, _), log in read.census.logs.items():
-        missing[node] += log.missing
-    unknown = dict.fromkeys(tallies.cost("node", ()))
-    return [
-        {"node": node, **tallies.of("node", node).columns()}
-        | (tallies.cost("node", [node]) if node in full else unknown)
-        | {"drops": drops[node], "boots": boots[node], "missing_records": missing[node]}
-        for node in nodes
-    ]

@@ -7,8 +7,7 @@ gives one estimate, and their scatter gives the interval by Student's t.
 import math
 from collections.abc import Sequence
 
-from roamcast_tools.common.estimates import Interval as Interval
-from roamcast_tools.common.estimates import critical_t, estimate, of_share
+from roamcast_tools.common.estimates import Interval, critical_t, estimate, of_share
 
 FEWEST_BATCHES = 3
 

@@ -11,8 +11,6 @@ from roamcast_tools.common.estimates import Difference, paired
 Rounds = Mapping[Hashable, Mapping[str, float | None]]
 """A stack's figures in each round. To pool runs, make the key the run and the round."""
 
-_COLUMNS = ("difference", "low", "high", "rounds", "higher", "lower", "more_rounds")
-
 
 class Repeated(Protocol):
     @property
@@ -56,7 +54,7 @@ def comparisons(stacks: Sequence[Repeated]) -> list[Comparison]:
 def sheet(stacks: Sequence[Repeated]) -> Rows:
     return [
         {"stack": each.stack, "against": each.against, "metric": metric}
-        | dict(zip(_COLUMNS, difference, strict=True))
+        | dict(zip(Difference.columns("rounds"), difference, strict=True))
         for each in comparisons(stacks)
         for metric, difference in each.differences.items()
     ]

@@ -8,9 +8,9 @@ from roamcast_tools.analysis.logs import reuse
 from roamcast_tools.analysis.logs.runs import Run
 from roamcast_tools.analysis.schemas import FOLDER, Row
 from roamcast_tools.analysis.summary.findings import Column, Day, Findings, Sample
-from roamcast_tools.analysis.summary.intervals import Interval
 from roamcast_tools.analysis.summary.tallies import Batch
 from roamcast_tools.analysis.summary.topology import Moment, Topology
+from roamcast_tools.common.estimates import Interval
 
 _NAME = "_findings.json"
 

@@ -10,7 +10,8 @@ from roamcast_tools.analysis.metrics.causes import CAUSES, PAST_EXPIRY, SUPERSED
 from roamcast_tools.analysis.schemas import Row, Rows
 from roamcast_tools.analysis.summary import intervals
 from roamcast_tools.analysis.summary.aggregates import BLOCKS
-from roamcast_tools.analysis.summary.intervals import FEWEST_BATCHES, Interval
+from roamcast_tools.analysis.summary.intervals import FEWEST_BATCHES
+from roamcast_tools.common.estimates import Interval
 from roamcast_tools.observe.delay import DEADLINES_S
 from roamcast_tools.observe.delivery import share
 

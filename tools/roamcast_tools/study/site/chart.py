@@ -13,9 +13,9 @@ from matplotlib.patches import Circle
 
 from roamcast_tools.analysis.style import MUTED, canvas, save
 from roamcast_tools.common.terminal import printable
-from roamcast_tools.common.words import count
+from roamcast_tools.common.words import count, percent
 from roamcast_tools.study.site.ground import Floats
-from roamcast_tools.study.site.survey import Survey, percent
+from roamcast_tools.study.site.survey import Survey
 
 _CONNECTED, _MENDED, _CUT_OFF, _RELAY = "#b4bcc9", "#f0a830", "#c0321f", "#1f6fd0"
 _COLOURS = np.array([_CONNECTED, _MENDED, _CUT_OFF])

@@ -6,8 +6,8 @@ from pathlib import Path
 from roamcast_tools.analysis.sheets import as_csv
 from roamcast_tools.common.folder import claim, remove
 from roamcast_tools.common.terminal import aligned, printable
-from roamcast_tools.common.words import count
-from roamcast_tools.study.site.survey import Row, Survey, percent
+from roamcast_tools.common.words import count, percent
+from roamcast_tools.study.site.survey import Row, Survey
 
 MAP, RELAYS, OUTAGES = "map", "relays.csv", "outages.csv"
 _FORMATS = ("png", "svg", "pdf")

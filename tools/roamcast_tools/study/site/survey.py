@@ -82,10 +82,3 @@ def survey(site: Site, count: int) -> Survey:
         shares.append(after.connected())
         wholes.append(after.whole())
     return Survey(site, before, after, relays, shares, wholes)
-
-
-def percent(share: float | None) -> str:
-    """A brief outage must not read as none."""
-    if share is None:
-        return "n/a"
-    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"

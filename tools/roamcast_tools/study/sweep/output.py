@@ -15,7 +15,7 @@ TABLE, RUNS, DIFFERENCES, PLOTS = "table.csv", "runs.csv", "differences.csv", "p
 
 _PAIRED = ("delivery", "latency_p95_ms", "latency_all_p95_ms", "airtime_ms")
 _ACROSS_GAPS = "That latency is of the pairs that had a path at publication. Others were carried:"
-_DIFFERENCE = ("difference", "low", "high", "seeds", "higher", "lower", "more_seeds")
+_DIFFERENCE = Difference.columns("seeds")
 
 
 def write(out: Path, keys: Sequence[str], results: Results, labels: Labels | None = None) -> None:
