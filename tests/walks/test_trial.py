@@ -42,6 +42,7 @@ def switch_on(machine, card, link):
     """Starts what the card's unit would, but on this machine's Python and dependencies."""
     words = ["--config", card / "etc/roamcast/node.toml", "--link", link]
     words += ["--key", card / "etc/roamcast/network.key", "--group", identity("-gn")]
+    words += ["--secret", card / "etc/roamcast/node.secret"]
     installed = ["env", f"PYTHONPATH={card}/opt/roamcast/lib"]
     return machine.node(card / "var/lib/roamcast", *words, prefix=installed)
 
