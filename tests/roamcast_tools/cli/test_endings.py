@@ -32,6 +32,12 @@ def test_pub_imports_nothing_heavy(tmp_path):
     assert heavy.isdisjoint(done.stdout.split())
 
 
+def test_a_node_carries_nothing_that_only_sudo_needs():
+    script = "import sys, roamcast_tools.cli.node; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], **PIPES).stdout.split()
+    assert "roamcast_host.daemon" in modules and {"pickle", "shutil"}.isdisjoint(modules)
+
+
 @pytest.mark.parametrize("words", ["match TRUE", "--help", "match --help"])
 def test_a_closed_pipe_ends_a_command_quietly(words):
     reader, writer = os.pipe()

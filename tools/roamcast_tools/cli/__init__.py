@@ -8,6 +8,7 @@ import errno
 import io
 import os
 import sys
+from argparse import Namespace
 
 from roamcast.errors import Refused
 from roamcast_tools.cli._signals import Signals
@@ -24,6 +25,8 @@ _BAD_PATH = (
     *(errno.EACCES, errno.EEXIST, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG),
     *(errno.ENOENT, errno.ENOTDIR, errno.EROFS),
 )
+# `doctor` writes nothing, and the other two know more about what they need.
+_NO_PLAIN_CLIENTS = ("doctor", "node", "trial")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -61,9 +64,7 @@ def _run(words: list[str], signals: Signals, whole_program: bool) -> int:
         args = parser.read(words)
         args.whole_program = whole_program  # only then may it change the process's user
         if whole_program and "SUDO_UID" in os.environ:
-            from roamcast_tools.cli._sudo import step_down_client
-
-            step_down_client(name, args)
+            _step_down_client(name, args)
         status: int = command.run(args)
         return status
     except SystemExit as ended:  # after --help, whose text is still to be flushed
@@ -76,6 +77,16 @@ def _run(words: list[str], signals: Signals, whole_program: bool) -> int:
             raise advice from None
         print(f"{_table.manual(name)}\n\n{advice}")
         return 0
+
+
+def _step_down_client(name: str, args: Namespace) -> None:
+    """Under sudo, a client of a user's node is that user. A gateway may still take port 80."""
+    from roamcast_host.protocol import state_folder
+    from roamcast_tools.common.sudo.caller import Caller, Needs, step_down
+
+    if "state" in args and name not in _NO_PLAIN_CLIENTS and Caller.find():
+        kept = ["CAP_NET_BIND_SERVICE"] if name == "gateway" else []
+        step_down(Needs(writes=[state_folder(args.state)], powers=kept))
 
 
 def _report(words: list[str], error: Refused | OSError) -> int:

@@ -1,6 +1,5 @@
-"""Who a node and its clients run as. `common.sudo` has the means."""
+"""Who a node runs as, and with which of root's rights. `common.sudo` has the means."""
 
-import argparse
 import grp
 import socket
 from collections.abc import Iterable
@@ -9,21 +8,11 @@ from pathlib import Path
 
 from roamcast_host import stack_file
 from roamcast_host.config import Config
-from roamcast_host.protocol import callers_state, own_state, state_folder
+from roamcast_host.protocol import callers_state, own_state
 from roamcast_radio import POWERS, parse_spec
 from roamcast_tools.common.sudo import powers
 from roamcast_tools.common.sudo.caller import Caller, Needs, port_groups, step_down
 from roamcast_tools.common.terminal import say
-
-# `doctor` writes nothing, and the other two know more about what they need.
-_BY_THEMSELVES = ("doctor", "node", "trial")
-
-
-def step_down_client(name: str, args: argparse.Namespace) -> None:
-    """A client of a user's node is that user. The gateway may still have a port below 1024."""
-    if "state" in args and name not in _BY_THEMSELVES and Caller.find():
-        kept = ["CAP_NET_BIND_SERVICE"] if name == "gateway" else []
-        step_down(Needs(writes=[state_folder(args.state)], powers=kept))
 
 
 def settle_node(settings: Config, file: Path | None) -> Config:

@@ -27,7 +27,7 @@ from roamcast_radio.pcap import PcapWriter
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number, place, whole
 from roamcast_tools.common.sudo import powers
-from roamcast_tools.common.sudo.caller import Needs, step_down
+from roamcast_tools.common.sudo.caller import Needs, handed_over, step_down
 from roamcast_tools.common.terminal import printable, say
 
 _LONGEST_SECONDS = 10**8
@@ -76,6 +76,8 @@ def _records(args: argparse.Namespace, resources: ExitStack) -> Iterator[dict[st
     if args.source in names:
         listener = resources.enter_context(capture.Listener(args.source))
         if args.capture:
+            new = [] if args.capture.exists() else [args.capture]
+            resources.enter_context(handed_over(new))
             writer = resources.enter_context(PcapWriter(args.capture, listener.link_type))
         say(f"listening on {args.source}")
         packets = listener.packets(args.duration)

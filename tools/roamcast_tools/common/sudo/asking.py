@@ -1,7 +1,6 @@
 """Asks sudo for root, says why, and waits for a password only where somebody can type it."""
 
 import os
-import shutil
 import subprocess
 from contextlib import suppress
 
@@ -11,6 +10,8 @@ from roamcast_tools.common.terminal import say
 
 def ask(purpose: str) -> list[str]:
     """The words that go before a command. sudo has agreed by now, so what fails is the command."""
+    import shutil  # only now, since it would load two compressors into every node
+
     if not (sudo := shutil.which("sudo")):
         raise Refused(f"it takes root {purpose}, and there is no sudo here: run this as root")
     attended = _attended()

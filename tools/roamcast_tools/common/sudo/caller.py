@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from roamcast.errors import Refused
 from roamcast_host.protocol import callers_home
-from roamcast_tools.common.sudo import helper, powers
+from roamcast_tools.common.sudo import powers
 
 _CODE = (Path(__file__), Path(os.__file__))  # there is more to import afterwards
 
@@ -64,6 +64,8 @@ class Caller(NamedTuple):
             ids = self.user.pw_uid, self.user.pw_gid, self._groups(needs)
             powers.restart([], *ids, needs.powers)
         if needs.card:
+            from roamcast_tools.common.sudo import helper  # a node does without pickle
+
             helper.start([])
         self._assume(needs, saved=self.user.pw_uid)
 

@@ -6,7 +6,6 @@ sets its interface up in a child process, and does so again whenever the link is
 
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -38,6 +37,8 @@ def borrow(powers: Sequence[str], interfaces: Iterable[str]) -> None:
 def restart(
     sudo: list[str], user: int, group: int, groups: list[int], powers: Sequence[str]
 ) -> NoReturn:
+    import shutil  # as in `ask`
+
     if not (setpriv := shutil.which("setpriv", path="/usr/bin:/bin:/usr/sbin:/sbin")):
         raise Refused("it takes setpriv to keep only a part of root's rights: install util-linux")
     kept = ",".join(["-all", *("+" + name.removeprefix("CAP_").lower() for name in powers)])
