@@ -1,6 +1,12 @@
+import os
 import signal
 
 import pytest
+
+# Before NumPy loads. Its threads spin while they wait for a core, which the other tests have.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Under `sudo make test`, the commands under test would step down to the user who typed it.
+os.environ.pop("SUDO_UID", None)
 
 # A shell starts a background job with Ctrl-C ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)

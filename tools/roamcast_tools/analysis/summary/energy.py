@@ -1,4 +1,4 @@
-"""The simulator's own account of energy, since no log tells how long a radio was on."""
+"""The run's own account of energy, since no log tells how long a radio was on."""
 
 import json
 from typing import Any, NamedTuple
