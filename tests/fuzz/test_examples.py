@@ -52,7 +52,8 @@ def test_the_composed_messages_are_sound():
 
 def test_the_recorded_wake_plays_again_at_both_ends():
     parent, (leaf, flash) = map(leaves.check, leaves.examples())
-    assert [(each["id"], each["interval"]) for each in parent.node.parent.leaves()] == [(9, 30)]
+    served = parent.node.status()["leaves"]
+    assert [(each["id"], each["interval"]) for each in served] == [(9, 30)]
     assert [event.attrs for event in leaf.deliveries] == [{"n": 2}]
     assert flash.switched and len(flash.held_keys()) == 2
 
