@@ -5,6 +5,7 @@ its own sleeping leaves, may have no neighbour. A withdrawal is stored too, or a
 could bring the order back.
 """
 
+import struct
 from contextlib import suppress
 
 from roamcast.services.notices import LONGEST, Notice, Notices
@@ -23,7 +24,7 @@ class Posted:
         self._store = store
         self._own: dict[int, Notice] = {}  # by topic
         for key in store.keys(_PREFIX):
-            with suppress(ValueError, TypeError):
+            with suppress(ValueError, TypeError, KeyError, OverflowError, struct.error):
                 self._restore(key)
         self._tell_agent, notices.on_adopted = notices.on_adopted, self._on_adopted
         notices.node.clock.every(_SAVE_MS, self._save_all)

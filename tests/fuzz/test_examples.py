@@ -62,7 +62,7 @@ def test_every_key_of_the_saved_state_has_an_example():
     keys = {key for data in saved.examples() for key in data.split(saved.SEAM)[::2]}
     letters = {key[5:6] for key in keys if key.startswith(b"core/")}
     assert constants(saved_keys, bytes) - letters == set()
-    families = {b"core", b"moment", b"named", b"queued", b"queued-live", b"excused"}
+    families = {b"core", b"moment", b"named", b"queued", b"queued-live", b"excused", b"posted"}
     assert {key.split(b"/")[0] for key in keys} >= families
 
 

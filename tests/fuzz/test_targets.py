@@ -2,6 +2,7 @@
 
 import importlib
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,8 @@ from .targets import frame
 FINDINGS = Path(__file__).parent / "findings"
 MUTANTS = {"frame": 600, "cbor": 20_000, "filter": 5000, "log": 5000}
 _EDGES = b"\x00\x01\x7f\x80\xff\"'{[,-"
+_JSON_VALUE = re.compile(rb'(?<=[:\[,]) ?("[^"\\]*"|-?\d+|true|false|null)(?=[,\]}\n])|"\d+"(?=:)')
+_ODD_VALUES = (b"null", b'"x"', b'"-1"', b"-1", b"9" * 20, b"1e999", b"[]")
 
 
 def load(name):
@@ -41,6 +44,17 @@ def test_damaged_input_is_read_or_refused(name):
         except Exception as error:
             error.add_note(f"the input: {data!r}")
             raise
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["records", "saved"])
+def test_a_stored_value_of_another_type_is_read_or_refused(name):
+    """Changing bytes seldom leaves JSON sound."""
+    target = load(name)
+    for data in (each for each in target.examples() if each.count(b"\xfe\xca") < 2):
+        for value in _JSON_VALUE.finditer(data):
+            for odd in _ODD_VALUES:
+                target.check(data[: value.start()] + odd + data[value.end() :])
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from roamcast_gateway.shelf import Shelf
 from roamcast_host.jsonform import dumps
 from roamcast_host.secret import read_secret
 from roamcast_host.updates import HostUpdates, Installer
+from roamcast_runtime.updates.warrants import Order
 from roamcast_tools.field.owner import Member, Owner
 
 from .bench import scratch
@@ -32,7 +33,10 @@ def _node(folder):
 
 def _owner(folder):
     owner = Owner(folder / "network.owner")
-    owner.pending()
+    for each in owner.pending().values():
+        Order(bytes.fromhex(each.order))
+        bytes.fromhex(each.listing + each.token)
+        list(map(owner.credentials, each.nodes))
     for node in (5, *owner.fleet.nodes):
         owner.credentials(node)
         owner.secret(node, Member("linux")).encode()
@@ -77,7 +81,7 @@ def examples():
     found = [bytes((number,)) + content for number, (_, content, _) in enumerate(_FILES)]
     fleet = json.loads(found[4][1:])
     pending = {"kind": 0, "nodes": [5], "until": 2**32 - 1, "first": None}
-    fleet["pending"] = {"16": pending | dict.fromkeys(("order", "listing", "token"), "00")}
+    fleet["pending"] = {"16": pending | {"order": _PARTS["order"], "listing": "00", "token": "00"}}
     found.append(b"\4" + json.dumps(fleet).encode())
     assert all(map(check, found))
     return found

@@ -14,6 +14,7 @@ from roamcast.wire.options import pack_options
 from roamcast_host.jsonform import dumps
 from roamcast_host.protocol import request
 from roamcast_host.store import Store
+from roamcast_runtime.topics import SET
 
 from .bench import daemon, scratch
 
@@ -46,7 +47,8 @@ def examples():
         node.node.publish({"n": 2}, node.clock(), 60_000, urgent=True, expires=50_000, latest="x")
         for _ in range(2):  # the first leaves a hole that is no loss
             node.talk(request("publish", attrs={"n": 4}, latest="y"))
-        node.talk(_PUBLISH)
+        order = cbor.encode([[7], {"log": "off"}])
+        node.talk(_PUBLISH + request("post", topic=SET, body=order, lifetime_ms=60_000))
         state = _pairs(node.store)
     copy = [0, 60_000, cbor.encode({"n": 3}), 0, 0, pack_options(0, 50_000, "z"), 4, b"tag1"]
     state.append(b"core/" + COPY + bytes(14) + SEAM + cbor.encode(copy))

@@ -21,7 +21,7 @@ from roamcast_host.files import private, read_text, refuse_newer, refusing, writ
 from roamcast_host.keys import Cipher
 from roamcast_host.secret import VERSION as FILE_VERSION
 from roamcast_host.secret import Secret, read_private
-from roamcast_runtime.updates.warrants import Credentials, derive
+from roamcast_runtime.updates.warrants import Credentials, Order, derive
 from roamcast_tools.common.terminal import say
 
 VERSION = 1  # of the list
@@ -192,11 +192,18 @@ def _encode(fleet: Fleet) -> bytes:
 
 def _decode(stored: dict[str, Any]) -> Fleet:
     nodes = {
-        int(node): Member(each["kind"], each["chip"], list(each["stacks"]), int(each["generation"]))
+        int(node): Member(each["kind"], each["chip"], list(each["stacks"]), each["generation"])
         for node, each in stored.get("nodes", {}).items()
     }
-    for each in nodes.values():
-        if each.kind not in (None, *get_args(Kind)) or not 0 <= each.generation < 2**32:
-            raise ValueError(each)
     pending = {int(topic): Pending(**each) for topic, each in stored.get("pending", {}).items()}
-    return Fleet(int(stored.get("version", 0)), nodes, list(stored.get("exposed", [])), pending)
+    fleet = Fleet(stored.get("version", 0), nodes, list(stored.get("exposed", [])), pending)
+    numbers = [fleet.version, *nodes, *(each.generation for each in nodes.values())]
+    for each in pending.values():
+        numbers += [each.kind, each.until, each.first or 0, *each.nodes]
+        order, _, _ = map(bytes.fromhex, (each.order, each.listing, each.token))
+        Order(order)  # which checks it
+    if not all(type(number) is int and 0 <= number < 2**32 for number in numbers):
+        raise ValueError("a number is out of range")
+    if not {each.kind for each in nodes.values()} <= {None, *get_args(Kind)}:
+        raise ValueError("a node is of no known kind")
+    return fleet
