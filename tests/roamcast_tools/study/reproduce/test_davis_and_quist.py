@@ -44,6 +44,12 @@ def test_the_metrics_on_a_triangle_with_a_tail():
     assert diversity.stretch(underlay, [(0, 1), (1, 2)], [(0, 2)]) == pytest.approx(2 / 1.5)
 
 
+def test_a_path_pays_for_each_crossing_of_a_link():
+    star = Underlay({(0, 3): 1, (1, 3): 1, (2, 3): 1}, [0, 1, 2], Even())
+    assert diversity.joint_reliability(star, [[0, 1, 2]]) == pytest.approx(0.9**4)
+    assert diversity.joint_reliability(star, [[0, 1, 2], [0, 2]]) == pytest.approx(0.9**2)
+
+
 @pytest.mark.slow
 def test_discovery_raises_reliability_and_so_does_each_tree():
     result = multipath.Overlays(TwoLevel(domains=10, size=20, peers=80), asked=5).run(1)
@@ -51,6 +57,18 @@ def test_discovery_raises_reliability_and_so_does_each_tree():
         reliability = result[form]["reliability"]
         assert reliability == sorted(set(reliability))
         assert form == "none" or reliability[0] > result["none"]["reliability"][0]
-    claims = {each.claim: each for each in multipath._underlay_claims("two-level", result)}
-    gain = claims["two-level, landmark: gain over a random overlay, k = 1"]
-    assert gain.holds == (gain.measured >= 1) and gain.measured > 0
+
+
+def test_the_gain_pools_the_runs_and_is_scaled_to_the_loss_of_table_7_2():
+    result = {"routers": [9, 9], "direct": [0.5388**0.5] * 2, "landmark": [[0.8], [0.4]]}
+    result |= {"none": [[0.2], [0.3]], "sparse": [[0.1], [0.2]]}
+    _, _, gain, *others = multipath.gain_claims("two-level", result)
+    assert gain.holds and gain.measured == pytest.approx(1.4)
+    expected = [1 / 3, 3, 3, 0.8 / 0.13 - 1, 0.8 / 0.05 - 1]
+    assert [each.measured for each in others] == pytest.approx(expected)
+
+
+def test_landmarks_gain_in_each_run():
+    result = multipath.Gains(TwoLevel(domains=6, size=10, peers=40), asked=4, runs=2).run(1)
+    _, _, gain, worst, best, *_ = multipath.gain_claims("two-level", result)
+    assert 0 < worst.measured < gain.measured < best.measured

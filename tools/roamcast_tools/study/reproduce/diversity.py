@@ -1,6 +1,6 @@
 """How well an overlay and its trees use an underlay: sections 7.2 and 7.3 of Quist's thesis."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations, pairwise
 from math import prod
@@ -44,18 +44,25 @@ def resilience(underlay: Underlay, paths: Sequence[Path]) -> int:
 
 
 def joint_reliability(underlay: Underlay, paths: Sequence[Path]) -> float:
-    """The chance that at least one of the paths works, by inclusion and exclusion (2.1.2)."""
-    needs = {_parts(underlay, path) for path in paths}
+    """The chance that at least one of the paths works, by inclusion and exclusion (2.1.2).
+
+    A path's own chance is the product of its overlay links', as in chapter 3. So it pays twice for
+    a router that it crosses twice, while several paths share one crossing.
+    """
+    needs = {_crossings(underlay, path) for path in paths}
     return -sum(
-        (-1.0) ** count * prod(underlay.reliability[part] for part in frozenset().union(*some))
+        (-1.0) ** count * prod(underlay.reliability[part] for part, _ in frozenset().union(*some))
         for count in range(1, len(needs) + 1)
         for some in combinations(needs, count)
     )
 
 
-def _parts(underlay: Underlay, path: Path) -> frozenset[Part]:
-    peers: frozenset[Part] = frozenset(("peer", peer) for peer in path[1:])
-    return peers.union(*(underlay.route(*hop).parts for hop in pairwise(path)))
+def _crossings(underlay: Underlay, path: Path) -> frozenset[tuple[Part, int]]:
+    """Each part that a path depends on, numbered for each time that it does."""
+    times: Counter[Part] = Counter(("peer", peer) for peer in path[1:])
+    for hop in pairwise(path):
+        times.update(underlay.route(*hop).parts)
+    return frozenset((part, number) for part, count in times.items() for number in range(count))
 
 
 def _links(underlay: Underlay, pairs: Iterable[Pair]) -> set[Part]:

@@ -2,13 +2,15 @@
 Publish Subscribe System" (2011), chapter 7.
 
 Discovery and the trees run at the thesis's size, 250 peers on 1,640 routers, but without frames. As
-there, each peer is handed its sample and a link's weight is its true loss. The figures are for one
-graph of each kind and 1,000 pairs of peers, where the thesis has 15 runs and all pairs. The event
+there, each peer is handed its sample and a link's weight is its true loss. A graph is judged by
+1,000 pairs of peers, where the thesis has all. The landmarks' gain differs widely between graphs,
+so it is taken over 15 runs, as there; the other figures are for one graph of each kind. The event
 ratio comes from whole nodes that measure their own links, and there are 25 of those.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from math import log
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -35,46 +37,82 @@ class Overlays:
     asked: int = 15
 
     def run(self, seed: int) -> Result:
-        underlay = self.model.underlay(seed)
-        peers, random = range(len(underlay.homes)), stream(seed, "pairs")
-        senders = random.sample(peers, min(len(peers), 50))
-        pairs = [(a, b) for a in senders for b in _others(random, peers, a, 20)]
-        direct = [underlay.route(*pair) for pair in pairs]
-        result: Result = {
-            "routers": fmean(len(route.routers) for route in direct),
-            "direct": fmean(route.delivery for route in direct),
-        }
-        # The thesis's baseline has 15 peers at each node, which may count both ends of a link.
-        halved = replace(self, asked=(self.asked + 1) // 2)
-        result["sparse"] = halved._measure(underlay, "none", pairs, seed)
-        return result | {form: self._measure(underlay, form, pairs, seed) for form in FORMS}
+        graph = _Graph(self.model, seed)
+        return {form: self._measure(graph, form) for form in FORMS}
 
-    def _asks(self, underlay: Underlay, form: str, peer: int, random: Random) -> Sequence[int]:
-        peers = range(len(underlay.homes))
-        if form == "landmark":
-            return [landmark for landmark in peers[: self.asked] if landmark != peer]
-        sample = _others(random, peers, peer, self.asked + _SPARE)
-        if form == "nearest":
-            sample.sort(key=lambda other: underlay.route(peer, other).delay)
-        return sample[: self.asked]
-
-    def _measure(self, underlay: Underlay, form: str, pairs: list[Pair], seed: int) -> Result:
-        random = stream(seed, "samples")
-        asks = {p: self._asks(underlay, form, p, random) for p in range(len(underlay.homes))}
-        links, traced = discover(underlay, form, asks, seed)
-        weights = {link: _weight(underlay, *link) for link in sorted(links)}
-        trees = [Wiring(tree) for tree in grow(weights, TREES, random)]
-        ways = {a: [tree.paths(a) for tree in trees] for a in {a for a, _ in pairs}}
-        paths = [[way[b] for way in ways[a]] for a, b in pairs]
+    def _measure(self, graph: "_Graph", form: str) -> Result:
+        underlay = graph.underlay
+        links, traced, paths = graph.build(form, self.asked, TREES)
         return {
             "discovered": diversity.link_discovery(underlay, traced),
-            "stretch": diversity.stretch(underlay, links, pairs),
+            "stretch": diversity.stretch(underlay, links, graph.pairs),
             "resilience": fmean(diversity.resilience(underlay, each) for each in paths),
             "reliability": [
                 fmean(diversity.joint_reliability(underlay, each[:count]) for each in paths)
                 for count in range(1, TREES + 1)
             ],
         }
+
+
+@dataclass(frozen=True)
+class Gains:
+    """The reliability of each pair, in each of many graphs: directly, and in one tree."""
+
+    model: TransitStub | TwoLevel
+    asked: int = 15
+    runs: int = 15
+
+    def run(self, seed: int) -> Result:
+        seeds = range(seed * self.runs, (seed + 1) * self.runs)
+        results = [self._measure(_Graph(self.model, each)) for each in seeds]
+        return {key: [result[key] for result in results] for key in results[0]}
+
+    def _measure(self, graph: "_Graph") -> Result:
+        def reliabilities(form: str, asked: int) -> list[float]:
+            *_, paths = graph.build(form, asked, 1)
+            return [diversity.joint_reliability(graph.underlay, each) for each in paths]
+
+        direct = [graph.underlay.route(*pair) for pair in graph.pairs]
+        return {
+            "routers": fmean(len(route.routers) for route in direct),
+            "direct": fmean(route.delivery for route in direct),
+            "landmark": reliabilities("landmark", self.asked),
+            "none": reliabilities("none", self.asked),
+            # The thesis's baseline has 15 peers at each node, which may count both ends of a link.
+            "sparse": reliabilities("none", (self.asked + 1) // 2),
+        }
+
+
+class _Graph:
+    """An underlay, and the pairs of peers by which its overlays are judged."""
+
+    def __init__(self, model: TransitStub | TwoLevel, seed: int) -> None:
+        self.seed = seed
+        self.underlay = model.underlay(seed)
+        self.peers = range(len(self.underlay.homes))
+        random = stream(seed, "pairs")
+        self.senders = random.sample(self.peers, min(len(self.peers), 50))
+        self.pairs = [(a, b) for a in self.senders for b in _others(random, self.peers, a, 20)]
+
+    def build(
+        self, form: str, asked: int, count: int
+    ) -> tuple[set[Pair], list[Pair], list[list[diversity.Path]]]:
+        """An overlay's links, its traceroutes, and each pair's path in each of its trees."""
+        random = stream(self.seed, "samples")
+        asks = {peer: self._asks(form, asked, peer, random) for peer in self.peers}
+        links, traced = discover(self.underlay, form, asks, self.seed)
+        weights = {link: _weight(self.underlay, *link) for link in sorted(links)}
+        trees = [Wiring(tree) for tree in grow(weights, count, random)]
+        ways = {a: [tree.paths(a) for tree in trees] for a in self.senders}
+        return links, traced, [[way[b] for way in ways[a]] for a, b in self.pairs]
+
+    def _asks(self, form: str, asked: int, peer: int, random: Random) -> Sequence[int]:
+        if form == "landmark":
+            return [landmark for landmark in self.peers[:asked] if landmark != peer]
+        sample = _others(random, self.peers, peer, asked + _SPARE)
+        if form == "nearest":
+            sample.sort(key=lambda other: self.underlay.route(peer, other).delay)
+        return sample[:asked]
 
 
 def _others(random: Random, peers: range, peer: int, count: int) -> list[int]:
@@ -94,7 +132,8 @@ MODELS: dict[str, TransitStub | TwoLevel] = {
 _PAPER = {"transit-stub": (0.37, 6.97, 0.8863), "two-level": (1.0, 13.49, 0.5388)}
 WHOLE = [(form, trees) for trees in (3, 1) for form in ("landmark", "none")]
 
-CASES: dict[object, Runnable] = {name: Overlays(model) for name, model in MODELS.items()}
+CASES: dict[object, Runnable] = {(name, "gains"): Gains(model) for name, model in MODELS.items()}
+CASES |= {name: Overlays(model) for name, model in MODELS.items()}
 CASES |= {
     (form, trees): Case(SCENARIO, {"stack.discovery": form, "stack.trees": trees})
     for form, trees in WHOLE
@@ -103,26 +142,45 @@ CASES |= {
 
 def claims(results: Mapping[object, Result]) -> Iterator[Claim]:
     for name in MODELS:
-        yield from _underlay_claims(name, results[name])
+        yield from gain_claims(name, results[name, "gains"])
+        yield from _form_claims(name, results[name])
     for form, trees in sorted(WHOLE):
         ratio = results[form, trees]["delivery"] or 0
         yield Claim(f"25 whole nodes, {form}, k = {trees}: event ratio", None, ratio)
 
 
-def _underlay_claims(name: str, result: Result) -> Iterator[Claim]:
-    gain, routers, direct = _PAPER[name]
-    yield Claim(f"{name}: routers on a route", routers, round(result["routers"], 2), unit="count")
-    yield Claim(f"{name}: a route's reliability", direct, result["direct"])
-    for form in FORMS[:-1]:
-        measured = result[form]["reliability"][0] / result["none"]["reliability"][0] - 1
-        what = f"{name}, {form}: gain over a random overlay, k = 1"
-        yield (
-            Claim(what, gain, measured, gain)
-            if form == "landmark"
-            else Claim(what, None, measured, 0)
+def gain_claims(name: str, result: Result) -> Iterator[Claim]:
+    paper, routers, direct = _PAPER[name]
+    ours = fmean(result["direct"])
+    length = round(fmean(result["routers"]), 2)
+    yield Claim(f"{name}: routers on a route", routers, length, unit="count")
+    yield Claim(f"{name}: a route's reliability", direct, ours)
+
+    def gain(baseline: str, power: float = 1) -> float:
+        landmark, other = (
+            fmean(pair**power for run in result[key] for pair in run)
+            for key in ("landmark", baseline)
         )
-    measured = result["landmark"]["reliability"][0] / result["sparse"]["reliability"][0] - 1
-    yield Claim(f"{name}, landmark: gain over one with half the links", None, measured)
+        return landmark / other - 1
+
+    what = f"{name}, landmark: gain"
+    yield Claim(f"{what} over a random overlay, k = 1", paper, gain("none"), paper)
+    runs = [
+        fmean(a) / fmean(b) - 1 for a, b in zip(result["landmark"], result["none"], strict=True)
+    ]
+    yield Claim(f"{what} in the worst run", None, min(runs))
+    yield Claim(f"{what} in the best run", None, max(runs))
+    yield Claim(f"{what} over one with half the links", None, gain("sparse"))
+    # Raising every part's reliability to one power does the same to each path's, and moves no tree.
+    power = log(direct) / log(ours)
+    yield Claim(f"{what} at the thesis's loss", None, gain("none", power))
+    yield Claim(f"{what} at that loss, over half the links", None, gain("sparse", power))
+
+
+def _form_claims(name: str, result: Result) -> Iterator[Claim]:
+    for form in ("random", "nearest"):
+        gain = result[form]["reliability"][0] / result["none"]["reliability"][0] - 1
+        yield Claim(f"{name}, {form}: gain over a random overlay, k = 1", None, gain, 0)
     for form in FORMS:
         what, figures = f"{name}, {form}", result[form]
         before = None
