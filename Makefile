@@ -38,6 +38,8 @@ bench: setup  ## measure every target, one benchmark at a time; takes about two 
 	$(BIN)/python benchmarks/telemetry.py
 	$(BIN)/python benchmarks/updates.py
 	$(BIN)/python benchmarks/lstree.py
+	$(BIN)/python benchmarks/witree.py
+	$(BIN)/python -m benchmarks.unstated
 	$(BIN)/python benchmarks/farm.py --seeds 1 2
 	$(BIN)/python -m benchmarks.intervals
 	$(BIN)/python -m benchmarks.analysis.accuracy
