@@ -98,9 +98,10 @@ def test_a_report_explains_a_loss(release, tmp_path, capsys):
 
 @pytest.mark.slow  # it imports matplotlib
 @every_release
-def test_a_sweeps_sheets_start_with_the_columns_that_they_had(release, tmp_path):
+def test_a_sweeps_sheets_start_with_the_columns_that_they_had(release, tmp_path, monkeypatch):
     from roamcast_tools.study.sweep import output
 
+    monkeypatch.setattr(output.plots, "write", lambda *_: None)  # which takes seconds
     result = simulate(build(load(release / "written/scenario.toml")))
     output.write(tmp_path, ["stack.name"], {("adaptive",): [result]})
     for sheet in ("runs.csv", "table.csv"):

@@ -14,10 +14,12 @@ from agents import Field
 from cards import make_card
 from nodes import PATIENCE, free_ports, udp_link
 from roamcast.errors import Refused
-from roamcast_host import config, identity, roster
+from roamcast.wire import cbor
+from roamcast_host import config, identity, moments, roster
 from roamcast_host.bindings import bindings
 from roamcast_host.client import Client
 from roamcast_host.keys import read_keys
+from roamcast_host.orders import Orders
 from roamcast_host.roster import Entry
 from roamcast_host.store import Store
 from roamcast_radio import ibss, parse_spec
@@ -129,6 +131,15 @@ def test_held_events_keep_their_marks_and_a_replaced_one_is_not_missed(path, mac
     assert marks == [(4, 1, 0, 0, 0), (1, 0, 1, 0, 0), (3, 0, 0, 1, 0)]
 
 
+@every("linux/kinds.state")
+def test_a_node_resumes_with_the_order_that_it_posted(path, tmp_path, monkeypatch):
+    monkeypatch.setattr(moments, "elapsed", lambda *_: (0, False))  # or it would be a day old
+    agent = Field().join("a").agents["a"]
+    with closing(Store(Path(shutil.copy(path, tmp_path)))) as store:
+        Orders(agent, store)
+    assert [cbor.decode(each.body) for each in agent.notices.table.values()] == [[[9], {"n": 1}]]
+
+
 @pytest.fixture
 def node(machine):
     """A new one for each test, as the kept events of one would reach the next."""
@@ -149,7 +160,7 @@ def replies(path, node):
 @every("linux/kinds.txt")
 def test_requests_with_options_and_for_files_get_the_replies_that_they_got(path, node):
     kinds = {each["type"] for each in replies(path, node)[1]}
-    assert kinds == {"subscribed", "published", "replies", "ready", "decided"}
+    assert kinds == {"subscribed", "published", "replies", "ready", "posted", "decided"}
 
 
 @every_release

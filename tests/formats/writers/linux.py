@@ -9,12 +9,15 @@ from cards import make_card
 from gateways import Gateway, Mosquitto
 from network import Network
 from nodes import PATIENCE, free_ports, roamcast, udp_link, wait_for
+from roamcast.services.notices import LONGEST
+from roamcast.wire import cbor
 from roamcast_gateway import index
 from roamcast_gateway.shelf import Shelf
 from roamcast_host import destination, identity, protocol
 from roamcast_host.client import Client
 from roamcast_host.keys import write_keys
 from roamcast_host.logs import LogFiles
+from roamcast_runtime.topics import SET
 from roamcast_tools.field.provision.changes import RECORD, Changes, File, Link
 from roamcast_tools.field.provision.system import System
 from samples import KEYS, READING
@@ -83,7 +86,7 @@ def _conversation(out, machine):
 
 
 def _kinds(out, machine):
-    """Kinds of delivery and the start of a transfer, and the state that holds such events."""
+    """Kinds of delivery, an order and the start of a transfer, and the state that they leave."""
     request = protocol.request
     subscribe = request("subscribe", filter="n > 0", name="kinds")
     options = [{"keep_ms": 3_600_000}, {"latest": "x"}, {"latest": "x"}, {"urgent": True}]
@@ -94,6 +97,7 @@ def _kinds(out, machine):
         [request("publish", attrs={"n": 0}, expires_ms=9000)],
         [request("request", attrs={"n": 5}, timeout_ms=1, count=2, stream=True)],
         [request("send", attrs={}, name="a.txt", size=2), request("data", data="YWI=")],
+        [request("post", topic=SET, body=cbor.encode([[9], {"n": 1}]), lifetime_ms=LONGEST)],
         [request("receive", filter="TRUE"), request("decide", file=1, state="unwanted")],
     ]
     node = _record(out / "kinds.txt", machine, requests)
