@@ -67,12 +67,12 @@ HANDED = {
         "roamcast_runtime.driver:Driver",
         "publish request request_all subscribe unsubscribe send_file receive_files status",
     ),
-    "A client's files": ("roamcast_host.destination:File", "path name size sha256 source attrs"),
     "Its subscription": ("roamcast_runtime.driver:Subscription", "close"),
     "Its events": (
         "roamcast_runtime.event:Event",
         "id source age_ms attrs missed age_bound late asks reply",
     ),
+    "A client's files": ("roamcast_host.destination:File", "path name size sha256 source attrs"),
     "A protocol's stack": ("roamcast.stack:Stack", "options"),
     "A protocol's or a station's node": ("roamcast.node:Node", "id drop interest status"),
     "A protocol's link": ("roamcast.link.layer:LinkLayer", "forward send handlers"),

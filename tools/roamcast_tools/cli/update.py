@@ -41,7 +41,9 @@ Examples:
     roamcast update app sensor.py --to all
     roamcast update app leaf.py --to orchard 12 --at-once
 """,
-    "image": """Install this Roamcast's own files on boards and leaves, in the same way.
+    "image": """Install this Roamcast's own code on boards and leaves.
+
+As with an app, one node tries it first, and a board rolls it back if it fails.
 
 Examples:
     roamcast update image --to all

@@ -4,7 +4,7 @@
     roamcast sub "kind = 'soil'"
     roamcast pub kind=lamp on=true
 
-The pins suit a classic ESP32 DevKit.
+The pins are those of a classic ESP32, which needs PSRAM to run a node.
 """
 
 import asyncio
