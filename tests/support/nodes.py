@@ -39,8 +39,8 @@ def refusal(done):
     return done.stderr
 
 
-def wait_for(condition, seconds=PATIENCE):
-    end = time.monotonic() + seconds
+def wait_for(condition, seconds=None):
+    end = time.monotonic() + (seconds or PATIENCE)  # read now, since the slow guest raises it
     while not (result := condition()):
         assert time.monotonic() < end, "the condition never held"
         time.sleep(POLL)
