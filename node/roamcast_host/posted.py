@@ -6,6 +6,7 @@ could bring the order back.
 """
 
 import struct
+import time
 from contextlib import suppress
 
 from roamcast.services.notices import LONGEST, Notice, Notices
@@ -35,7 +36,12 @@ class Posted:
 
     def _restore(self, key: bytes) -> None:
         moment, topic, serial, age, lifetime, body = parse(self._store[key])
-        age += moments.elapsed(moments.Moment(*moment), moments.now())[0]
+        off, perhaps_longer = moments.elapsed(moments.Moment(*moment), moments.now())
+        age += off
+        if perhaps_longer:
+            # A serial number is the date of posting. Even a clock that nothing has synchronised
+            # is believed here, or a laptop would bring last week's order back to the field.
+            age = max(age, (int(time.time()) - serial) * 1000)
         if age < LONGEST:
             body = bytes.fromhex(body)
             self._notices.hear(pack_notice(topic, (b"", 0), serial, age, lifetime, body))

@@ -1,5 +1,6 @@
 """How a node shares the topics for orders among those that its clients give."""
 
+import time
 from contextlib import closing
 
 import pytest
@@ -59,3 +60,15 @@ def test_a_restart_keeps_what_the_node_posted_until_it_is_replaced_or_a_day_old(
     agent.notices.post(UPDATE + 2, b"another node's", LONGEST)
     assert restart(5000) == {(order, 5000), (b"pending", 5000), (b"", 0)}
     assert restart(LONGEST - 5000) == restart(0) == set()
+
+
+def test_an_old_order_stays_over_though_the_clock_is_not_synchronised(boot, monkeypatch):
+    def restart(seconds):
+        monkeypatch.setattr(time, "time", lambda: posted + seconds)
+        return [notice.age() for notice in boot()[0].notices.table.values()]
+
+    posted = boot()[1].post(SET, cbor.encode([True, {"n": 1}]), LONGEST)
+    monkeypatch.setattr(moments, "elapsed", lambda *_: (5000, True))  # only the time since the boot
+    assert restart(-3600) == [5000]
+    assert restart(3600) == [3_600_000]
+    assert restart(LONGEST // 1000) == []
