@@ -101,7 +101,8 @@ class KeyFile:
             write_keys(self._stand_in, new)
         self.keys = new
         for earlier in self._state.glob("keys-*"):  # of the file as it was: they hold retired keys
-            if earlier != self._stand_in and _STAND_IN.fullmatch(earlier.name):
+            in_use = earlier == self._stand_in or earlier.resolve() == self.path.resolve()
+            if _STAND_IN.fullmatch(earlier.name) and not in_use:
                 earlier.unlink()
 
     def _rewrite(self, keys: Keys) -> bool:

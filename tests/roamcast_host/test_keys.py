@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from roamcast.errors import Refused
-from roamcast_host.keys import Cipher, Keys, read_keys, write_key
+from roamcast_host.keys import Cipher, KeyFile, Keys, read_keys, write_key
 
 KEY = bytes(range(0xC0, 0xD0))
 
@@ -66,3 +66,9 @@ def test_a_services_group_may_read_the_file(tmp_path):
     write_key(tmp_path / "key", KEY)
     (tmp_path / "key").chmod(0o640)
     assert read_keys(tmp_path / "key") == Keys(KEY)
+
+
+def test_a_change_of_key_spares_a_key_file_that_was_once_a_stand_in(tmp_path):
+    write_key(path := tmp_path / "keys-0123abcd", b"a" * 16)
+    KeyFile(path, tmp_path).replace([b"a" * 16, b"b" * 16])
+    assert read_keys(path) == Keys(b"a" * 16, b"b" * 16)
