@@ -2,7 +2,9 @@
 
 import json
 import os
+import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -67,15 +69,18 @@ def test_network_manager_is_asked_about_the_interface(tmp_path, monkeypatch, scr
 
 
 @pytest.mark.parametrize("told", ["on the command line", "over D-Bus"])
-def test_wpa_supplicant_is_found_holding_the_interface(tmp_path, monkeypatch, told):
+def test_wpa_supplicant_is_found_holding_the_interface(monkeypatch, told):
     name = f"test{os.getpid()}"
-    monkeypatch.setattr(machine, "SUPPLICANT_SOCKETS", tmp_path)
-    if told == "over D-Bus":
-        (tmp_path / name).touch()
+    monkeypatch.setattr(machine, "SUPPLICANT_SOCKETS", Path("/run/unseen"))
     assert machine.owner(f"{name}x").level == "ok"
     option = "-u" if told == "over D-Bus" else f"-i{name}"
     stand_in = ["/sbin/wpa_supplicant", "-c", "read line", option]
-    with subprocess.Popen(stand_in, executable=tool("sh"), stdin=subprocess.PIPE):
+    with (
+        subprocess.Popen(stand_in, executable=tool("sh"), stdin=subprocess.PIPE),
+        socket.socket(socket.AF_UNIX) as control,
+    ):
+        if told == "over D-Bus":  # an abstract name, as unseen as one in a closed folder
+            control.bind(f"\0/var/run/unseen/{name}")
         wait_for(lambda: machine.owner(name).text == f"wpa_supplicant holds {name}")
         assert machine.owner(f"{name}x").level == "ok"
 

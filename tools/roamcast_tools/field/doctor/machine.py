@@ -59,7 +59,12 @@ def _supplicant_has(name: str) -> bool:
         with suppress(OSError):  # the process has ended
             program, *words = os.fsdecode(path.read_bytes()).split("\0")
             if os.path.basename(program) == "wpa_supplicant" and (
-                {name, f"-i{name}"} & set(words) or os.path.exists(SUPPLICANT_SOCKETS / name)
+                {name, f"-i{name}"} & set(words) or _is_bound(SUPPLICANT_SOCKETS / name)
             ):
                 return True
     return False
+
+
+def _is_bound(socket: Path) -> bool:
+    """By the kernel's list, since the folder is closed to most users. It may say /var/run."""
+    return os.fsencode(socket) + b"\n" in Path("/proc/net/unix").read_bytes()
