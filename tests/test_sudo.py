@@ -4,9 +4,11 @@ The user is `nobody`. For want of a setuid program, the user's commands hold the
 their ids, which only the stand-in uses. It opens no file to them.
 """
 
+import grp
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -18,7 +20,7 @@ import pytest
 
 from cards import SWITCH, make_card, make_wheels
 from installed import Installation, build_wheel
-from needs import tool
+from needs import absent, tool
 from nodes import PATIENCE, free_ports, udp_link
 
 pytestmark = [
@@ -27,7 +29,7 @@ pytestmark = [
 ]
 
 USER = 65534
-NET_RAW = 1 << 13
+NET_BIND_SERVICE, NET_RAW = 1 << 10, 1 << 13
 TRIAL = ["--stack=flood", "--lead=1", "--warmup=1", "--duration=600", f"--wait={PATIENCE}"]
 # Like the real one, it forgets the environment, and doesn't search a virtual environment.
 SUDO = """#!/bin/sh
@@ -81,13 +83,16 @@ class Laptop:
         assert process.returncode == status and "Traceback" not in said, said
         return said
 
-    @contextmanager
     def node(self, *words, **how):
-        """Its process, and what it said until it was up."""
-        with self.start("node", "--id=0", *words, prefix=apart(), **how) as process:
+        return self.running("is up", "node", "--id=0", *words, **how)
+
+    @contextmanager
+    def running(self, ready, *words, **how):
+        """Its process, and what it said until the line with `ready`."""
+        with self.start(*words, prefix=apart(), **how) as process:
             try:
                 said = ""
-                while "is up" not in said:
+                while ready not in said:
                     said += (line := process.stdout.readline())
                     assert line, said
                 yield process, said
@@ -124,7 +129,10 @@ def laptop(installation):
 
 def apart():
     """Gives a command a network of its own."""
-    return [tool("unshare"), "--net", "sh", "-c", f'{tool("ip")} link set lo up; exec "$@"', "-"]
+    words = [tool("unshare"), "--net", "sh", "-c", f'{tool("ip")} link set lo up; exec "$@"', "-"]
+    if subprocess.run([*words, "true"], capture_output=True).returncode:
+        absent("root can't make a network namespace here, as in a container")
+    return words
 
 
 def owners(folder):
@@ -186,6 +194,8 @@ def test_a_node_that_root_has_from_an_earlier_release_stays_its_own(laptop):
 
     with laptop.node("--open", loopback()):  # sudo finds the one that runs
         assert json.loads(laptop.run("status", "--json", sudo=True))["id"] == 0
+        with laptop.node("--open", loopback(), sudo=True) as (_, said):
+            assert "stays root's" in said
 
 
 def test_a_key_of_roots_keeps_the_node_out_of_the_users_folders(laptop):
@@ -193,6 +203,9 @@ def test_a_key_of_roots_keeps_the_node_out_of_the_users_folders(laptop):
     with laptop.node("--key=network.key", loopback(), sudo=True):
         laptop.run("pub", "a=1", sudo=True)
     assert not laptop.state.exists()
+    named = f"--state={laptop.state}"
+    with laptop.node("--key=network.key", loopback(), named, sudo=True) as (_, said):
+        assert f"state in {laptop.state}" in said
 
     (laptop.home / "state").mkdir()
     (laptop.home / "state/log").symlink_to(laptop.roots)
@@ -200,6 +213,24 @@ def test_a_key_of_roots_keeps_the_node_out_of_the_users_folders(laptop):
     words = ["--key=network.key", loopback(), "--state=state"]
     assert "state/log is a link" in laptop.run("node", *words, sudo=True, status=2)
     assert not list(laptop.roots.glob("*.jsonl"))
+
+
+def test_under_sudo_a_users_node_and_its_clients_still_get_roots_files_and_ports(laptop):
+    token, roster = laptop.roots / "token", laptop.roots / "roster.toml"
+    token.write_text("t" * 16)
+    token.chmod(0o600)
+    roster.write_text("[nodes]\n0 = {}\n")
+    words = ["--open", "--link=" + udp_link(900, 901), "--position=nmea:/dev/not-yet-plugged-in"]
+    with laptop.node(*words, sudo=True) as (node, _):
+        assert rights(node) == ({USER}, {NET_BIND_SERVICE})
+        [groups] = re.findall("Groups:(.*)", Path(f"/proc/{node.pid}/status").read_text())
+        assert {"dialout", "uucp"} & {grp.getgrgid(int(each)).gr_name for each in groups.split()}
+        words = ["gateway", "--listen=127.0.0.1:80", f"--token-file={token}"]
+        with laptop.running("the gateway is at", *words, sudo=True) as (gateway, _):
+            assert rights(gateway) == ({USER}, {0})
+        laptop.run("export", f"--out={laptop.roots}/events.csv", sudo=True)
+        laptop.run("trial", "start", "orchard", *TRIAL, f"--roster={roster}", sudo=True)
+    assert owners(laptop.home) == {USER}
 
 
 def test_no_link_leads_root_off_a_card_or_out_of_the_users_folder(laptop):

@@ -77,6 +77,12 @@ def load(path: Path | None, given: dict[str, Any], options: dict[str, Any]) -> C
     return Config(options=stored_options | options, **settings)
 
 
+def names_state(path: Path | None, given: dict[str, Any]) -> bool:
+    """Whether the user chose the state folder that `load` gives."""
+    in_file = path and "state" in _read(path)[0]
+    return bool(given.get("state") or in_file or os.environ.get("ROAMCAST_STATE"))
+
+
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     settings = read_toml(path, "config file", VERSION, decode_unicode)
     options = {}

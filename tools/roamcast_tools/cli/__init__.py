@@ -25,8 +25,8 @@ _BAD_PATH = (
     *(errno.EACCES, errno.EEXIST, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG),
     *(errno.ENOENT, errno.ENOTDIR, errno.EROFS),
 )
-# `doctor` writes nothing, and the other two know more about what they need.
-_NO_PLAIN_CLIENTS = ("doctor", "node", "trial")
+# Under sudo `doctor` stays root, since it writes nothing. The others step down by themselves.
+_NO_PLAIN_CLIENTS = ("doctor", "gateway", "node", "trial")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -80,13 +80,18 @@ def _run(words: list[str], signals: Signals, whole_program: bool) -> int:
 
 
 def _step_down_client(name: str, args: Namespace) -> None:
-    """Under sudo, a client of a user's node is that user. A gateway may still take port 80."""
+    """Under sudo, a client of a user's node is that user, unless it is given root's files."""
     from roamcast_host.protocol import state_folder
     from roamcast_tools.common.sudo.caller import Caller, Needs, step_down
 
-    if "state" in args and name not in _NO_PLAIN_CLIENTS and Caller.find():
-        kept = ["CAP_NET_BIND_SERVICE"] if name == "gateway" else []
-        step_down(Needs(writes=[state_folder(args.state)], powers=kept))
+    if "state" not in args or name in _NO_PLAIN_CLIENTS or not (caller := Caller.find()):
+        return
+    named = vars(args)
+    out = named.get("out")
+    if out and os.path.isdir(out):  # it only gains files, so those that it holds don't matter
+        out = out / ".new"
+    if caller.can(Needs([named.get(each) for each in ("file", "key", "owner", "roster")], [out])):
+        step_down(Needs(writes=[state_folder(args.state)]))
 
 
 def _report(words: list[str], error: Refused | OSError) -> int:

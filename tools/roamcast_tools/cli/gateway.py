@@ -29,6 +29,7 @@ from roamcast_host.files import read_text, refuse_exposed
 from roamcast_host.protocol import state_folder
 from roamcast_tools.cli._parser import Parser
 from roamcast_tools.cli._values import number, path
+from roamcast_tools.common.sudo.caller import Needs, step_down
 
 _MOST = 10**9
 _positive = number(10**-6, _MOST)
@@ -114,12 +115,15 @@ def run(args: argparse.Namespace) -> int:
     )
     if token := _secret(args.token_file, "token file", "ROAMCAST_TOKEN"):
         check_token(token, str(args.token_file or "ROAMCAST_TOKEN"))
-    with listen(args.listen, token) as listener, Gateway(settings) as gateway:
-        server = Server(gateway, listener, token)
-        for stop in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(stop, lambda *_: gateway.stop.set())
-        logging.info("the gateway is at %s", server.url)
-        gateway.run(server.work)
+    with listen(args.listen, token) as listener:
+        if args.whole_program:  # only now, since its port and its secrets may be root's
+            step_down(Needs(writes=[state]))
+        with Gateway(settings) as gateway:
+            server = Server(gateway, listener, token)
+            for stop in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(stop, lambda *_: gateway.stop.set())
+            logging.info("the gateway is at %s", server.url)
+            gateway.run(server.work)
     return 0
 
 

@@ -62,6 +62,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     logging.basicConfig(level=logging.INFO, format="roamcast node: %(message)s")
-    settings = config.load(args.config, node_settings(args), assignments(args.option))
-    daemon.run(settle_node(settings, args.config) if args.whole_program else settings)
+    given = node_settings(args)
+    settings = config.load(args.config, given, assignments(args.option))
+    daemon.run(settle_node(settings, args.config, given) if args.whole_program else settings)
     return 0

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from roamcast.errors import Refused
+from roamcast_gateway import database
 from roamcast_host import roster
 from roamcast_host.client import Client
 from roamcast_host.protocol import SOCKET, callers_state, own_state, state_folder
@@ -113,7 +114,8 @@ def run(args: argparse.Namespace) -> int:
     if args.whole_program and Caller.find():
         step_down(_needs(args, state))
     nodes = roster.find(args.roster, state)
-    outcome = (_collect if args.action == "collect" else _steer)(args, state, nodes)
+    with handed_over(record.RecordStore(state).folders):  # or its user's node would need root
+        outcome = (_collect if args.action == "collect" else _steer)(args, state, nodes)
     print(json.dumps(outcome) if args.json else "\n".join(_describe(outcome)))
     return 0 if args.action in ("status", "mark") or outcome["ok"] else FAILED
 
@@ -134,7 +136,7 @@ def _needs(args: argparse.Namespace, state: Path) -> Needs:
     reads = [state / SOCKET, *record.RecordStore(state).folders, args.roster]
     if args.action != "collect":
         return Needs(reads)
-    reads += [state / "log", args.ssh_config]
+    reads += [state / "log", state / database.FILE, args.ssh_config]
     groups = port_groups(args.serial)
     return Needs(reads, collect.written(args.out), groups=groups, card=bool(args.card))
 

@@ -3,6 +3,7 @@
 So what it writes is the user's, and a link in the user's folders leads only where the user may go.
 """
 
+import grp
 import os
 import pwd
 import stat
@@ -16,7 +17,9 @@ from roamcast.errors import Refused
 from roamcast_host.protocol import callers_home
 from roamcast_tools.common.sudo import powers
 
-_CODE = (Path(__file__), Path(os.__file__))  # there is more to import afterwards
+# The user must be able to read Roamcast and Python, since there is more to import afterwards.
+_CODE = (Path(__file__), Path(os.__file__))
+_PORT_GROUPS = ("dialout", "uucp")  # Debian's and Fedora's, and Arch's
 
 
 class Needs(NamedTuple):
@@ -42,7 +45,7 @@ class Caller(NamedTuple):
         return None
 
     def can(self, needs: Needs) -> bool:
-        """The kernel judges, while this process has the user's ids."""
+        """Whether the user has those rights. The kernel judges, while we have the user's ids."""
         before = os.getresuid(), os.getresgid(), os.getgroups()
         try:
             self._assume(needs, saved=0)
@@ -70,7 +73,7 @@ class Caller(NamedTuple):
         self._assume(needs, saved=self.user.pw_uid)
 
     def take(self, path: Path) -> None:
-        """With all that it holds, but never what a link of either kind leads to."""
+        """Makes it the user's, with all that it holds, but not what a soft or hard link names."""
         walk = os.fwalk(path, topdown=False) if path.is_dir() and not path.is_symlink() else ()
         for _, folders, files, parent in walk:
             for name in [*folders, *files]:
@@ -124,7 +127,15 @@ def handed_over(paths: Sequence[Path]) -> Iterator[None]:
 
 def port_groups(ports: Iterable[Path | str]) -> list[int]:
     """They open serial ports to a user who relied on sudo for that."""
-    return [os.stat(port).st_gid for port in ports if Path(port).is_char_device()]
+    groups = []
+    for port in map(Path, ports):
+        if port.is_char_device():
+            groups.append(port.stat().st_gid)
+        elif port.is_relative_to("/dev"):  # a GPS receiver may be plugged in later
+            for name in _PORT_GROUPS:
+                with suppress(KeyError):
+                    groups.append(grp.getgrnam(name).gr_gid)
+    return groups
 
 
 def _above(path: Path) -> Path:

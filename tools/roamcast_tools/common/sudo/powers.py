@@ -27,7 +27,7 @@ def lacking(powers: Iterable[str]) -> list[str]:
 
 
 def borrow(powers: Sequence[str], interfaces: Iterable[str]) -> None:
-    """Returns if this process has them, or if sudo would add nothing: it has been through that."""
+    """Starts the command again with them. It returns if they are held, or sudo has been tried."""
     user = os.geteuid()
     if user and os.environ.get("SUDO_UID") != str(user) and lacking(powers):
         purpose = f"to get {' and '.join(powers)} for {', '.join(interfaces)}"
