@@ -91,7 +91,7 @@ def test_where_pairs_were_carried_the_latency_of_all_is_shown_too():
     lines = printed(plain | {("2", "ours"): list(map(carrying, plain["2", "ours"]))})
     assert f"{' '.join(KEYS)} Carried Latency of all p50 (ms) Latency of all p95 (ms)" in lines
     assert "2 ours 20 6 9,000" in lines and "2 flood 0 5 50" in lines
-    assert any(line.startswith("Latency of all p95 (ms) worse +8,950 ") for line in lines)
+    assert not any("of all p95 (ms) worse" in line for line in lines)
 
 
 def test_every_two_points_that_differ_in_one_key_are_compared():

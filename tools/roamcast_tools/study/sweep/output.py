@@ -13,7 +13,8 @@ from roamcast_tools.study.sweep.metrics import ACROSS_GAPS, HEADLINES, Compariso
 
 TABLE, RUNS, DIFFERENCES, PLOTS = "table.csv", "runs.csv", "differences.csv", "plots"
 
-_PAIRED = ("delivery", "latency_p95_ms", "latency_all_p95_ms", "airtime_ms")
+# Not the latency of all: it is worse for the stack that carries what the other loses.
+_PAIRED = ("delivery", "latency_p95_ms", "airtime_ms")
 _ACROSS_GAPS = "That latency is of the pairs that had a path at publication. Others were carried:"
 _DIFFERENCE = Difference.columns("seeds")
 
