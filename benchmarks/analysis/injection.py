@@ -203,14 +203,14 @@ def _watch_drops(simulation: Simulation, nodes: set[int]) -> dict[tuple[str, Any
     """Fills with the first reason for which each of these nodes threw each event away."""
     drops: dict[tuple[str, Any], str] = {}
 
-    def dropped(node: int, usual: Any, reason: str, event: bytes = b"") -> None:
+    def dropped(node: int, usual: Any, reason: str, event: bytes) -> None:
         if event:
             drops.setdefault((text(event), node), reason)
         usual(reason, event)
 
     for number in nodes:
-        node = simulation.stations[number].node
-        node.drop = partial(dropped, number, node.drop)
+        journal = simulation.stations[number].node.journal
+        journal.drop = partial(dropped, number, journal.drop)
     return drops
 
 
