@@ -361,3 +361,10 @@ def test_a_rover_that_only_passes_by_takes_its_readings_and_brings_it_events():
         field.run(30_000)
     assert arrived(field) == list(range(25))
     assert sensor.got == [-1]
+
+
+def test_the_readings_of_one_wake_come_in_order():
+    field = farm()
+    Sensor(field, "b").wake(1, 2, 3)
+    got = field.run(5000).got("gate")
+    assert [(event.attrs["n"], event.late) for event in got] == [(1, False), (2, False), (3, False)]

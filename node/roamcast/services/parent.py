@@ -99,6 +99,7 @@ class Parent:
             child.interval = interval
             child.drops = drops
             self._subscribe(child, filter[:FILTER_BYTES])
+            readings.reverse()  # a leaf lists the newest first, and they should arrive in order
             taken = [number_of(reading[0]) for reading in readings if self._take(origin, *reading)]
             held = self._held(child, origin, got)
             fitting = [item for item in held if len(item[_BODY]) + _ENVELOPE <= link.room]
