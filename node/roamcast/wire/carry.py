@@ -21,6 +21,7 @@ STRANGER = 2  # it has yet to hear the receiver's news
 MORE = 4  # its own news goes on in the next offer
 PASSING = 8  # it takes the two to have just met
 ROUTES = 16  # it has a route to some other subscriber
+KEEPING = 32  # it has held kept events, or been told that somebody has
 
 # A wish's, for each event offered.
 TO_DELIVER = 1

@@ -238,6 +238,18 @@ def test_a_connected_network_never_loads_it():
     assert not any(net[name].on_demand.carrying for name in net.names)
 
 
+def test_a_missing_subscriber_costs_nothing_where_nobody_keeps_events():
+    net = Network(log="off", ciphers=[], mtu=250).join("rover", *"abcd")
+    net.subscribe("d")
+    net.run(5000).cut("c", "d")
+    began = net.run(20_000).now
+    for old, new in zip("abcb", "bcba"):
+        net.join("rover", new).run(4000).cut("rover", old)
+        net.run(16_000)
+    assert net["rover"].on_demand.carrying and not net.sent("carry")
+    assert len(net.sent("hello", began)) < 80
+
+
 def test_a_moving_network_falls_silent_again_once_a_subscriber_is_back_from_a_restart():
     net = Network(ciphers=[], mtu=250).join("rover", *"abcd")
     net.subscribe("d")

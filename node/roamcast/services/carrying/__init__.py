@@ -20,6 +20,7 @@ from roamcast.services.carrying.subscribers import Subscribers
 from roamcast.services.carrying.visit import Visit
 from roamcast.services.carrying.wishes import Wishes
 from roamcast.wire.carry import (
+    KEEPING,
     MORE,
     OFFER,
     PASSING,
@@ -106,6 +107,9 @@ class Carrying:
         if isinstance(router, Adaptive):
             willing = stack.options.get("carry", True)
             self.cargo.policy = Policy(self.subscribers, self.contacts, willing)
+            before = self.subscribers.regained  # what the router has known all along is no news
+            self.subscribers.look(router.gradients.table)
+            self.subscribers.regained = before
         else:
             from roamcast.services.carrying.baseline import Baseline
 
@@ -155,6 +159,7 @@ class Carrying:
             for peer in self.visits:
                 if known := self.subscribers.table.get(peer.tag):
                     self.subscribers.meet(peer.tag, known.version, known.interest)
+        self.cargo.keeping |= bool(self.count() or self.cargo.published())
         self.subscribers.tick()
         self.returns.tick()
         self.subscribers.changed |= self.contacts.tick()
@@ -165,7 +170,7 @@ class Carrying:
         if self.unsettled:
             self.unsettled = False
             self.cargo.settle()
-        if self.cargo.policy.routed:
+        if self.cargo.policy.routed and self.cargo.keeping:
             self._call_out(stack)
 
     def _act(self, parcels: "list[Parcel]") -> None:
@@ -225,6 +230,7 @@ class Carrying:
         self, visit: Visit, flags: int, meetings: int, subscribers: "list[Any]", receipts: "Any"
     ) -> None:
         contact, table = visit.contact, self.subscribers
+        self.cargo.keeping |= bool(flags & KEEPING)
         if flags & STRANGER and visit.said:
             visit.start_over()
         if not contact.known:

@@ -31,6 +31,7 @@ _MEANT = 8  # subscribers that a copy remembers through a restart
 class Cargo:
     policy: "Policy"
     copies: "Copies | None" = None  # a board that only passes on news needn't load the code
+    keeping = False  # whether any node is known to keep events; until then, news is of little use
 
     def __init__(
         self,

@@ -50,6 +50,8 @@ class Subscribers:
         self.serial = 0
         self.changed = False  # in a way that bears on where copies should go
         self.scanned = self.clock.now - _THOROUGH
+        self.learned = self.clock.now - LONGEST  # when a neighbour last told of an unknown one
+        self.regained = self.learned  # when one last came within reach
 
     def stamp(self) -> int:
         """Numbers a piece of news, so that each neighbour is told it once."""
@@ -80,6 +82,7 @@ class Subscribers:
         interest = read_interest(interest, self.node.limits.interest_bytes)[0]
         if not known and interest and seen > self.clock.now - LONGEST:
             known = self._admit(tag, seen)
+            self.learned = self.clock.now
         if known:
             known.seen = seen
             self._set(known, version, interest)
@@ -149,7 +152,7 @@ class Subscribers:
         behind = not known.absent and 0 < (known.version - version) % 255 < 8
         if known.absent:
             known.absent = False
-            known.since = self.clock.now
+            known.since = self.regained = self.clock.now
             self.changed = True
         if not behind:
             self._set(known, version, interest)

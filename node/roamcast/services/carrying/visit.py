@@ -8,6 +8,7 @@ those again, so that its answer confirms them. So events arrive in order, and no
 from roamcast.clock import cancel
 from roamcast.wire import cbor
 from roamcast.wire.carry import (
+    KEEPING,
     LATER,
     MORE,
     OFFER,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
     # Whether this node has room, and its own entry among the subscribers.
     Introduction = tuple[bool, list[Any]]
+    Saying = tuple[bool, int, bool]  # our room, our filter's version, and whether events are kept
 
 _TRIES = 6
 _PATIENCE = 100  # ms for the first wish, beside the airtime; each further wait is half as much more
@@ -42,12 +44,13 @@ _LONGEST_REST = 300_000  # ms, for a neighbour that is heard but never answers
 _HEADER = 20  # bytes of an offer
 _LISTED = 26  # for each event in an offer, or its receipt in the wish
 _ENVELOPE = 64  # of an event, beside its body and options
+_LATELY = 10_000  # ms
 
 
 class Visit:
     timer: "Timer | None" = None
     told = 0  # the serial of the last news that the neighbour has confirmed
-    said: "tuple[bool, int] | None" = None  # our room and version, as it has them
+    said: "Saying | None" = None  # as it has them
     listening = False  # for the rest of its news
     stale = True  # whether `queue` has to be made afresh
     serial = 0  # of the last offer
@@ -74,7 +77,7 @@ class Visit:
         self.granted: dict[bytes, int] = {}  # by name: the tickets sent with those
         self.sent: "list[Message]" = []
         # The unanswered offer, and what `told` and `said` will be once it is answered.
-        self.asking: "tuple[bytes, int, tuple[bool, int]] | None" = None
+        self.asking: "tuple[bytes, int, Saying] | None" = None
         self.asked = self.clock.now
 
     def wake(self, stale: bool = False) -> None:
@@ -111,7 +114,7 @@ class Visit:
             return
         self.timer = None
         room, myself = self.introduce()
-        saying = (room, myself[1])  # with the version of our filter
+        saying = (room, myself[1], self.cargo.keeping)
         news, told, more = self._news(myself, saying)
         contact, briefed = self.contact, not (self.listening or more)
         if self.stale and briefed:
@@ -122,7 +125,7 @@ class Visit:
         if contact.known:
             due = bool(news or offers) or self._doubtful()
         else:
-            due = ((len(news) > 1 or more) and self._gap_is_open()) or self._has_events()
+            due = ((len(news) > 1 or more) and self._news_matters()) or self._needs_it()
         if due:
             flags = ROOM * room | STRANGER * (not contact.known) | MORE * more
             self.asking = (self._pack(flags, news, offers), told, saying)
@@ -130,7 +133,7 @@ class Visit:
 
     def _pack(self, flags: int, news: "list[Any]", offers: "list[Any]") -> bytes:
         self.serial = (self.serial + 1) & 0xFF
-        flags |= PASSING * self.contact.passing()
+        flags |= PASSING * self.contact.passing() | KEEPING * self.cargo.keeping
         flags |= ROUTES * self.cargo.subscribers.any_within_reach(self.peer.tag)
         subscribers = [each for each in news if type(each) is list]
         receipts = [each for each in news if type(each) is bytes]
@@ -140,18 +143,28 @@ class Visit:
     def _doubtful(self) -> bool:
         """Whether it may have gone. A route through it would keep copies from the next to come."""
         silence = self.clock.now - self.peer.heard
-        return self.contact.passing() and silence > self.contacts.patience()
+        return self.cargo.keeping and self.contact.passing() and silence > self.contacts.patience()
 
-    def _gap_is_open(self) -> bool:
-        """That a subscriber has withdrawn can wait: whoever still misses it will speak first."""
-        return self.cargo.subscribers.any_missing() or bool(self.cargo.returns.table)
+    def _news_matters(self) -> bool:
+        """That a subscriber has withdrawn can wait: whoever still misses it will speak first.
 
-    def _has_events(self) -> bool:
+        While nobody is known to keep events, news need only reach a publisher who may never have
+        heard of a subscriber. So it is told when it is new here, or when two parts have just met.
+        """
+        cargo, subscribers = self.cargo, self.cargo.subscribers
+        if cargo.keeping:
+            return subscribers.any_missing() or bool(cargo.returns.table)
+        occasion = max(subscribers.learned, min(subscribers.regained, self.contact.came))
+        return subscribers.any_missing() and self.clock.now - occasion < _LATELY
+
+    def _needs_it(self) -> bool:
+        """Whether we have events for it, or need its news because we know of no subscriber."""
         cargo = self.cargo
         unrouted = not cargo.policy.routed and cargo.published()
-        return bool(self.queue or cargo.carried() or unrouted)
+        asking = cargo.keeping and cargo.policy.routed and not cargo.subscribers.table
+        return bool(self.queue or cargo.carried() or unrouted or asking)
 
-    def _news(self, myself: "list[Any]", saying: tuple[bool, int]) -> "tuple[list[Any], int, bool]":
+    def _news(self, myself: "list[Any]", saying: "Saying") -> "tuple[list[Any], int, bool]":
         """A frame's worth, the serial of its last piece, and whether there is more."""
         news: "list[Any]" = []
         if self.said != saying or not self.contact.known:
