@@ -15,6 +15,12 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
 
+LONGEST = (
+    *("test_on_the_air.py", "test_heap.py", "test_faults.py", "test_micropython.py"),
+    *("walks/test_research.py", "walks/test_trial.py", "walks/test_sensors.py"),
+)
+
+
 @pytest.fixture
 def machine(tmp_path):
     """Starts real daemons and commands, and stops them after the test."""
@@ -36,4 +42,4 @@ def pytest_collection_modifyitems(items):
 
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group(item)))
-    items.sort(key=lambda item: (group(item) != "spark", item.path.name != "test_on_the_air.py"))
+    items.sort(key=lambda item: (group(item) != "spark", not group(item).endswith(LONGEST)))

@@ -32,6 +32,16 @@ def cipher(key=b"0123456789abcdef"):
     return Cipher(key)
 
 
+def _due(node):
+    """When it next has a timer to run or a frame to send."""
+    soonest = node.deadline()
+    for link in node.links:
+        due = link.due()
+        if due is not None and due < soonest:
+            soonest = due
+    return soonest
+
+
 class Network:
     """Nodes go by any name. Joined nodes hear each other on links of the same name.
 
@@ -129,19 +139,24 @@ class Network:
             for link in self.nodes[name].links if name in self.nodes else ():
                 if link.name == link_name:
                     self.nodes[name].receive(link, frame, self.now, sender)
-        times = [self.now + 60_000]
+        soonest = self.now + 60_000
         for name in self.names:
             node = self.nodes.get(name)
             if node:
-                if node.deadline() <= self.now:
-                    node.advance(self.now)
-                for link in node.links:
-                    if link.due() is not None and link.due() <= self.now:
-                        self._transmit(name, link)
+                due = _due(node)
+                if due <= self.now:
+                    self._attend(name, node)
+                    due = _due(node)
                 self._collect(name)
-                times.append(node.deadline())
-                times.extend(link.due() for link in node.links if link.due() is not None)
-        return self.now + 1 if self.in_flight else max(min(times), self.now + 1)
+                soonest = min(soonest, due)
+        return self.now + 1 if self.in_flight else max(soonest, self.now + 1)
+
+    def _attend(self, name, node):
+        if node.deadline() <= self.now:
+            node.advance(self.now)
+        for link in node.links:
+            if link.due() is not None and link.due() <= self.now:
+                self._transmit(name, link)
 
     def _transmit(self, sender, link):
         pulled = self.nodes[sender].transmit(link, self.now)
