@@ -187,6 +187,7 @@ class Cargo:
     # Copies that go.
 
     def spend(self, parcel: Parcel, left: int, tag: bytes) -> None:
+        parcel.given = parcel.tickets - left
         parcel.passed, parcel.moved = tag, self.node.clock.now
         if left != parcel.tickets:
             parcel.tickets = left

@@ -17,6 +17,7 @@ class Parcel:
     round = 0  # of an own event: how often it has had its tickets renewed
     meant = b""  # of a copy: the tags of those who lacked it, which outlast a restart
     passed = b""  # the tag of the last neighbour that took a copy from us
+    given = 0  # the tickets that went with it
 
     def __init__(self, holder: "Holder", held: "Held", tickets: int) -> None:
         self.holder = holder

@@ -18,6 +18,7 @@ _ROUTED = 2000  # ms that the router has to itself with a new event
 _AGAIN = 900_000  # ms without a receipt, after which a publisher tries the same neighbour again
 _SINCE = 30_000  # ms by which news must be later than our own, to show that somebody travels there
 _FEW = 3  # neighbours, among which spare copies are cheap
+_SPARE = 2  # tickets for such a copy
 
 
 class Policy:
@@ -76,12 +77,13 @@ class Policy:
             return parcel.tickets if contact in hops else 0
         tried = parcel.passed == contact.peer.tag and self.clock.now - parcel.moved < _AGAIN
         if contact in hops:
-            return 0 if tried and parcel.tickets <= TICKETS // 2 else parcel.tickets * 3 // 4
+            served = tried and parcel.given > _SPARE  # spare tickets don't take a copy far
+            return 0 if served and parcel.tickets <= TICKETS // 2 else parcel.tickets * 3 // 4
         # Until somebody is known to travel to the subscriber, any neighbour may be about to.
         untried = not away or any(each.seen < each.reached + _SINCE for each in away)
         few = len(self.contacts.table) <= _FEW
         spare = parcel.tickets > (_FEW if few else TICKETS // 2)
-        return 2 if untried and spare and not tried and (few or not any(hops)) else 0
+        return _SPARE if untried and spare and not tried and (few or not any(hops)) else 0
 
     def _next_hop(self, subscriber: "Subscriber") -> "Contact | None":
         contacts = self.contacts.table.values()
