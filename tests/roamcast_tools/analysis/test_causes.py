@@ -48,6 +48,13 @@ def test_a_partition_at_publication_or_on_the_way():
     assert verdict([sent(3, T + 900)], last_link_until=T + 500) == Verdict("partitioned", 3)
 
 
+def test_a_link_that_lost_the_first_try_is_blamed_though_it_then_seems_to_break():
+    retried = Visit(3, T, last_sent=T + 900, first_sent=T + 10)
+    assert verdict([retried], last_link_until=T + 500) == Verdict("link", 3, 4)
+    late = retried._replace(first_sent=T + 600)
+    assert verdict([late], last_link_until=T + 500) == Verdict("partitioned", 3)
+
+
 def test_a_path_of_weak_links_counts_only_where_a_frame_was_lost_on_it():
     assert verdict([sent(3)], strong=False) == Verdict("link", 3, 4)
     assert verdict([], MISS._replace(learned=None), strong=False) == Verdict("partitioned")

@@ -40,6 +40,7 @@ class Visit(NamedTuple):
     last_sent: int | None = None
     dropped: int | None = None
     reason: str | None = None
+    first_sent: int | None = None
 
     @property
     def acted(self) -> int | None:
@@ -128,17 +129,27 @@ class Journey:
             return Verdict(SUBSCRIBER_DOWN)
         hops = self.graph.distances(miss.node, acted)
         if visit.node not in hops:
-            return Verdict(PARTITIONED, visit.node)
+            return self._before_the_break(visit, miss) or Verdict(PARTITIONED, visit.node)
         if visit.last_sent is None:
             return self._drop(visit)
+        return self._unheard(visit, miss, acted) or Verdict(UNKNOWN, visit.node)
+
+    def _before_the_break(self, visit: Visit, miss: Miss) -> Verdict | None:
+        """Retries that a link loses make it look broken, though it was there for the first try."""
+        return None if visit.first_sent is None else self._unheard(visit, miss, visit.first_sent)
+
+    def _unheard(self, visit: Visit, miss: Miss, at: int) -> Verdict | None:
+        """Blames the link to a neighbour that was nearer then, and never got the event."""
+        hops = self.graph.distances(miss.node, at)
+        if visit.node not in hops:
+            return None
         onward = [
             peer
-            for peer in self.graph.neighbours(visit.node, acted)
+            for peer in self.graph.neighbours(visit.node, at)
             if hops[peer] < hops[visit.node] and (peer not in self.visits or peer == miss.node)
         ]
-        if onward:  # the subscriber is among them even if it heard a part of the event
-            return Verdict(LINK, visit.node, min(onward))
-        return Verdict(UNKNOWN, visit.node)
+        # The subscriber is among them even if it heard a part of the event.
+        return Verdict(LINK, visit.node, min(onward)) if onward else None
 
     def _drop(self, visit: Visit) -> Verdict:
         assert visit.dropped is not None

@@ -133,8 +133,9 @@ _JOURNEYS = f"""
             SELECT event, node, t, 'dropped', reason FROM {stamped("drop", "event, reason")})
         SEMI JOIN (SELECT DISTINCT event FROM traced WHERE unexplained) USING (event))
     SELECT event,
-           collect_list(struct(node, heard, last_sent, dropped, reason)) AS visits
+           collect_list(struct(node, heard, last_sent, dropped, reason, first_sent)) AS visits
     FROM (SELECT event, node, min(if(step = 'heard', t, null)) AS heard,
+                 min(if(step = 'sent', t, null)) AS first_sent,
                  max(if(step = 'sent', t, null)) AS last_sent,
                  min(if(step = 'dropped', t, null)) AS dropped,
                  min_by(reason, if(step = 'dropped', t, null)) AS reason
