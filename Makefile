@@ -19,7 +19,7 @@ test: lint footprint  ## every check and every test
 quick: lint  ## the checks, and the tests that are not marked slow
 	$(BIN)/pytest -ra $(IN_PARALLEL) -m "not slow"
 
-bench: setup  ## measure every target, one benchmark at a time; takes about two hours
+bench: setup  ## measure every target, one benchmark at a time; takes several hours
 	@$(PYTHON) -m benchmarks.competition.prepare
 	$(BIN)/python benchmarks/matching.py
 	$(BIN)/python benchmarks/daemon.py
