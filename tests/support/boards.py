@@ -10,12 +10,12 @@ import os
 import select
 import signal
 import subprocess
-import termios
 import textwrap
 import threading
 import time
 import tty
 
+from interrupt import CTRL_C, try_to_interrupt
 from needs import ROOT, tool
 from nodes import free_ports, udp_link, wait_for
 from roamcast_host.keys import new_key, write_key
@@ -123,7 +123,7 @@ class Board:
         self.printed = ""
         self.resets = []
         self.bootloader = None  # while there is one, it has the port and MicroPython hasn't
-        self._command = [tool("setsid"), "--ctty", tool("micropython"), "-X", f"heapsize={heap}"]
+        self._command = [tool("micropython"), "-X", f"heapsize={heap}"]
         self._command += ["-i", STAND_INS / "power_on.py"]
         self._environment = {
             "MICROPYPATH": f"{STAND_INS}:.frozen",
@@ -142,7 +142,7 @@ class Board:
         self.port.symlink_to(self.device)
         self._inner, self._console = os.openpty()
         self._powered = True
-        self._outgoing = b""
+        self._incoming = self._outgoing = b""
         self._boot(cause, raw=False)
         self._thread = threading.Thread(target=self._carry)
         self._thread.start()
@@ -179,12 +179,7 @@ class Board:
         return {str(path.relative_to(self.flash)): path.read_bytes() for path in paths}
 
     def _boot(self, cause, raw):
-        # Eight clean bits each way, but for Ctrl-C.
         tty.setraw(self._console)
-        mode = termios.tcgetattr(self._console)
-        mode[tty.LFLAG] |= termios.ISIG | termios.NOFLSH
-        mode[tty.CC][termios.VQUIT] = mode[tty.CC][termios.VSUSP] = b"\0"
-        termios.tcsetattr(self._console, termios.TCSANOW, mode)
         if cause == POWER:
             self.rtc.write_bytes(b"")
         self._raw = raw
@@ -193,6 +188,7 @@ class Board:
         self._outgoing += b"MPY: soft reboot\r\n" if cause == SOFT else _CHATTER
         self._process = subprocess.Popen(
             self._command,
+            start_new_session=True,
             env=self._environment | {"RESET_CAUSE": str(cause), "SKIP_MAIN": "1" * raw},
             **dict.fromkeys(("stdin", "stdout", "stderr"), self._console),
         )
@@ -210,6 +206,7 @@ class Board:
                 self._boot(cause, raw=self._raw and cause == SOFT)
             if self._outer in ready:
                 self._to_board(os.read(self._outer, 4096))
+            self._pass_on()
 
     def _to_board(self, data):
         # A pseudo-terminal has no reset line, so the first Ctrl-C after a write stands for it.
@@ -217,7 +214,17 @@ class Board:
             self._outgoing += self.bootloader.answer(data)
         else:
             self.bootloader = None
-            os.write(self._inner, data)
+            self._incoming += data
+
+    def _pass_on(self):
+        """What follows a Ctrl-C waits with it."""
+        while self._incoming:
+            if text := self._incoming.partition(CTRL_C)[0]:
+                self._incoming = self._incoming[os.write(self._inner, text) :]
+            elif try_to_interrupt(self._process, self._inner):
+                self._incoming = self._incoming[1:]
+            else:
+                break
 
     def _from_board(self, data):
         self.printed += data.decode(errors="replace")
