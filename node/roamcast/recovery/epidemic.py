@@ -40,7 +40,7 @@ class Epidemic(Recovery):
         self.settings = settings = self.stack.options
         history = self.node.limits.history
         self.cache = Cache(self.clock, min(settings["cache"], history), settings["retention"])
-        self.had = Recent(2 * history)  # the short keys of this node's own events
+        self.had = Recent(2 * history)  # the short keys of its own events, and of answers
         self.heard = Recent(self.node.limits.neighbours)  # gossip, which a cycle could bring again
         self.styles: "dict[int, Callable[[Gossip], None]]" = {}
         self.busy_until = self.clock.now  # until when no large event is sent in answer
@@ -76,6 +76,7 @@ class Epidemic(Recovery):
 
     def on_recovered(self, event: Event, sender: "Neighbour") -> None:
         Epidemic.on_event(self, event, sender)
+        self.had.add(event.short)  # if only a widened filter wanted it, it would be asked for again
 
     def answer(self, name: bytes, path: bytes) -> bool:
         """Sends an event to the end of a path, if it is in the cache."""

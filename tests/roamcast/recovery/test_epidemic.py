@@ -108,6 +108,14 @@ def test_push_repeats_a_request_that_brings_nothing():
         assert len(net.run(2000).sent("along")) == requests
 
 
+def test_push_asks_only_once_for_an_event_that_only_a_widened_filter_wants():
+    options = {"recovery": "push", "interval": 100}
+    net = Network(stack="adaptive", profile="board", options=options).join(*"ab")
+    net.subscribe("b", "n IN (%s)" % ", ".join([str(n) for n in range(1, 200, 2)]))
+    net.run(4000).publish("a", n=100)
+    assert (net.run(5000).received("b"), answers(net)) == ([], "a")
+
+
 def test_a_kept_event_that_is_recovered_is_acknowledged_to_its_publisher():
     net = lose_one(line("source"), keep=60_000)
     assert sorted(net.received("d")) == [0, 1, 2]
