@@ -125,6 +125,7 @@ class FerryReferee:
             publisher = self.world.stations[event.place]
             # With a margin, since one that is about to expire hasn't the time to cross.
             living = (event.kept_until or 0) > publisher.running_time(self.world.now) + _REISSUE * 2
+            living &= not event.may_give_way
             for station, subscription in self.referee.wanting(event) if living else ():
                 early = subscription.named or subscription.since < event.at
                 if early or station is not publisher:

@@ -44,6 +44,7 @@ class Published:
     replaced: int | None = None  # when a newer value was accepted
     arrivals: dict = field(default_factory=dict)  # place: when
     stored: bool = False  # whether a named subscription has had it, on whichever node
+    may_give_way: bool = False  # promise 3 lets it go, though it may still take up room
 
 
 class Referee:
@@ -100,7 +101,7 @@ class Referee:
             # Beyond the stated number, an event that has reached somebody may have to make room.
             for event in kept:
                 if not event.latest and (event.stored or event.arrivals.keys() - {station.place}):
-                    event.kept_until = None
+                    event.may_give_way = True
 
     def refused(self, station, waited):
         patient = waited < _COMEBACK or not self.case.must_deliver
@@ -182,6 +183,7 @@ class Referee:
         for name, event in self.events.items():
             publisher = self.world.stations[event.place]
             living = (event.kept_until or 0) > publisher.running_time(self.world.now)
+            living &= not event.may_give_way
             if event.at >= self.case.healed + QUIET and event.replaced is None:
                 promise = "newest value" if event.latest else "delivery"
                 for station, subscription in self.wanting(event):

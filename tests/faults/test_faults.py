@@ -72,6 +72,7 @@ FOUND = {
     "an event that an urgent one displaces passes for refused": (200, "adaptive"),
     "a reply is not tried over a link that is in doubt": (472, "adaptive"),
     "spaced fragments are asked for, which spaces them more": (475, "adaptive"),
+    "events that may give way take up room until they do": (211, "adaptive"),
 }
 
 
