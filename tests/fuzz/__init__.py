@@ -4,5 +4,5 @@ A target is a module of `targets` with `check(data)`, which raises only if the p
 and `examples()`, the sound inputs that mutation starts from.
 """
 
-TARGETS = ("frame", "files", "name", "leaves", "update", "cbor", "filter", "socket")
+TARGETS = ("frame", "trees", "files", "name", "leaves", "update", "cbor", "filter", "socket")
 TARGETS += ("store", "saved", "records", "log", "plain")

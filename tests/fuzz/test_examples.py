@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from roamcast.services import saved_keys
-from roamcast.wire import kinds
+from roamcast.wire import epidemic, forwarding, kinds
 from roamcast.wire.event import ORDER, Event
 from roamcast.wire.notice import read_notice
 from roamcast_runtime import topics
 
-from .targets import files, frame, leaves, saved, socket
+from .targets import files, frame, leaves, saved, socket, trees
 
 SPECIFICATION = Path(__file__).parents[2] / "docs/reference/socket.md"
 
@@ -30,6 +30,16 @@ def messages():
 def test_every_kind_of_message_has_an_example(messages):
     seen = {kind for kind, _ in messages} | {leaves.KINDS[data[0]] for data in leaves.examples()}
     assert constants(kinds, int) - seen == set()
+
+
+def test_every_message_of_a_repair_and_style_of_gossip_has_an_example():
+    steps = [step for data in trees.examples() for step in data[1:].split(trees.SEAM)]
+    on_channel = {step[1] for step in steps if not step[0] & trees.ON_LINK}
+    assert on_channel == set(range(forwarding.SUBSCRIPTION, forwarding.RECACK + 1))
+    on_link = [(step[1], step[2:]) for step in steps if step[0] & trees.ON_LINK]
+    assert kinds.ROUTES in dict(on_link)
+    styles = {payload[0] for kind, payload in on_link if kind == kinds.DIGEST}
+    assert styles == {epidemic.PULL, epidemic.SOURCE}  # `rare.py` has push
 
 
 def test_every_slot_and_option_of_an_event_has_an_example(messages):

@@ -13,7 +13,7 @@ from . import TARGETS
 from .targets import frame
 
 FINDINGS = Path(__file__).parent / "findings"
-MUTANTS = {"frame": 600, "cbor": 20_000, "filter": 5000, "log": 5000}
+MUTANTS = {"frame": 600, "trees": 200, "cbor": 20_000, "filter": 5000, "log": 5000}
 _EDGES = b"\x00\x01\x7f\x80\xff\"'{[,-"
 _JSON_VALUE = re.compile(rb'(?<=[:\[,]) ?("[^"\\]*"|-?\d+|true|false|null)(?=[,\]}\n])|"\d+"(?=:)')
 _ODD_VALUES = (b"null", b'"x"', b'"-1"', b"-1", b"9" * 20, b"1e999", b"[]")
