@@ -61,5 +61,6 @@ def main(task: str, name: str, setting: list[Any]) -> dict[str, Any]:
 
 if __name__ == "__main__":
     gc.disable()  # collecting only costs a process that is about to end
-    print(json.dumps(main(*json.loads(sys.argv[1]))), flush=True)
+    with suppress(BrokenPipeError):  # the node that asked has been killed meanwhile
+        print(json.dumps(main(*json.loads(sys.argv[1]))), flush=True)
     os._exit(0)  # and so does taking the libraries apart
