@@ -65,6 +65,7 @@ class Network:
         self.records = {}
         self.frames = []  # (time, sender, frame)
         self.in_flight = []
+        self._dues = {}  # of the nodes to which nothing has happened since they were asked
 
     def __getitem__(self, name):
         return self.nodes[name]
@@ -124,6 +125,7 @@ class Network:
 
     def run(self, ms):
         end = self.now + ms
+        self._dues.clear()
         while True:
             soonest = self._step()
             if soonest > end:
@@ -139,16 +141,18 @@ class Network:
             for link in self.nodes[name].links if name in self.nodes else ():
                 if link.name == link_name:
                     self.nodes[name].receive(link, frame, self.now, sender)
+                    self._dues.pop(name, None)
         soonest = self.now + 60_000
         for name in self.names:
             node = self.nodes.get(name)
             if node:
-                due = _due(node)
+                due = self._dues.get(name, self.now)
                 if due <= self.now:
                     self._attend(name, node)
-                    due = _due(node)
-                self._collect(name)
-                soonest = min(soonest, due)
+                    self._collect(name)
+                    due = self._dues[name] = _due(node)
+                if due < soonest:
+                    soonest = due
         return self.now + 1 if self.in_flight else max(soonest, self.now + 1)
 
     def _attend(self, name, node):

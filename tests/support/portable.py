@@ -3,6 +3,7 @@
 micropython tests/support/portable.py tests/roamcast/wire/test_cbor.py
 """
 
+import gc
 import sys
 
 
@@ -31,6 +32,7 @@ class raises:
 
 def run(path):
     """Runs every test_ function in a file under MicroPython, and tells whether all passed."""
+    gc.threshold(8_000_000)  # an allocation searches past all the garbage, so leave it little
     folder, _, filename = path.rpartition("/")
     sys.path.insert(0, folder)
     module = __import__(filename[: -len(".py")])
