@@ -44,8 +44,8 @@ bench: setup  ## measure every target, one benchmark at a time; takes several ho
 	$(BIN)/python -m benchmarks.intervals
 	$(BIN)/python -m benchmarks.analysis.accuracy
 	$(BIN)/python -m benchmarks.analysis.scale
-	$(BIN)/python -m benchmarks.heap --frames 3000
-	$(BIN)/python -m benchmarks.heap --frames 3000 --in-place
+	$(BIN)/python -m benchmarks.heap
+	$(BIN)/python -m benchmarks.heap --in-place
 	$(BIN)/python -m benchmarks.heap.frames
 
 setup:  ## install all that the tests need

@@ -46,13 +46,13 @@ def print_table(image, frames, heap_kb, in_place):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("load", nargs="?", choices=LOADS)
-    parser.add_argument("--frames", type=int, default=100_000)
+    parser.add_argument("--frames", type=int, help="default: enough to fill the load's tables")
     parser.add_argument("--heap", type=int, metavar="KB")
     parser.add_argument("--in-place", action="store_true", help="run the code from a ROMFS")
     args = parser.parse_args()
     if args.heap is None:
         args.heap = AMPLE_KB - CODE_KB * args.in_place
-    if args.frames < 1 or args.heap < 1:
+    if any(given is not None and given < 1 for given in (args.frames, args.heap)):
         parser.error("--frames and --heap must be at least 1")
     if not MICROPYTHON.exists():
         parser.error(f"{MICROPYTHON} is missing; `make setup` installs it on Debian")

@@ -34,7 +34,7 @@ def costs(image, frames, micropython=MICROPYTHON):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", type=Path, metavar="FOLDER")
-    parser.add_argument("--frames", type=int, default=2000)
+    parser.add_argument("--frames", type=int, default=LOADS["fleet"].frames)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         build(image := Path(folder))

@@ -22,17 +22,18 @@ class Load(NamedTuple):
     app: str
     subscriptions: int  # that the app makes
     fills: set[str]  # tables
+    frames: int  # that it takes to fill them
     target_kb: int
 
 
 _FOR_ALL = {"transfers", "kept", "kept_bytes"}
 LOADS = {
-    "few": Load(Crowd, "patterns.py", FEW, set(), 80),
-    "fleet": Load(Fleet, "sensor.py", 1, {"sources", "cache"}, 96),
-    "files": Load(Files, "files.py", 2, {"sources", "cache"}, 96),
-    "update": Load(Updating, "updated.py", 1, {"sources", "cache"}, 128),
-    "crowd": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES) - _FOR_ALL, 96),
-    "all": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES), 128),
+    "few": Load(Crowd, "patterns.py", FEW, set(), 600, 80),
+    "fleet": Load(Fleet, "sensor.py", 1, {"sources", "cache"}, 600, 96),
+    "files": Load(Files, "files.py", 2, {"sources", "cache"}, 300, 96),
+    "update": Load(Updating, "updated.py", 1, {"sources", "cache"}, 1200, 128),
+    "crowd": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES) - _FOR_ALL, 1500, 96),
+    "all": Load(Crowd, "patterns.py", LIMITS.subscriptions, set(TABLES), 1500, 128),
 }
 
 
@@ -65,8 +66,12 @@ def growth(peaks):
 
 
 def run(image, name, frames, heap_kb, in_place=False, micropython=MICROPYTHON):
-    """Raises `Failed` if the board stops. `in_place` runs the code from a ROMFS."""
+    """Raises `Failed` if the board stops. `in_place` runs the code from a ROMFS.
+
+    With `frames` None, it lasts until the load's tables have filled.
+    """
     load = LOADS[name]
+    frames = frames or load.frames
     caps = {table: getattr(LIMITS, table) for table in TABLES if table in load.fills}
     shortfalls = []
     peaks = []

@@ -24,8 +24,8 @@ def image(tmp_path_factory):
     return out
 
 
-def run_within(image, load, frames, most_kb, in_place=False):
-    outcome = run(image, load, frames, most_kb + SLACK_KB, in_place, tool("micropython32"))
+def run_within(image, load, most_kb, in_place=False):
+    outcome = run(image, load, None, most_kb + SLACK_KB, in_place, tool("micropython32"))
     assert outcome.bits == 32
     assert outcome.short == {}
     assert outcome.most_used <= most_kb * 1024
@@ -34,29 +34,27 @@ def run_within(image, load, frames, most_kb, in_place=False):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("load", "frames"), [("few", 600), ("fleet", 600), ("crowd", 1500), ("all", 1500)]
-)
-def test_a_load_with_its_tables_full_takes_no_more_heap_than_it_did(image, load, frames):
-    outcome = run_within(image, load, frames, MOST_KB[load])
+@pytest.mark.parametrize("load", ["few", "fleet", "crowd", "all"])
+def test_a_load_with_its_tables_full_takes_no_more_heap_than_it_did(image, load):
+    outcome = run_within(image, load, MOST_KB[load])
     assert bool(outcome.reports) == (load in ("fleet", "crowd"))
     assert set(outcome.relayed) == (KINDS if load == "all" else set())
 
 
 @pytest.mark.slow
 def test_a_board_streams_a_file_that_is_larger_than_its_free_heap_to_flash_and_back(image):
-    outcome = run_within(image, "files", 300, MOST_KB["files"])
+    outcome = run_within(image, "files", MOST_KB["files"])
     assert outcome.files and outcome.least_free < SIZE
 
 
 @pytest.mark.slow
 def test_a_board_of_a_fleet_takes_updates_within_the_heap_of_a_crowd(image):
-    assert run_within(image, "update", 1200, MOST_KB["crowd"]).relayed == ["app", "image", "key"]
+    assert run_within(image, "update", MOST_KB["crowd"]).relayed == ["app", "image", "key"]
 
 
 @pytest.mark.slow
 def test_code_that_runs_in_place_leaves_the_heap_to_the_tables(image):
-    run_within(image, "few", 400, IN_PLACE_KB, in_place=True)
+    run_within(image, "few", IN_PLACE_KB, in_place=True)
 
 
 @pytest.mark.slow
