@@ -57,6 +57,9 @@ class End:
             number, [self.link], chance, monotonic_ms(), stack, ciphers=ciphers, log="off"
         )
 
+    def ready(self) -> bool:
+        return self.node.ready(monotonic_ms(), kept=False)
+
     def pull(self) -> list[bytes]:
         return [
             sent[0] for sent in iter(lambda: self.node.transmit(self.link, monotonic_ms()), None)
@@ -140,7 +143,7 @@ def forwarding(folder: Path, key: bytes, stack: str) -> tuple[float, list[bytes]
         for burst in range(1, BURSTS + 1):
             frames = []
             for number in range(BURST):
-                drive(ends, publisher.node.ready, "room to publish")
+                drive(ends, publisher.ready, "room to publish")
                 reading = {"kind": "temp", "value": 31.5, "sensor": number}
                 publisher.node.publish(reading, monotonic_ms())
                 frames += publisher.pull()
