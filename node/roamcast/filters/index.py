@@ -140,7 +140,8 @@ class _Column:
         self._present = self._missing = 0
         self._equal: defaultdict[tuple[type, Any], int] = defaultdict(int)
         self._held: defaultdict[tuple[type, Any], int] = defaultdict(int)
-        self._prefixes: defaultdict[int, dict[str, int]] = defaultdict(dict)  # by length
+        # What a text must begin or end with, under the slice of it to look at.
+        self._affixes: defaultdict[tuple[int, int | None], dict[str, int]] = defaultdict(dict)
         self._ranges: defaultdict[type, dict[int, _Bounds]] = defaultdict(dict)
 
     def add(self, test: "Filter", bit: int) -> bool:
@@ -160,11 +161,17 @@ class _Column:
             self._missing |= bit
             return True
         if operator == LIKE and values and type(prefix := values[0]) is str:
-            alike = self._prefixes[len(prefix)]
-            alike[prefix] = alike.get(prefix, 0) | bit
+            self._add_affix((0, len(prefix)), prefix, bit)
             return values[1:] == [0]
+        if operator == LIKE and values and type(suffix := values[-1]) is str and suffix:
+            self._add_affix((-len(suffix), None), suffix, bit)
+            return values[:-1] == [0]
         self._present |= bit
         return bool(operator == MISSING | NOT)
+
+    def _add_affix(self, place: tuple[int, int | None], affix: str, bit: int) -> None:
+        alike = self._affixes[place]
+        alike[affix] = alike.get(affix, 0) | bit
 
     def finish(self) -> None:
         for by_operator in self._ranges.values():
@@ -185,8 +192,8 @@ class _Column:
             for bounds in self._ranges[kind].values():
                 bits |= bounds.satisfied_by(value)
         if kind is str:
-            for length, alike in self._prefixes.items():
-                bits |= alike.get(value[:length], 0)
+            for (start, stop), alike in self._affixes.items():
+                bits |= alike.get(value[start:stop], 0)
         return bits
 
 

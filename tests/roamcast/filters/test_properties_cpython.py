@@ -101,6 +101,18 @@ def test_the_index_answers_as_the_scan_does_while_filters_come_and_go():
                     assert index.match(event) == scan.match(event), event
 
 
+def test_the_index_answers_as_the_scan_does_for_every_short_pattern():
+    def words(letters):
+        return ["".join(word) for n in range(5) for word in itertools.product(letters, repeat=n)]
+
+    scan, index = Matcher(), Index()
+    for key in itertools.product(("LIKE", "NOT LIKE"), words("aé%_")):
+        for matcher in (scan, index):
+            matcher.add(key, parse("x {} '{}'".format(*key)))
+    for text in words("aé"):
+        assert index.match({"x": text}) == scan.match({"x": text}), text
+
+
 def test_mistyped_filters_are_parsed_or_refused_alike_on_both_interpreters():
     rng = random.Random(4)
     events = typed_events(rng, 5)
