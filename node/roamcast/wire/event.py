@@ -55,13 +55,17 @@ _EARLIER_BYTES = 5
 
 
 def name_in(data: bytes) -> bytes:
-    """The name of an encoded event, or nothing if it is malformed."""
-    if len(data) > _HEADER_BYTES and data[_HEADER_BYTES - 1] <= KEPT:  # it has no kept slot
-        return data[:KEY_BYTES]
+    """The name of an encoded event, or nothing if it can't be told. Only a kept one is decoded."""
+    at = _HEADER_BYTES
     try:
-        return Event.decode(data, 0).name
-    except Malformed:
+        if data[at - 1] > KEPT:
+            for _ in range(KEPT):
+                at += 1 + data[at]
+            if data[at]:
+                return Event.decode(data, 0).name
+    except (IndexError, Malformed):
         return b""
+    return data[:KEY_BYTES]
 
 
 def key_in(data: bytes) -> bytes:
