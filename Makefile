@@ -3,6 +3,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 IN_PARALLEL := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+# Containers often set this, and then each of the tests' many commands compiles the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test quick bench setup lint footprint format docs pins
 

@@ -26,7 +26,7 @@ from .trial import attempt
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(8, 40))]
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 40))]
 )
 def test_the_default_stack_keeps_its_promises(seed):
     outcome = attempt(seed, "adaptive")

@@ -64,6 +64,7 @@ def test_what_fuzzing_found_stays_fixed(finding):
     load(Path(finding).parent.name).check((FINDINGS / finding).read_bytes())
 
 
+@pytest.mark.slow
 def test_the_frame_targets_examples_reach_every_kind_of_delivery(monkeypatch):
     delivered = []
     monkeypatch.setattr(frame.Victim, "restart", lambda v: delivered.extend(v.node.deliveries))

@@ -263,6 +263,7 @@ def test_bad_options_end_with_status_2_and_the_cause(gateway, capsys, monkeypatc
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_late_and_expired_events_say_so_in_a_search_and_a_stream(machine):
     node = machine.lone_node()
     with closing(Store(node.state / "gateway.db")) as store:

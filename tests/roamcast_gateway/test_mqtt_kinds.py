@@ -99,6 +99,7 @@ def test_a_full_intake_drops_no_urgent_message_and_no_newer_value(bridge, client
     assert (values(bridge, 3), bridge.counts["dropped"]) == (["stop", "plain", "new"], 1)
 
 
+@pytest.mark.slow
 def test_the_intake_hands_on_nothing_replaced_or_expired(store, broker, bridge, client):
     bridge.busy = True
     send(client, "in/a", "brief", MessageExpiryInterval=2)

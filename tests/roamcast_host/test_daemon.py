@@ -96,6 +96,7 @@ def test_a_full_disk_fails_kept_events_only(machine):
         assert client.publish({"n": 3}, keep=60) == node.records()[-2]["event"]
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_in_reserved_room_says_that_the_event_went_out(machine):
     node = machine.lone_node()
     with Client(node.state) as client:

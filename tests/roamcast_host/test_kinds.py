@@ -151,6 +151,7 @@ def test_a_full_hold_spares_the_urgent_and_reports_only_what_it_lost(machine):
         assert client.status()["named"][0]["dropped"] == drops(node, "subscription_full") == 18
 
 
+@pytest.mark.slow
 def test_an_urgent_event_and_a_reply_go_ahead_of_a_waiting_publish_on_one_connection(full):
     with Client(full.state) as client, ThreadPoolExecutor() as threads:
         events = client.subscribe("n >= 0")
@@ -181,6 +182,7 @@ def test_a_waiting_publish_expires_or_is_replaced_and_answers_keep_their_order(f
     assert stop["id"]
 
 
+@pytest.mark.slow
 def test_a_stop_from_another_thread_replaces_a_go_that_waits(full):
     with Client(full.state) as client, ThreadPoolExecutor() as threads:
         go = threads.submit(client.publish, {"n": 1}, 600, latest="wheels")

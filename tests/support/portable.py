@@ -30,6 +30,12 @@ class raises:
         return True
 
 
+def slow(test):
+    """`pytest.mark.slow`, where there is a pytest."""
+    pytest = sys.modules.get("pytest")
+    return pytest.mark.slow(test) if pytest else test
+
+
 def run(path):
     """Runs every test_ function in a file under MicroPython, and tells whether all passed."""
     gc.threshold(8_000_000)  # an allocation searches past all the garbage, so leave it little

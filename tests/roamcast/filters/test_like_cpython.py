@@ -20,6 +20,7 @@ for line in sys.stdin:
 """
 
 
+@pytest.mark.slow
 def test_both_interpreters_agree_with_a_regular_expression():
     rng = random.Random(7)
     cases = []

@@ -1,6 +1,7 @@
 """`adaptive` among more subscribers than have active routes, or than its tables hold at all."""
 
 from network import Network
+from portable import slow
 from roamcast.limits import Limits
 
 SIDE = 6
@@ -56,6 +57,7 @@ def test_a_quiet_route_is_mended_when_an_event_needs_it():
     assert (net.received(CORNER), net.received(2)) == ([1], [2])
 
 
+@slow
 def test_a_quiet_subscriber_that_has_gone_is_forgotten():
     net = grid()
     net.crash(CORNER)
@@ -70,6 +72,7 @@ def test_a_newcomer_soon_knows_every_subscriber():
     assert net.run(2000).received(CORNER) == [1]
 
 
+@slow
 def test_a_kept_event_finds_a_quiet_subscriber_that_comes_back():
     net = grid()
     net.cut(CORNER, CORNER - 1)
@@ -89,6 +92,7 @@ def test_a_filter_that_was_missed_in_an_unnoticed_outage_is_fetched_in_time():
     assert sorted(net.run(20_000).received(CORNER)) == list(range(10))
 
 
+@slow
 def test_a_kept_event_that_all_want_rests_once_all_have_it():
     net = grid()
     net.publish(BASE, keep=200_000, kind="command", to=0, n=1)
@@ -98,6 +102,7 @@ def test_a_kept_event_that_all_want_rests_once_all_have_it():
     assert status["counters"].get("resent") == resent and "unclaimed" not in status["drops"]
 
 
+@slow
 def test_a_new_named_subscription_gets_a_kept_event_that_its_quiet_node_has_had():
     net = grid()
     net.publish(BASE, keep=600_000, kind="command", to=0, n=1)
@@ -126,6 +131,7 @@ def test_an_event_that_all_want_waits_for_its_publisher_to_be_heard():
     assert [net.received(name) for name in range(1, CORNER + 1)] == [[1]] * 35
 
 
+@slow
 def test_a_full_table_floods_only_what_those_turned_away_could_want():
     net = grid(subscriber_bytes=400).run(300_000)
     assert any("subscribers" in net[name].status()["full"] for name in net.names)
@@ -146,6 +152,7 @@ def test_a_newcomer_hears_of_the_cut_at_once():
     assert [net.received(name) for name in range(26, CORNER + 1)] == [[n] for n in range(26, 36)]
 
 
+@slow
 def test_the_cut_ends_when_there_is_room_again():
     net = grid(subscriber_bytes=400)
     assert not router(net, BASE).informed()

@@ -1,6 +1,7 @@
 """How soon `adaptive` tries again, how often it beacons, and when it makes `publish` wait."""
 
 from network import Network
+from portable import slow
 from roamcast.errors import Busy
 from roamcast.routing.adaptive.patience import Patience
 
@@ -87,6 +88,7 @@ def star(publishers):
     return net.run(10_000)
 
 
+@slow
 def test_a_slow_relay_holds_back_a_greedy_publisher_and_not_a_modest_one():
     net = star(["greedy", "modest"])
     accepted = 0

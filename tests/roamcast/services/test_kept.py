@@ -1,5 +1,5 @@
 from network import Network
-from portable import raises
+from portable import raises, slow
 from roamcast.errors import Busy
 from roamcast.wire.event import SPAN
 
@@ -13,6 +13,7 @@ def line(wanted="TRUE", **settings):
     return net.run(3000)
 
 
+@slow
 def test_a_sensor_that_was_away_for_ten_minutes_hands_in_everything():
     for stack in STACKS:
         for gap in (("a", "b"), ("b", "c")):
@@ -43,6 +44,7 @@ def test_it_gets_them_no_faster_than_its_queue_can_take():
     assert net.run(15_000).received("a") == list(range(40))
 
 
+@slow
 def test_live_events_overtake_a_backlog():
     net = line(log="off")
     net.cut("a", "b")

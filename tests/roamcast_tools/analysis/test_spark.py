@@ -47,6 +47,7 @@ def test_java_home_comes_before_the_path_as_it_does_for_spark(java, monkeypatch)
         check_java()
 
 
+@pytest.mark.slow
 def test_a_missing_java_is_all_that_analyze_says(java, tmp_path):
     (tmp_path / "node.jsonl").touch()
     (line,) = refusal(roamcast("analyze", tmp_path, "--out", tmp_path / "report")).splitlines()

@@ -28,10 +28,11 @@ def trace(capsys):
     [
         (CMU, {"format": "ns-2", "nodes": 50, "start": 0}),
         ("bonnmotion/rwp_10.movements.gz", {"format": "bonnmotion", "nodes": 10, "end": 600}),
-        (
+        pytest.param(
             "links/grenoble.k7.gz",
             {"nodes": 50, "channels": list(range(11, 27)), "rows": 108_659}
             | {"directed_links": 477, "one_way_links": 9},
+            marks=pytest.mark.slow,
         ),
         ("contacts/workplace_InVS_tij.dat.zip", {"nodes": 92, "contacts": 4592, "start": 28_800}),
         ("contacts/one_default_scenario.txt", {"nodes": 126, "contacts": 2858}),

@@ -186,6 +186,7 @@ def test_a_node_holds_on_to_a_trials_records_only_until_they_are_collected(
     assert (states(collect(*words)[1])[7], held()) == ("complete", [])
 
 
+@pytest.mark.slow
 def test_ssh_fetches_only_what_is_new_and_one_failure_stops_no_other(
     collect, state, tmp_path, ssh_config
 ):

@@ -139,6 +139,7 @@ def test_a_plan_prevails_over_an_old_order_from_a_clock_that_was_ahead(machine, 
     wait_for(lambda: second.status()["trial"].get("id") == outcome["trial"]["id"])
 
 
+@pytest.mark.slow
 def test_bad_orders_are_refused_and_change_nothing(machine, trial):
     node = machine.lone_node()
     for words, cause in (
