@@ -39,6 +39,8 @@ def print_table(image, frames, heap_kb, in_place):
         used = f"{outcome.most_used / 1024:.0f}" + ("" if outcome.full else ", tables not full")
         own = (outcome.most_used - outcome.stand_ins) / 1024
         flat = f"{'yes' if outcome.growth <= FLAT else 'no'}, {outcome.growth:+} bytes"
+        if not frames:  # the run ends as the tables fill, so its growth is no sign of a leak
+            flat = "needs --frames"
         met = "yes" if fits(image, name, frames, in_place) else "no"
         print(f"| `{name}` | {used} | {own:.0f} | {flat} | {load.target_kb} | {met} |", flush=True)
 
