@@ -114,6 +114,7 @@ class Network:
 
     def sent(self, kind=None, since=0):
         """The records of the frames that hold a kind of message, or of all frames."""
+        assert all(node.context.journal.full for node in self.nodes.values()), "frames go unlogged"
         return [
             record
             for name in self.names

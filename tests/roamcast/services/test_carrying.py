@@ -239,7 +239,7 @@ def test_a_connected_network_never_loads_it():
 
 
 def test_a_missing_subscriber_costs_nothing_where_nobody_keeps_events():
-    net = Network(log="off", ciphers=[], mtu=250).join("rover", *"abcd")
+    net = Network(ciphers=[], mtu=250).join("rover", *"abcd")
     net.subscribe("d")
     net.run(5000).cut("c", "d")
     began = net.run(20_000).now
