@@ -230,6 +230,8 @@ class Carrying:
         self, visit: Visit, flags: int, meetings: int, subscribers: "list[Any]", receipts: "Any"
     ) -> None:
         contact, table = visit.contact, self.subscribers
+        router = visit.stack.router
+        gradients = router.gradients if isinstance(router, Adaptive) else None
         self.cargo.keeping |= bool(flags & KEEPING)
         if flags & STRANGER and visit.said:
             visit.start_over()
@@ -243,7 +245,7 @@ class Carrying:
                 contact.known, visit.rest = True, 0
                 table.meet(tag, version, interest)
             elif tag != self.node.tag:
-                table.hear(tag, version, seen, interest)
+                table.hear(tag, version, seen, interest, gradients)
                 if tag == self.subscriptions.former:
                     table.retire(tag)
                 if tag in table.table:

@@ -15,11 +15,16 @@ if TYPE_CHECKING:
     from typing import Any
 
     from roamcast.context import Context
+    from roamcast.routing.adaptive.gradient import Gradient
+    from roamcast.routing.adaptive.gradients import Gradients
     from roamcast.routing.adaptive.table import Table
 
 STEP = 10_000  # ms by which news ages at each hop
 _ABSENT = 10_000  # ms without a route: one that has merely broken is mended sooner
 _BLUR = 2000  # ms, as ages are told in seconds and wait in queues
+# One place in so many is for those within reach. With none of them in the table, every event would
+# seem to have nobody to go to, and be copied to all.
+_SHARE = 4
 _THOROUGH = 30_000  # ms between looks at the quiet gradients
 
 
@@ -27,6 +32,7 @@ class Subscriber:
     """Each version of a subscriber's filter may lack what the one before had."""
 
     absent = True
+    active = False  # whether its route is
     serial = 0  # of the news that it last was
     edition = 0  # of the table, when it got this version
     version = 0
@@ -73,16 +79,23 @@ class Subscribers:
             if each.absent and each.serial > after
         ]
 
-    def hear(self, tag: bytes, version: int, seen: int, interest: bytes) -> None:
-        """Takes a neighbour's news of another node."""
+    def hear(
+        self, tag: bytes, version: int, seen: int, interest: bytes, gradients: "Gradients | None"
+    ) -> None:
+        """Takes a neighbour's news of another node, which the router may know though we don't."""
         seen -= STEP
         known = self.table.get(tag)
         if known and not (known.absent and seen > known.seen + _BLUR):
             return
+        gradient = gradients and gradients.table.get(tag)
+        if not known and gradient and gradient.next:
+            return
         interest = read_interest(interest, self.node.limits.interest_bytes)[0]
         if not known and interest and seen > self.clock.now - LONGEST:
             known = self._admit(tag, seen)
-            self.learned = self.clock.now
+            turned_away = gradients and gradients.cut and gradients.cut.stands_for(tag, version)
+            if known and not (gradient or turned_away):
+                self.learned = self.clock.now
         if known:
             known.seen = seen
             self._set(known, version, interest)
@@ -125,16 +138,27 @@ class Subscribers:
                 if known and (gradient.since > known.seen or not known.absent):
                     self.retire(tag)
             elif gradient.next:
-                if not known and len(self.table) < self.node.limits.subscribers:
+                most = self.node.limits.subscribers
+                if not known and (len(self.table) < most or len(self._present()) < most // _SHARE):
                     known = self._admit(tag, now)
                 if known:
+                    known.active = not gradient.quiet
                     if gradient.next.tag == tag:
                         known.met = gradient.next.heard
                     seen = now - STEP * gradient.distance // HOP
                     self._reach(known, seen, gradient.version, gradient.interest)
-            elif not known and (known := self._admit(tag, gradient.changed - STEP)):
-                self._reach(known, gradient.changed - STEP, gradient.version, gradient.interest)
-                known.reached = gradient.changed
+            elif not known:
+                self._take_lost(gradient)
+
+    def _take_lost(self, gradient: "Gradient") -> None:
+        """Admits a subscriber whose route had broken before it had a place here."""
+        seen = gradient.changed - STEP
+        if known := self._admit(gradient.tag, seen):
+            known.seen, known.reached = seen, gradient.changed
+            known.absent = self.clock.now - known.reached >= _ABSENT
+            self._set(known, gradient.version, gradient.interest)
+            if known.absent:
+                self._tell(known)
 
     def tick(self) -> None:
         now = self.clock.now
@@ -171,14 +195,24 @@ class Subscribers:
         self.changed = True
 
     def _admit(self, tag: bytes, seen: int) -> Subscriber | None:
-        """A full table gives up one that the router knows anyway, or else the stalest."""
         while len(self.table) >= self.node.limits.subscribers:
-            spare = min(self.table.values(), key=lambda each: (each.absent, each.seen, each.tag))
+            spare = self._spare()
             if spare.absent and spare.seen >= seen:
                 return None
             self._remove(spare)
         known = self.table[tag] = Subscriber(tag, self.clock.now - LONGEST)
         return known
+
+    def _spare(self) -> Subscriber:
+        """The entry to give up: one that the router knows anyway, or else the stalest."""
+        present = self._present()
+        if len(present) > self.node.limits.subscribers // _SHARE:
+            return min(present, key=lambda each: (each.active, each.seen, each.tag))
+        absent = [each for each in self.table.values() if each.absent]
+        return min(absent, key=lambda each: (each.seen, each.tag))
+
+    def _present(self) -> list[Subscriber]:
+        return [each for each in self.table.values() if not each.absent]
 
     def _remove(self, known: Subscriber) -> None:
         del self.table[known.tag]

@@ -45,6 +45,9 @@ _HEADER = 20  # bytes of an offer
 _LISTED = 26  # for each event in an offer, or its receipt in the wish
 _ENVELOPE = 64  # of an event, beside its body and options
 _LATELY = 10_000  # ms
+# Every node tells every neighbour, so unpaced news of a few dozen would fill the air for minutes.
+_PACE = 30_000  # ms between frames of news
+_BURST = 2  # such frames that may come before their time
 
 
 class Visit:
@@ -52,6 +55,7 @@ class Visit:
     told = 0  # the serial of the last news that the neighbour has confirmed
     said: "Saying | None" = None  # as it has them
     listening = False  # for the rest of its news
+    promised = False  # whether it is listening for the rest of ours
     stale = True  # whether `queue` has to be made afresh
     serial = 0  # of the last offer
     failures = 0  # wishes in a row for an event that we had sent already
@@ -79,6 +83,7 @@ class Visit:
         # The unanswered offer, and what `told` and `said` will be once it is answered.
         self.asking: "tuple[bytes, int, Saying] | None" = None
         self.asked = self.clock.now
+        self.news_due = self.clock.now  # the next frame of it, were there no bursts
 
     def wake(self, stale: bool = False) -> None:
         """There may be something to say. If `stale`, other events than before may be due."""
@@ -97,6 +102,7 @@ class Visit:
     def start_over(self) -> None:
         """The neighbour doesn't know what we have told it."""
         self.told, self.said, self.rest = 0, None, 0
+        self.news_due = self.clock.now
         self.wake(True)
 
     def close(self) -> None:
@@ -115,19 +121,20 @@ class Visit:
         self.timer = None
         room, myself = self.introduce()
         saying = (room, myself[1], self.cargo.keeping)
+        if self.stale and not self.listening:
+            self._review()
         news, told, more = self._news(myself, saying)
         contact, briefed = self.contact, not (self.listening or more)
-        if self.stale and briefed:
-            self._review()
         offers = []
         if contact.known and briefed and (self.listed or self.queue):
             offers = self._offers(self.stack.link.room - _HEADER - len(cbor.encode(news)))
         if contact.known:
-            due = bool(news or offers) or self._doubtful()
+            due = bool(news or offers) or self.promised or self._doubtful()
         else:
             due = ((len(news) > 1 or more) and self._news_matters()) or self._needs_it()
         if due:
             flags = ROOM * room | STRANGER * (not contact.known) | MORE * more
+            self.promised = more
             self.asking = (self._pack(flags, news, offers), told, saying)
             self._ask(1)
 
@@ -137,6 +144,9 @@ class Visit:
         flags |= ROUTES * self.cargo.subscribers.any_within_reach(self.peer.tag)
         subscribers = [each for each in news if type(each) is list]
         receipts = [each for each in news if type(each) is bytes]
+        if any(each[0] != self.stack.node.tag for each in subscribers) and self._is_paced():
+            pause = self.clock.between(_PACE // 2, _PACE * 3 // 2)  # or all would speak at once
+            self.news_due = max(self.news_due, self.clock.now) + pause
         head = [OFFER, self.peer.handle, self.serial, flags, len(self.contacts.met)]
         return cbor.encode(head + [subscribers, receipts, offers])
 
@@ -171,14 +181,26 @@ class Visit:
             news.append(myself)
         cargo, told = self.cargo, self.told
         if cargo.policy.routed and told < cargo.subscribers.serial:
+            if not (self.promised or self._may_tell(1)):
+                return news, told, False
             space = self.stack.link.room - _HEADER - len(cbor.encode(news))
             for serial, piece in sorted(cargo.subscribers.news(told) + cargo.returns.news(told)):
                 space -= len(cbor.encode(piece))
                 if space < 0 and told > self.told:
-                    return news, told, True
+                    return news, told, self._may_tell(2)
                 news.append(piece)
                 told = serial
         return news, cargo.subscribers.serial, False
+
+    def _is_paced(self) -> bool:
+        """Whether news can wait. Not if the neighbour may leave, or copies or receipts are due."""
+        busy = self.queue or self.listed or self.cargo.returns.news(self.told)
+        return not (busy or self.contact.passing())
+
+    def _may_tell(self, frames: int) -> bool:
+        """Whether so many frames of news may go now."""
+        early = self.news_due + (frames - 1) * _PACE - self.clock.now
+        return early <= _BURST * _PACE or not self._is_paced()
 
     def _terms(self, parcel: "Parcel") -> tuple[int, int, bool]:
         """The neighbour's tickets and ours if it took a copy, and whether it subscribes to it."""
