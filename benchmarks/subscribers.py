@@ -8,6 +8,7 @@ from statistics import mean
 
 from .bench import (
     RIVALS,
+    SEEDS,
     Bench,
     airtime,
     average,
@@ -56,6 +57,20 @@ ROWS = {  # the scenario and its overrides, and the targets for delivery and air
 }
 
 
+def walking(side: int) -> tuple[str, ...]:
+    """At 2 m/s in a square of so many metres."""
+    topology = f'model = "random-waypoint", nodes = 100, area = {side}, speed = [2, 2], pause = 5'
+    return (f"topology={{{topology}}}",)
+
+
+DOOMED = [n for n in range(100) if n % 10 >= 6]  # the four furthest columns
+TROUBLES = {
+    "40 of the boards die": (f'script=[{{at = 40, do = "crash", nodes = {DOOMED}}}]',),
+    "All move, in 1,100 m": walking(1100),
+    "All move, in 1,400 m": walking(1400),
+}
+
+
 def fleets(bench: Bench) -> None:
     heading(
         "Fleets; for rivals, connected delivery, airtime over flood's, p95 in ms",
@@ -72,6 +87,23 @@ def fleets(bench: Bench) -> None:
             f"{average(ours, 'p50'):.0f}, {average(ours, 'p95'):,.0f}",
             *(in_brief(runs, rivals[0]) for runs in rivals),
         )
+
+
+def kept(bench: Bench) -> None:
+    """A fleet of 100 whose subscribers go missing, which sets carrying to work at every node."""
+    heading(
+        "Delivery, connected delivery, airtime in s, p95 in ms (worst)",
+        *("Network", "Live readings", "Kept readings"),
+    )
+    for name, trouble in TROUBLES.items():
+        scenario, *settings = *fleet(10), "duration=100", "drain=20", *trouble
+        cells = []
+        for keep in ((), ("workload.publish.0.keep=600",)):
+            runs = bench.runs(scenario, "adaptive", *settings, *keep, seeds=SEEDS[:3])
+            shares = (f"{average(runs, key):.2%}" for key in ("delivery", "connected_delivery"))
+            p95 = f"{average(runs, 'p95'):,.0f} ({max(run['p95'] for run in runs):,})"
+            cells.append(", ".join((*shares, f"{average(runs, 'airtime_ms') / 1000:.0f}", p95)))
+        row(name, *cells)
 
 
 def slope(bench: Bench) -> None:
@@ -92,7 +124,7 @@ def slope(bench: Bench) -> None:
     print(f"\nThe largest step is {largest:.3f} (target {STEP}); in one seed, {worst:.3f}.")
 
 
-PARTS = {"fleets": fleets, "slope": slope}
+PARTS = {"fleets": fleets, "kept": kept, "slope": slope}
 
 if __name__ == "__main__":
     with from_command_line(__doc__, list(PARTS)) as (bench, parts):

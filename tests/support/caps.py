@@ -86,6 +86,8 @@ def overflows(node):
         owners += [(flow, {"pages": "pages"}) for flow in files.copies + files.relays]
     for stack in node.stacks:
         owners.append((stack, _STACK))
+        if stack.link.second_try:
+            owners.append((stack.link.second_try, {"watched": "custody"}))
         for (layer, protocol), tables in _PROTOCOLS.items():
             if stack.options[layer] == protocol:
                 owners.append((getattr(stack, layer), tables))

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from roamcast.link.fragments import Fragments
     from roamcast.link.links import Handler, Links
     from roamcast.link.neighbours import Neighbour
+    from roamcast.link.second_try import SecondTry
     from roamcast.wire.event import Event
     from roamcast.wire.frame import Messages
 
@@ -38,6 +39,8 @@ class LinkLayer:
     on_event: "Callable[[int, bytes, Neighbour, int], None]"  # as `dispatch`
     on_frame: "Callable[[], None]"  # a broadcast is about to leave, and has room for more
     on_neighbour: "Callable[[Neighbour, bool], None]"  # was admitted, or else forgotten
+
+    second_try: "SecondTry | None" = None  # a board loads its code only if it relays receipts
 
     def __init__(
         self, node: "Context", clock: "Clock", links: "list[Link]", shared: "Links", code: int
@@ -140,7 +143,7 @@ class LinkLayer:
         return messages
 
     def send_along(self, path: bytes, kind: int, payload: bytes, wait: int = 0) -> list[Message]:
-        """Sends a message, without retries, to the last of a path of neighbours' handles."""
+        """Sends a message to the last of a path of handles. Relays retry only a receipt."""
         for send in self.shared.senders:  # the path may go on over another stack's link
             if messages := send(first_hop(path)[0], pack_along(kind, path, payload), wait):
                 return messages
@@ -229,11 +232,19 @@ class LinkLayer:
         if kind in (kinds.ALONG, kinds.FRAGMENT):
             raise Malformed("bad path")
         handle, rest = first_hop(path)
-        if handle == self.node.handle:
-            if rest:
-                self.send_along(rest, kind, inner)
-            else:
-                self.dispatch(kind, inner, sender)
+        if handle != self.node.handle:
+            if self.second_try and kind == kinds.RECEIPT:
+                self.second_try.overhear(inner)
+        elif not rest:
+            self.dispatch(kind, inner, sender)
+        elif kind == kinds.RECEIPT and sender.link.broadcast and not self.node.tight:
+            if not self.second_try:
+                from roamcast.link.second_try import SecondTry
+
+                self.second_try = SecondTry(self.node.limits, self.clock, self.send_along)
+            self.second_try.relay(rest, inner, sender.link)
+        else:
+            self.send_along(rest, kind, inner)
 
     def tick(self) -> None:
         # After a stall the marks are old, and would let an old proof pass for a fresh one.

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 PACE = 40  # ms between events from the backlog, which leaves the air to live traffic
 RETRY = 2500  # ms until an event is sent again; it doubles each time
+_DOUBLINGS = 7
 PRESENT = 30_000  # ms for which a receipt shows that its sender is there
 _FLIGHT = 2  # frames' worth of events that may be waiting for their receipts
 _PROBE = 10_000  # ms between probes
@@ -176,8 +177,9 @@ class Holder:
             for tag, interest in stack.router.interests().items():
                 audience[tag] = interest
                 self.meet(tag, interest)
-        if any(self.audience.get(tag) != audience[tag] for tag in audience):
-            self._start_over()
+        new_interests = [each for tag, each in audience.items() if self.audience.get(tag) != each]
+        if new_interests:
+            self._start_over(new_interests)
         self.audience = audience
 
     def meet(self, tag: bytes, interest: "Filter", ago: int = 0) -> None:
@@ -186,15 +188,23 @@ class Holder:
             del known[min(known, key=lambda each: (known[each][1], each))]
         known[tag] = (interest, self.time.now() - ago)
 
-    def _start_over(self) -> None:
+    def _start_over(self, interests: "list[Filter] | None" = None) -> None:
+        """If it is for some `interests`, the events that those don't want go on backing off."""
         now = self.time.now()
         # A route that comes and goes must not start the whole backlog over every second.
         if self.restarted <= now:
             self.restarted = max(now, self.restarted + 2 * RETRY)
         for held in self.store.held:
+            backing_off = held.tries and not self._is_idle(held)
+            if backing_off and interests is not None and not _any_wants(interests, held):
+                continue
             if len(held.receipts) <= self._receipt_bytes():  # or some would always seem to lack it
                 held.due = min(held.due, max(self.restarted, held.born + RETRY))
                 held.tries = 0
+
+    def _is_idle(self, held: "Held") -> bool:
+        """Whether it had nobody to go to, and so was made due in a day."""
+        return held.due > self.time.now() + (RETRY << _DOUBLINGS)
 
     def on_filter(self, tag: bytes) -> None:
         """A node has other subscriptions than it had, and a new one may lack what that node has.
@@ -211,8 +221,7 @@ class Holder:
         for held in self.store.held:
             if held.unsent or not held.latest:
                 continue
-            values = attrs.decode(held.body)
-            if any(wanted and filters.matches(wanted, values) for wanted in interests):
+            if _any_wants(interests, held):
                 held.unsent = True
                 self.backlog.insert(0, held)
                 self.timer = self.timer or self.clock.after(PACE, self._pump)
@@ -246,7 +255,7 @@ class Holder:
         if held.name in under_way:
             held.due = now + RETRY
         elif now - held.born <= held.lifetime and (held.unsent or self._owed(held)):
-            held.due = now + (RETRY << min(held.tries, 7))
+            held.due = now + (RETRY << min(held.tries, _DOUBLINGS))
             held.tries += 1
             self._send(held)
             return True
@@ -296,3 +305,8 @@ class Holder:
         if tag not in held.receipts:
             held.receipts = tag + held.receipts[: self._receipt_bytes()]
             self.silent = [each for each in self.silent if each != tag]
+
+
+def _any_wants(interests: "Iterable[Filter | None]", held: "Held") -> bool:
+    values = attrs.decode(held.body)
+    return any(wanted and filters.matches(wanted, values) for wanted in interests)

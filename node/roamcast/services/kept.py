@@ -136,8 +136,7 @@ class KeptEvents(Holder):
     def _tick(self) -> None:
         """Also calls for carrying, which a network with a subscriber for each event never needs."""
         super()._tick()
-        never = self.time.now() + LONGEST // 2  # one with nobody to go to is due in a day
-        unwanted = any(held.due > never and not held.taken() for held in self.store.held)
+        unwanted = any(self._is_idle(held) and not held.taken() for held in self.store.held)
         self.waiting = self.waiting + 1 if unwanted else 0
         for stack in self.publisher.stacks:
             if unwanted and "carrying" in stack.router.gives:

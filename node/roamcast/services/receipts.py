@@ -29,7 +29,7 @@ class Receipts:
         self.timer: "Timer | None" = None
 
     def acknowledge(self, event: "Event", link: "LinkLayer") -> None:
-        """Sends a receipt. No hop retries one, so it is repeated if its event is dear to resend."""
+        """Sends a receipt. As it may be lost, it is repeated if its event is dear to resend."""
         path = event.slots[PATH]
         repeats = min(len(path) // HANDLE_BYTES, len(event.body) // link.room, _REPEATS)
         self._send(origin_of(event.name), path, link, repeats)

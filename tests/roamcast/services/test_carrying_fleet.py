@@ -87,3 +87,47 @@ def test_a_neighbour_that_is_promised_more_news_is_not_left_waiting():
             waited = waited + 1 if listening else 0
             assert waited < 2
         assert len(absent(net, "a")) == 10
+
+
+@slow
+def test_subscribers_whose_quiet_routes_have_gone_stale_are_not_taken_for_absent():
+    net = grid(subscribers=8).join("rover", CORNER).join("rover", CORNER - 1).run(100_000)
+    net.cut("rover", CORNER - 1)
+    while len(net["rover"].stacks[0].overlay.peers) > 1:
+        net.run(100)
+    net["rover"].on_demand.make_carrying()
+    assert not absent(net.run(500), ["rover"])
+
+
+def test_in_a_crowd_news_goes_to_one_neighbour_at_a_time():
+    net = Network(profile="board", log="off", ciphers=[], mtu=250).join("hub", "stray")
+    stray = net["stray"].context.tag
+    net.subscribe("stray", "n = 0")
+    for name in range(6):
+        net.join("hub", name).subscribe(name, "n = 1")
+    net.run(10_000).publish("hub", keep=3_600_000, n=1)
+    services = [net[name].on_demand.make_carrying() for name in range(6)]
+    net["hub"].on_demand.make_carrying()
+    net.cut("hub", "stray")
+    told = [0]
+    while told[-1] < 6 and net.run(500).now < 180_000:
+        contacts = [each for service in services for each in service.contacts.table.values()]
+        told.append(sum([stray in each.seen for each in contacts]))
+    assert sorted(set(told)) == list(range(7))
+
+
+def test_a_carrier_that_passes_a_crowd_tells_all_of_it_at_once():
+    for seed in range(4):
+        net = Network(seed=seed, profile="board", log="off", ciphers=[], mtu=250)
+        for sensor in range(8):
+            net.join("hub", sensor)
+        net.subscribe("hub")
+        net.join("mule", "base").subscribe("base")
+        net.run(12_000).cut("mule", "base")
+        net.run(120_000).publish(0, keep=3_600_000, n=1)  # it knows only of the hub, which has it
+        net["mule"].on_demand.make_carrying().cargo.keeping = True
+        net.run(10_000)
+        for sensor in range(8):
+            net.join("mule", sensor)
+        net["mule"].stacks[0].overlay.hello()
+        assert net.run(1000)["mule"].status()["carried"] == 1

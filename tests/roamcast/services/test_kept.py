@@ -97,6 +97,51 @@ def test_what_has_arrived_is_not_sent_again():
     assert len(net.run(120_000).sent("event")) == 2
 
 
+def resent(net, name):
+    return net[name].status()["counters"].get("resent", 0)
+
+
+@slow
+def test_most_receipts_survive_a_long_lossy_path():
+    net = Network(log="off", ciphers=[]).join(*range(11))
+    net.subscribe(10)
+    net.run(10_000).loss = 0.1
+    for n in range(40):
+        net.publish(0, keep=HOUR, n=n)
+        net.run(10_000)
+    assert net.received(10) == list(range(40))
+    assert resent(net, 0) < 20  # 37, with one try at each hop
+
+
+def test_a_relay_repeats_only_the_receipt_that_it_cannot_hear_passed_on():
+    net = Network().join(*"abcde")
+    net.subscribe("e")
+    net.run(5000).publish("a", keep=HOUR, n=1)
+    net.run(5000)
+    frames = [
+        [each for each in net.records[name] if each["type"] == "tx" and "along" in each["kinds"]]
+        for name in "edcb"
+    ]
+    assert [len(each) for each in frames] == [1, 1, 1, 2]
+
+
+def test_a_burst_of_receipts_stays_in_order_though_some_are_repeated():
+    net = line()
+    for n in range(20):
+        net.publish("a", keep=HOUR, n=n)
+        net.run(50)
+    assert net.run(20_000).received("c") == list(range(20)) and not resent(net, "a")
+
+
+def test_newcomers_that_want_other_events_do_not_hasten_one_that_is_backing_off():
+    net = line("n = 1")
+    net["c"].report_stored(False)  # so it sends no receipt
+    net.publish("a", keep=HOUR, n=1)
+    for newcomer in range(8):
+        net.run(6000).join("a", newcomer).subscribe(newcomer, "n = 2")
+    assert 2 < resent(net, "a") <= 5
+
+
 def test_a_holder_remembers_the_receipts_of_many_subscribers():
     net = Network(profile="board", log="off")
     for name in range(10):

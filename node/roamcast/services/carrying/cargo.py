@@ -244,8 +244,8 @@ class Cargo:
                 holder.forget_receipts(tag)
 
     def leave_to_visits(self, tags: list[bytes]) -> None:
-        if self.copies and any(tag not in tags for tag in self.elsewhere):
-            self.copies.look_again()
+        if self.copies and (released := [tag for tag in self.elsewhere if tag not in tags]):
+            self.copies.look_again(released)
         self.elsewhere = tags
 
     def _served(self, held: "Held") -> list[bytes]:

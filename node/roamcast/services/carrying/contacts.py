@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 _PASSING = 60_000  # ms after which a neighbour seems to have come to stay
 _ROUTING = 3000  # ms in which we learn a new neighbour's routes
 _TRAVELLING = 600_000  # ms
+_FEW = 3  # neighbours
+_APART = 1500  # ms between frames of news, among more
 
 
 class Contact:
@@ -35,6 +37,7 @@ class Contacts:
         self.table: "dict[Neighbour, Contact]" = {}
         self.met: dict[int, int] = {}  # by id: when it last came, within a day
         self.length = 4000  # ms for which a passing neighbour is usually heard
+        self.last_news = node.clock.now - _APART  # when any of them got a frame of it
 
     def add(self, peer: "Neighbour") -> Contact:
         contact = self.table[peer] = Contact(self.node, peer)
@@ -53,6 +56,18 @@ class Contacts:
         for contact in ended:
             contact.routes = False
         return bool(ended)
+
+    def few(self) -> bool:
+        return len(self.table) <= _FEW
+
+    def may_tell(self, contact: Contact, frames: int) -> bool:
+        """In a crowd, news goes a frame at a time, or each piece would jam the air as it spread.
+
+        One who has only just come needn't wait, as it may be gone in a few seconds.
+        """
+        now = self.node.clock.now
+        turn = frames == 1 and now - self.last_news >= _APART
+        return turn or self.few() or now - contact.came < _ROUTING
 
     def patience(self) -> int:
         """The ms of silence in which much of a contact could pass, or one have ended."""

@@ -79,6 +79,6 @@ class Copies(Holder):
     def _probe(self, now: int) -> None:
         """That is left to the publishers, or every copy would be flooded."""
 
-    def look_again(self) -> None:
-        """Some subscriber is no longer `served`."""
-        self._start_over()
+    def look_again(self, tags: list[bytes]) -> None:
+        """These subscribers are no longer `served`."""
+        self._start_over([self.audience[tag] for tag in tags if tag in self.audience])

@@ -17,8 +17,8 @@ _HOUR = 3_600_000
 _ROUTED = 2000  # ms that the router has to itself with a new event
 _AGAIN = 900_000  # ms without a receipt, after which a publisher tries the same neighbour again
 _SINCE = 30_000  # ms by which news must be later than our own, to show that somebody travels there
-_FEW = 3  # neighbours, among which spare copies are cheap
-_SPARE = 2  # tickets for such a copy
+_SPARE = 2  # tickets for a spare copy
+_LAST = 3  # tickets, which go to no spare copy
 
 
 class Policy:
@@ -81,8 +81,8 @@ class Policy:
             return 0 if served and parcel.tickets <= TICKETS // 2 else parcel.tickets * 3 // 4
         # Until somebody is known to travel to the subscriber, any neighbour may be about to.
         untried = not away or any(each.seen < each.reached + _SINCE for each in away)
-        few = len(self.contacts.table) <= _FEW
-        spare = parcel.tickets > (_FEW if few else TICKETS // 2)
+        few = self.contacts.few()  # among whom spare copies are cheap
+        spare = parcel.tickets > (_LAST if few else TICKETS // 2)
         return _SPARE if untried and spare and not tried and (few or not any(hops)) else 0
 
     def _next_hop(self, subscriber: "Subscriber") -> "Contact | None":

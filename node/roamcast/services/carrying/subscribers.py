@@ -7,6 +7,7 @@ whoever last met the subscriber, through nodes that stand still as well as those
 
 from roamcast.filters.interest import new_tag, read_interest
 from roamcast.overlay import HOP
+from roamcast.routing.adaptive.gradient import UNREACHABLE
 from roamcast.services.running_time import LONGEST
 
 TYPE_CHECKING = False
@@ -88,7 +89,7 @@ class Subscribers:
         if known and not (known.absent and seen > known.seen + _BLUR):
             return
         gradient = gradients and gradients.table.get(tag)
-        if not known and gradient and gradient.next:
+        if not known and gradient and _routed(gradient):
             return
         interest = read_interest(interest, self.node.limits.interest_bytes)[0]
         if not known and interest and seen > self.clock.now - LONGEST:
@@ -129,7 +130,7 @@ class Subscribers:
         found = [gradients.get(tag) for tag in self.table if tag not in gradients.active]
         if gradients.quiet and now - self.scanned >= _THOROUGH:
             self.scanned = now
-            found += [each for each in gradients if each.quiet and not each.next]
+            found += [each for each in gradients if each.quiet and not _routed(each)]
         for gradient in list(gradients.active.values()) + found:
             if not (gradient and gradient.version):
                 continue
@@ -137,13 +138,13 @@ class Subscribers:
             if not gradient.interest or new_tag(gradient.filter):
                 if known and (gradient.since > known.seen or not known.absent):
                     self.retire(tag)
-            elif gradient.next:
+            elif _routed(gradient):
                 most = self.node.limits.subscribers
                 if not known and (len(self.table) < most or len(self._present()) < most // _SHARE):
                     known = self._admit(tag, now)
                 if known:
                     known.active = not gradient.quiet
-                    if gradient.next.tag == tag:
+                    if gradient.next and gradient.next.tag == tag:
                         known.met = gradient.next.heard
                     seen = now - STEP * gradient.distance // HOP
                     self._reach(known, seen, gradient.version, gradient.interest)
@@ -217,3 +218,8 @@ class Subscribers:
     def _remove(self, known: Subscriber) -> None:
         del self.table[known.tag]
         self.edition += 1
+
+
+def _routed(gradient: "Gradient") -> bool:
+    """A quiet one whose next hop has left keeps its distance until its turn to choose another."""
+    return bool(gradient.next or (gradient.offers and gradient.distance < UNREACHABLE))

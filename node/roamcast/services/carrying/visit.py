@@ -144,9 +144,8 @@ class Visit:
         flags |= ROUTES * self.cargo.subscribers.any_within_reach(self.peer.tag)
         subscribers = [each for each in news if type(each) is list]
         receipts = [each for each in news if type(each) is bytes]
-        if any(each[0] != self.stack.node.tag for each in subscribers) and self._is_paced():
-            pause = self.clock.between(_PACE // 2, _PACE * 3 // 2)  # or all would speak at once
-            self.news_due = max(self.news_due, self.clock.now) + pause
+        if any(each[0] != self.stack.node.tag for each in subscribers):
+            self._pace()
         head = [OFFER, self.peer.handle, self.serial, flags, len(self.contacts.met)]
         return cbor.encode(head + [subscribers, receipts, offers])
 
@@ -192,15 +191,22 @@ class Visit:
                 told = serial
         return news, cargo.subscribers.serial, False
 
-    def _is_paced(self) -> bool:
-        """Whether news can wait. Not if the neighbour may leave, or copies or receipts are due."""
-        busy = self.queue or self.listed or self.cargo.returns.news(self.told)
-        return not (busy or self.contact.passing())
+    def _busy(self) -> bool:
+        """Whether copies or receipts are due, which news mustn't hold up."""
+        return bool(self.queue or self.listed or self.cargo.returns.news(self.told))
 
     def _may_tell(self, frames: int) -> bool:
         """Whether so many frames of news may go now."""
         early = self.news_due + (frames - 1) * _PACE - self.clock.now
-        return early <= _BURST * _PACE or not self._is_paced()
+        its_turn = early <= _BURST * _PACE or self.contact.passing()  # which may soon leave
+        return (its_turn and self.contacts.may_tell(self.contact, frames)) or self._busy()
+
+    def _pace(self) -> None:
+        """A frame of news is leaving."""
+        self.contacts.last_news = self.clock.now
+        if not (self._busy() or self.contact.passing()):
+            pause = self.clock.between(_PACE // 2, _PACE * 3 // 2)  # or all would speak at once
+            self.news_due = max(self.news_due, self.clock.now) + pause
 
     def _terms(self, parcel: "Parcel") -> tuple[int, int, bool]:
         """The neighbour's tickets and ours if it took a copy, and whether it subscribes to it."""
