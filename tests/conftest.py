@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -43,3 +44,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group(item)))
     items.sort(key=lambda item: (group(item) != "spark", not group(item).endswith(LONGEST)))
+
+
+def pytest_collection_finish():
+    """Every library is loaded by now, and each collection of garbage would walk them all."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -166,6 +166,8 @@ SUITS = {
     "ignores a failed save": reads_on_a_full_disk,
     "doubts nobody": lambda case: "one-way" in case.faults and case.healed > 120_000,
 }
+# Where to start the search, for a flaw that shows in one suitable seed of about forty.
+FIRST_SEEDS = {"doubts nobody": 472}
 
 
 @pytest.mark.slow
@@ -174,7 +176,8 @@ def test_the_referee_notices_a_core_that(flaw, monkeypatch):
     promise, owner, name, replacement = SABOTAGE[flaw]
     monkeypatch.setattr(owner, name, replacement)
     suits = SUITS.get(flaw, always)
-    for seed in (seed for seed in range(500) if suits(draw(seed, "adaptive"))):
+    first = FIRST_SEEDS.get(flaw, 0)
+    for seed in (seed for seed in range(first, first + 2000) if suits(draw(seed, "adaptive"))):
         outcome = attempt(seed, "adaptive", ferry=suits is is_ferried)
         if outcome.broken == promise:
             assert f"python -m tests.faults {seed} --stack adaptive" in outcome.report
