@@ -265,3 +265,17 @@ def test_a_moving_network_falls_silent_again_once_a_subscriber_is_back_from_a_re
     assert net.received("d") == [0, 1, 2, 3] and net["rover"].on_demand.carrying
     assert not net.sent("carry", began)
     assert len(net.sent("hello", began)) < 50
+
+
+def test_tickets_do_not_bounce_between_the_ways_to_two_subscribers():
+    net = apart("west", "east")
+    net.subscribe("west")
+    meet(net.join("sensor", "a"), "a", "west")
+    meet(net.join("b"), "b", "east").run(60_000)
+    keep(net.join("a", "b").run(70_000), "sensor", [1])
+    for _ in range(20):
+        for name in "ab":
+            net.run(2000)[name].on_demand.carrying.subscribers.changed = True  # as by any news
+    for name in "ab":
+        (parcel,) = net[name].on_demand.carrying.cargo.parcels()
+        assert parcel.tickets >= TICKETS // 4

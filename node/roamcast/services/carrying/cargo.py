@@ -8,7 +8,7 @@ from roamcast.wire.carry import stamped
 from roamcast.wire.event import OPTIONS
 from roamcast.wire.handles import TAG_BYTES
 from roamcast.wire.options import not_urgent
-from roamcast.wire.origin import id_of, origin_of, text
+from roamcast.wire.origin import id_of, origin_of, tag_of, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ class Cargo:
     def take(self, event: "Event", tickets: int) -> Parcel | None:
         """Stores a copy, or gives more tickets to the one that is here."""
         if parcel := self.find(event.name):
-            return self._top_up(parcel, tickets)
+            return self._top_up(parcel, tickets, tag_of(event.key))
         delayed, lifetime = event.kept()
         if not delayed <= lifetime <= LONGEST:
             raise Malformed("bad copy")
@@ -139,6 +139,7 @@ class Cargo:
         for held in self._to_evict(len(event.body), event.name) or ():
             self._evict(held)
         parcel = self.table[event.name] = Parcel(copies, copies.add(event), tickets)
+        parcel.giver = tag_of(event.key)
         parcel.meant = b"".join([each.tag for each in self.lacking(parcel)[:_MEANT]])
         self._save(parcel)
         self.unsorted = True
@@ -153,10 +154,10 @@ class Cargo:
         parcel.meant = meant
         self.unsorted = True
 
-    def _top_up(self, parcel: Parcel, tickets: int) -> Parcel | None:
+    def _top_up(self, parcel: Parcel, tickets: int, giver: bytes) -> Parcel | None:
         if parcel.tickets >= tickets:
             return None
-        parcel.tickets, parcel.passed = tickets, b""
+        parcel.tickets, parcel.giver, parcel.passed = tickets, giver, b""
         self._save(parcel)
         return parcel
 

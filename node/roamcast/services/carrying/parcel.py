@@ -16,6 +16,7 @@ class Parcel:
     own = False
     round = 0  # of an own event: how often it has had its tickets renewed
     meant = b""  # of a copy: the tags of those who lacked it, which outlast a restart
+    giver = b""  # the tag of the neighbour that its tickets came from
     passed = b""  # the tag of the last neighbour that took a copy from us
     given = 0  # the tickets that went with it
 

@@ -74,7 +74,9 @@ class Policy:
         """Among nodes that stay together, one copy makes its way to where the news comes in."""
         hops = [self._next_hop(each) for each in away]
         if not parcel.own:
-            return parcel.tickets if contact in hops else 0
+            # The ways to two subscribers may be opposite, and each trip to and fro costs a ticket.
+            divided = parcel.giver == contact.peer.tag and hops.count(contact) < len(hops)
+            return parcel.tickets // (2 if divided else 1) if contact in hops else 0
         tried = parcel.passed == contact.peer.tag and self.clock.now - parcel.moved < _AGAIN
         if contact in hops:
             served = tried and parcel.given > _SPARE  # spare tickets don't take a copy far
