@@ -101,14 +101,15 @@ def read(path):
     return json.loads(head), heard
 
 
-def play(path):
-    """The recording's head, and the network in which `b` alone has heard it all again."""
+def play(path, early=0):
+    """Its head, and the network in which `b` alone has heard it again. It may end ms `early`."""
     head, heard = read(path)
+    end = head["end"] - early
     air = Air(head["stack"], head["options"], head["sealed"])
     air.boot("b")
-    for time, sender, frame in heard:
+    for time, sender, frame in (each for each in heard if each[0] <= end):
         if time > air.now:
             air.run(time - 1 - air.now)
             air.now = time
         air.in_flight.append(("b", "radio", frame, sender))
-    return head, air.run(head["end"] - air.now)
+    return head, air.run(end - air.now)

@@ -350,12 +350,13 @@ def test_text_stays_text_and_can_be_read_in_full(site, pages):
 
 
 def test_selected_text_and_a_slow_click_survive_redraws(site, page):
-    row(page, 2).hover()
+    row(page, 3).hover()  # the top one: the base's own reports can push the others down
     page.mouse.down()
-    site.add(report(2, battery=55, peers=[1], quality=[90]))
-    expect(row(page, 2)).to_contain_text("55%")
+    site.add(report(3, ago=590, battery=55), report(2, peers=[1], quality=[90]))
+    expect(row(page, 3)).to_contain_text("55%")
     page.mouse.up()
-    expect(page.locator("#selection")).to_contain_text("north")
+    expect(page.locator("#selection")).to_contain_text("east")
+    row(page, 2).click()
     for place, text in (("#feed", "value 3"), (".details", "base 90%")):
         page.locator(place).get_by_text(text).select_text()
         site.add(*(arrival({place: n}, 2) for n in range(120)))
