@@ -4,6 +4,7 @@ import resource
 import shutil
 import signal
 import socket
+from contextlib import suppress
 
 import pytest
 
@@ -99,17 +100,28 @@ def test_a_full_disk_fails_kept_events_only(machine):
 @pytest.mark.slow
 def test_a_write_that_fails_in_reserved_room_says_that_the_event_went_out(machine):
     node = machine.lone_node()
-    with Client(node.state) as client:
-        everything = client.subscribe("TRUE")
-        client.publish({"n": 0}, keep=60)
+    pid, unlimited = node.command.process.pid, resource.RLIM_INFINITY
+
+    def is_storing():
+        with Client(node.state) as publisher, suppress(NotStored):
+            return publisher.publish({"probe": 1}, keep=60)
+
+    def went_out():
+        """Not if one of the node's own writes fails first: it then refuses the event."""
+        wait_for(is_storing)
         with (node.state / "state").open("ab") as state:
             state.write(bytes(100_000))
-        pid, unlimited = node.command.process.pid, resource.RLIM_INFINITY
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, unlimited))
-        with pytest.raises(NotStored, match="won't outlast a restart"):
-            client.publish({"n": 1}, keep=60)
+        with Client(node.state) as publisher, pytest.raises(NotStored) as refusal:
+            publisher.publish({"n": 1}, keep=60)
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
-        assert [everything.get(PATIENCE).attrs["n"] for _ in range(2)] == [0, 1]
+        return "won't outlast a restart" in str(refusal.value)
+
+    with Client(node.state) as client:
+        numbered = client.subscribe("n >= 0")
+        client.publish({"n": 0}, keep=60)
+        wait_for(went_out)
+        assert [numbered.get(PATIENCE).attrs["n"] for _ in range(2)] == [0, 1]
 
 
 @pytest.mark.slow
