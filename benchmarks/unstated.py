@@ -12,11 +12,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from math import ceil
 from typing import Any
 from unittest.mock import patch
 
-from roamcast.chance import sample
 from roamcast.link import Message
 from roamcast.link.neighbours import Neighbour
 from roamcast.routing.propagation import Propagation
@@ -26,7 +24,6 @@ from roamcast.wire.event import Event
 from roamcast.wire.handles import hops, split_handles
 from roamcast.wire.origin import handle_of, id_of
 from roamcast_tools.scenario.chance import stream
-from roamcast_tools.sim import simulate
 from roamcast_tools.sim.medium import WIRE_DELAY
 from roamcast_tools.sim.rewiring import Wiring
 from roamcast_tools.sim.simulation import Simulation
@@ -42,39 +39,18 @@ def _brief(result: Result) -> Result:
     return {"delivery": result["delivery"], "frames": result["event_frames"] / result["events"]}
 
 
-def wider(case: Case, seed: int, share: float) -> Result:
-    """Some nodes forward on two links, as those with six do in table 1's degree of "5 ± 1"."""
-    plan = case.plan(seed)
-    nodes = list(plan.nodes)
-    for at in stream(seed, "wider").sample(range(len(nodes)), round(share * len(nodes))):
-        nodes[at] = replace(nodes[at], options={**nodes[at].options, "threshold": 0.5})
-    return _brief(simulate(replace(plan, nodes=tuple(nodes))))
+def unchanged(case: Case, seed: int) -> Result:
+    return _brief(case.run(seed))
 
 
-def changed(case: Case, seed: int, settings: dict[str, object]) -> Result:
-    return _brief(replace(case, settings={**case.settings, **settings}).run(seed))
-
-
-def all_links(case: Case, seed: int) -> Result:
-    """A publisher's share is of all its links, since the event came by none of them."""
+def every_link(case: Case, seed: int) -> Result:
+    """A publisher uses all its links, as the paper limits only an event that came by one."""
+    usual = Semiprobabilistic._fanout
 
     def fanout(router: Semiprobabilistic, sender: Neighbour | None) -> int:
-        return ceil(router.settings["threshold"] * (len(router.peers) - bool(sender)))
+        return usual(router, sender) if sender else len(router.peers)
 
     with patch.object(Semiprobabilistic, "_fanout", fanout):
-        return _brief(case.run(seed))
-
-
-def strict(case: Case, seed: int) -> Result:
-    """Against the paper's text, the threshold also limits copies for subscribers next door."""
-    usual = Semiprobabilistic._steer
-
-    def steer(
-        router: Semiprobabilistic, event: Event, sender: Neighbour | None, fanout: int
-    ) -> list[Neighbour]:
-        return sample(router.clock, usual(router, event, sender, fanout), fanout)
-
-    with patch.object(Semiprobabilistic, "_steer", steer):
         return _brief(case.run(seed))
 
 
@@ -148,18 +124,21 @@ def known_children(run: filter_propagation.Run, seed: int) -> Result:
     return {key: result[key] for key in ("delivery", "perfect", "propagation", "at the subscriber")}
 
 
-def _walks(measure: Callable[..., Result], **how: object) -> dict[str, Callable[[int], Result]]:
-    cases = (semiprobabilistic.CASES[Setting(5, 0.25, horizon)] for horizon in (0, 1))
-    return {f"horizon {at}": partial(measure, case, **how) for at, case in enumerate(cases)}
+def _walk(nodes: int, horizon: int) -> Case:
+    case = semiprobabilistic.CASES[Setting(5, 0.25, horizon)]
+    return replace(case, settings={**case.settings, "topology.nodes": nodes})
 
+
+_SPARSE = Setting(11, 0.1, 1)  # "about 90%" in the paper's figure 5
+_FANOUTS = {
+    **{str(setting): case for setting, case in semiprobabilistic.CASES.items()},
+    str(_SPARSE): semiprobabilistic.case(_SPARSE, 300),
+    **{f"{n} nodes, horizon {at}": _walk(n, at) for n in (50, 100, 200) for at in (0, 1)},
+}
 
 EXPERIMENTS: dict[str, dict[str, Callable[[int], Result]]] = {
-    "all-links": _walks(all_links),
-    "strict": _walks(strict),
-    "50-nodes": _walks(changed, settings={"topology.nodes": 50}),
-    "fewer-subscribers": _walks(changed, settings={"workload.per_event": 13}),
-    "wider-5": _walks(wider, share=0.05),
-    "wider-15": _walks(wider, share=0.15),
+    "unchanged": {name: partial(unchanged, case) for name, case in _FANOUTS.items()},
+    "every-link": {name: partial(every_link, case) for name, case in _FANOUTS.items()},
     "ranked": {"horizon 2": partial(ranked, semiprobabilistic.CASES[Setting(11, 0.2, 2)])},
     "direct": {
         f"{name}, {loss:.0%} loss": partial(direct, epidemic.CASES[name, loss])

@@ -16,16 +16,14 @@ def small(case, nodes):
     return replace(case, settings={**case.settings, "topology.nodes": nodes, "warmup": 4})
 
 
-def test_each_reading_of_the_fanout_moves_the_frames():
-    walk = small(semiprobabilistic.case(Setting(5, 0.25, 1), 100), 40)
-    usual = unstated.changed(walk, 1, {})["frames"]
-    assert unstated.strict(walk, 1)["frames"] < usual < unstated.all_links(walk, 1)["frames"]
-    assert unstated.wider(walk, 1, 0.5)["frames"] > 1.5 * usual
+def test_a_publisher_on_every_link_starts_more_walks():
+    walk = small(semiprobabilistic.case(Setting(5, 0.25, 0), 100), 40)
+    assert unstated.every_link(walk, 1)["frames"] > 1.5 * unstated.unchanged(walk, 1)["frames"]
 
 
 def test_ranked_ties_save_frames():
     case = small(semiprobabilistic.case(Setting(7, 0.3, 2), 40), 60)
-    assert unstated.ranked(case, 1)["frames"] < unstated.changed(case, 1, {})["frames"]
+    assert unstated.ranked(case, 1)["frames"] < unstated.unchanged(case, 1)["frames"]
 
 
 def test_direct_requests_and_answers_recover_more():
