@@ -27,7 +27,7 @@ from roamcast_host.intake import Intake
 from roamcast_host.jsonform import dumps, parse
 from roamcast_host.keys import KeyFile
 from roamcast_host.logs import LogFiles
-from roamcast_host.moments import Moment, monotonic_ms
+from roamcast_host.moments import monotonic_ms
 from roamcast_host.named import Names
 from roamcast_host.orders import Orders
 from roamcast_host.protocol import Message
@@ -337,6 +337,6 @@ class Daemon(Driver):
 
 def _time_off(store: Store) -> tuple[int, bool]:
     try:
-        return moments.elapsed(Moment(*parse(store[_SAVED_AT])), moments.now())
+        return moments.elapsed(moments.restored(*parse(store[_SAVED_AT])), moments.now())
     except (KeyError, ValueError, TypeError):
         return 0, True

@@ -18,7 +18,6 @@ from roamcast.wire.origin import key_of
 from roamcast_host import moments
 from roamcast_host.excused import Excused
 from roamcast_host.jsonform import dumps
-from roamcast_host.moments import Moment
 from roamcast_host.protocol import Event
 from roamcast_host.store import Store
 
@@ -71,7 +70,7 @@ class DiskQueue:
             )
             key_of(event)
             wall, bound = more[:2] or (None, False)
-            waited, unsure = moments.elapsed(Moment(boot, monotonic, wall), moments.now())
+            waited, unsure = moments.elapsed(moments.restored(boot, monotonic, wall), moments.now())
             age, bound = age + waited, bool(bound or unsure)
             marks = _read_marks(more[2], age, bound) if more[2:] else {}
             return Event(event, int(source), age, attrs, age_bound=bound, kept=self._kept, **marks)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _UNSYNCHRONISED = 5  # TIME_ERROR in adjtimex(2)
+_MOST_MS = 2**48  # some 9,000 years
 
 
 class Moment(NamedTuple):
@@ -26,6 +27,13 @@ def now() -> Moment:
     monotonic = monotonic_ms()
     wall = time.time_ns() // 1_000_000 if _synchronised(monotonic // 1000) else None
     return Moment(_machine_boot(), monotonic, wall)
+
+
+def restored(boot: str, monotonic: int, wall: int | None = None) -> Moment:
+    """From stored fields. Raises TypeError if they are damaged."""
+    if not all(type(ms) is int and abs(ms) < _MOST_MS for ms in (monotonic, wall or 0)):
+        raise TypeError("a moment's times are whole milliseconds")
+    return Moment(boot, monotonic, wall)
 
 
 def elapsed(then: Moment, present: Moment) -> tuple[int, bool]:

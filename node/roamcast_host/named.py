@@ -61,8 +61,9 @@ def _read_place(stored: bytes) -> Message:
 def _recent(stored: Any) -> Moment | None:
     """The moment at which the record of deliveries was last lost, if events can be that old."""
     with suppress(TypeError):
-        if moments.elapsed(Moment(*stored), moments.now())[0] <= LIFETIME:
-            return Moment(*stored)
+        then = moments.restored(*stored)
+        if moments.elapsed(then, moments.now())[0] <= LIFETIME:
+            return then
     return None
 
 

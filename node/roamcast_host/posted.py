@@ -36,7 +36,7 @@ class Posted:
 
     def _restore(self, key: bytes) -> None:
         moment, topic, serial, age, lifetime, body = parse(self._store[key])
-        off, perhaps_longer = moments.elapsed(moments.Moment(*moment), moments.now())
+        off, perhaps_longer = moments.elapsed(moments.restored(*moment), moments.now())
         age += off
         if perhaps_longer:
             # A serial number is the date of posting. Even a clock that nothing has synchronised

@@ -172,6 +172,12 @@ def test_the_time_of_day_spans_a_reboot_only_if_it_was_synchronised_at_both_ends
     assert moments.elapsed(then, Moment("two", 5000, 999_000)) == (5000, True)
 
 
+@pytest.mark.parametrize("times", [(43.9, None), (43, 1.5), ("43", None), (-(2**70), None)])
+def test_a_damaged_moment_is_refused(times):
+    with pytest.raises(TypeError, match="whole milliseconds"):
+        moments.restored("one", *times)
+
+
 def test_an_event_can_be_published_with_the_age_that_it_has_already(machine):
     sensor, base = pair(machine)
     archive(base)
